@@ -1,0 +1,26 @@
+/*
+ * module.c
+ *		Start each stage when the library is preloaded.
+ */
+#include "compat.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		ereport(ERROR,
+				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				 errmsg("mergetree must be loaded at server start"),
+				 errhint("Add mergetree to \"shared_preload_libraries\" in "
+						 "postgresql.conf and restart the server.")));
+
+	MarkGUCPrefixReserved("mergetree");
+}

@@ -1,0 +1,49 @@
+/*
+ * batch.h
+ *		Up to MT_BATCH_ROWS rows whose columns are loaded when first asked for.
+ *
+ * A filter does not move data: it makes a batch that stands for some rows of
+ * its parent.  A column asked of that batch is gathered from the nearest
+ * ancestor that has it, or else loaded from the source for those rows alone.
+ * Late decoding thus needs no planning.
+ *
+ * A source embeds MtBatch as the first field of its own struct.  A batch and
+ * all that derives from it live until the source resets the arena, which it
+ * does when asked for its next batch.
+ */
+#ifndef MT_BATCH_H
+#define MT_BATCH_H
+
+#include "column/vector.h"
+
+typedef struct MtBatch MtBatch;
+
+/*
+ * Load a column for the given rows of the batch, which ascend strictly, or for
+ * all of them if rows is NULL.
+ */
+typedef const MtVector *(*MtBatchLoad)(MtBatch *batch, int column, const MtRow *rows,
+									   int nrows);
+
+struct MtBatch
+{
+	int nrows;
+	int ncolumns;
+	MtArena *arena;
+	const MtVector **columns; /* NULL where not loaded yet */
+	MtBatchLoad load;		  /* may be NULL if every column is set */
+};
+
+extern void mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows,
+						  MtBatchLoad load);
+
+extern const MtVector *mt_batch_column(MtBatch *batch, int column);
+
+/* A column for some rows, as MtBatchLoad takes them.  Not remembered. */
+extern const MtVector *mt_batch_column_rows(MtBatch *batch, int column,
+											const MtRow *rows, int nrows);
+
+/* A batch of the given rows, which ascend strictly.  It keeps the array. */
+extern MtBatch *mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows);
+
+#endif
