@@ -1,0 +1,29 @@
+/*
+ * activity.h
+ *		Tell the merge workers, and the part log, what a transaction did to a table.
+ *
+ * Notes gather in backend memory and reach shared memory when the transaction
+ * ends, which wakes a worker if one is needed.  They take no lock and are cheap
+ * enough to make for every row.  Shared memory holds only hints and statistics:
+ * what there is to do is always read from the table itself.
+ */
+#ifndef MT_ACTIVITY_H
+#define MT_ACTIVITY_H
+
+#include "utils/relcache.h"
+
+/* Rows were stored in row form. */
+extern void mt_activity_note_rows(Relation rel, int64 nrows);
+
+/* Patches were written: deletes, updates or row locks. */
+extern void mt_activity_note_patches(Relation rel, int64 npatches);
+
+/* A bulk insert wrote a part. */
+extern void mt_activity_note_part(Relation rel, const char *partition_id,
+								  const char *part_name, int64 nrows, int64 bytes,
+								  int64 duration_us);
+
+/* Anything else that may give workers something to do, such as a new option. */
+extern void mt_activity_note_change(Relation rel);
+
+#endif

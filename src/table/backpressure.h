@@ -1,0 +1,26 @@
+/*
+ * backpressure.h
+ *		Slow down, then refuse, inserts into a partition that merges cannot keep up
+ *with.
+ *
+ * Only other transactions' committed parts count, because only they can be
+ * merged: a load never trips over its own output.  Rewrites and restores of a
+ * dump are exempt, and a logical replication worker is delayed, never refused.
+ * These functions may sleep, so hold no buffer lock.
+ */
+#ifndef MT_BACKPRESSURE_H
+#define MT_BACKPRESSURE_H
+
+#include "executor/tuptable.h"
+#include "utils/relcache.h"
+
+/* Before each row stored in row form.  A few nanoseconds unless parts pile up. */
+extern void mt_backpressure_before_row(Relation rel, TupleTableSlot *row);
+
+/* Before a bulk insert writes a part into the partition. */
+extern void mt_backpressure_before_part(Relation rel, const char *partition_id);
+
+/* When a bulk insert knows how many partitions its buffered rows span. */
+extern void mt_backpressure_before_block(Relation rel, int npartitions);
+
+#endif
