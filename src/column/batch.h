@@ -43,6 +43,10 @@ extern const MtVector *mt_batch_column(MtBatch *batch, int column);
 extern const MtVector *mt_batch_column_rows(MtBatch *batch, int column,
 											const MtRow *rows, int nrows);
 
+/* outer[rows[i]] for each i; outer itself if rows is NULL. */
+extern const MtRow *mt_rows_compose(MtArena *arena, const MtRow *outer,
+									const MtRow *rows, int nrows);
+
 /* A batch of the given rows, which ascend strictly.  It keeps the array. */
 extern MtBatch *mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows);
 

@@ -10,7 +10,7 @@
 
 typedef enum MtRep
 {
-	MT_REP_INT,		/* any by-value type but floats: the word is the Datum */
+	MT_REP_INT,		/* any by-value type but floats: the Datum, sign-extended */
 	MT_REP_FLOAT,	/* float8, and float4 widened to it */
 	MT_REP_DECIMAL, /* numeric, as an integer times a power of ten */
 	MT_REP_POINTER	/* a by-reference Datum, never compressed or external */

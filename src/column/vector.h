@@ -86,6 +86,9 @@ mt_vector_entry_is_null(const MtVector *vector, int entry)
 extern MtVector *mt_vector_make(MtArena *arena, MtRep rep, const void *words,
 								const bool *nulls, int nentries);
 
+/* A copy that shares the arrays, for the caller to adjust. */
+extern MtVector *mt_vector_copy(MtArena *arena, const MtVector *vector);
+
 /*
  * A flat vector of Datums, detoasted where needed.  It may point into values,
  * nulls (which may be NULL) and what the Datums point to.
@@ -117,6 +120,14 @@ mt_vector_datum(const MtVector *vector, const MtType *type, int row, bool *isnul
 extern const MtVector *mt_vector_gather(MtArena *arena, const MtVector *vector,
 										const MtRow *rows, int nrows);
 
+/* A flat vector of the given entries. */
+extern const MtVector *mt_vector_gather_entries(MtArena *arena, const MtVector *vector,
+												const MtRow *entries, int nentries);
+
+/* The same decimals at a scale no lower than theirs, or NULL if they overflow. */
+extern const MtVector *mt_vector_rescale(MtArena *arena, const MtVector *vector,
+										 int scale);
+
 /* The same rows with MT_FLAT shape. */
 extern const MtVector *mt_vector_flatten(MtArena *arena, const MtVector *vector,
 										 int nrows);
@@ -131,8 +142,8 @@ extern const MtVector *mt_vector_undecimal(MtArena *arena, const MtVector *vecto
  */
 extern const MtVector *mt_vector_scatter(MtArena *arena, int nsources,
 										 const MtVector *const *sources,
-										 const MtRow *const *targets,
-										 const int *counts, int nrows);
+										 const MtRow *const *targets, const int *counts,
+										 int nrows);
 
 /* The same vector with bounds, for MT_REP_INT and MT_REP_DECIMAL. */
 extern const MtVector *mt_vector_bounded(MtArena *arena, const MtVector *vector);

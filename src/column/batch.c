@@ -1,0 +1,81 @@
+/*
+ * batch.c
+ *		Lazy columns, and batches that stand for some rows of another.
+ */
+#include "compat.h"
+
+#include "column/batch.h"
+
+typedef struct Selection
+{
+	MtBatch batch;
+	MtBatch *parent;
+	const MtRow *rows;
+} Selection;
+
+void
+mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows, MtBatchLoad load)
+{
+	batch->nrows = nrows;
+	batch->ncolumns = ncolumns;
+	batch->arena = arena;
+	batch->columns = mt_arena_array0(arena, const MtVector *, ncolumns);
+	batch->load = load;
+}
+
+const MtVector *
+mt_batch_column(MtBatch *batch, int column)
+{
+	Assert(column >= 0 && column < batch->ncolumns);
+	if (batch->columns[column] == NULL)
+		batch->columns[column] = batch->load(batch, column, NULL, batch->nrows);
+	return batch->columns[column];
+}
+
+const MtVector *
+mt_batch_column_rows(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	if (rows == NULL || nrows == batch->nrows)
+		return mt_batch_column(batch, column);
+	if (batch->columns[column] != NULL)
+		return mt_vector_gather(batch->arena, batch->columns[column], rows, nrows);
+	return batch->load(batch, column, rows, nrows);
+}
+
+const MtRow *
+mt_rows_compose(MtArena *arena, const MtRow *outer, const MtRow *rows, int nrows)
+{
+	if (rows == NULL)
+		return outer;
+
+	MtRow *composed = mt_arena_array(arena, MtRow, nrows);
+
+	for (int i = 0; i < nrows; i++)
+		composed[i] = outer[rows[i]];
+	return composed;
+}
+
+static const MtVector *
+load_selected(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const Selection *selection = (const Selection *) batch;
+
+	return mt_batch_column_rows(
+		selection->parent, column,
+		mt_rows_compose(batch->arena, selection->rows, rows, nrows), nrows);
+}
+
+MtBatch *
+mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
+{
+	if (nrows == batch->nrows)
+		return batch;
+
+	Selection *selection = mt_arena_alloc(batch->arena, sizeof(Selection));
+
+	mt_batch_init(&selection->batch, batch->arena, batch->ncolumns, nrows,
+				  load_selected);
+	selection->parent = batch;
+	selection->rows = rows;
+	return &selection->batch;
+}
