@@ -1,0 +1,74 @@
+/*
+ * fold.h
+ *		What a fold moves into parts and masks, and what may be removed after it.
+ *
+ * A fold works under one MVCC snapshot, taken after the table's fold lock:
+ *
+ * 1. next = mt_fold_plan(rel, snapshot, &mark), where mark is the visible one;
+ * 2. it writes the rows of mt_fold_read_rows() into parts, with their ids;
+ * 3. it adds the deletions that the snapshot sees to the parts' masks
+ *    (mt_snapshot_take() computes each part's new mask);
+ * 4. it publishes next in the same transaction.
+ *
+ * Nothing in this stage is written by a fold.  A snapshot that sees the new
+ * mark skips what it covers, and older snapshots go on using the old entries
+ * until mt_fold_remove() takes them away.
+ */
+#ifndef MT_FOLD_H
+#define MT_FOLD_H
+
+#include "column/batch.h"
+#include "rows/id.h"
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#define MT_FOLD_RANGES 15
+
+typedef struct MtIdRange
+{
+	MtRowId first;
+	MtRowId last;
+} MtIdRange;
+
+/* Stored as it is.  All zeros say that nothing was ever folded. */
+typedef struct MtFoldMark
+{
+	/* Deletions by transactions below this 64-bit xid are in masks. */
+	uint64 deletions_from;
+
+	/* A row-form row is folded unless its id is >= tail or in one of the ranges. */
+	MtRowId tail;
+	uint64 nranges;
+	MtIdRange ranges[MT_FOLD_RANGES];
+} MtFoldMark;
+
+extern bool mt_fold_covers(const MtFoldMark *mark, MtRowId id);
+
+/*
+ * The mark that holds once everything the snapshot sees is folded.  If nrows is
+ * not NULL it gets the number of row-form rows that the fold retires, dead ones
+ * included.
+ */
+extern MtFoldMark mt_fold_plan(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
+							   uint64 *nrows);
+
+/*
+ * The next batch, in id order, of the rows that the snapshot sees and that mark
+ * does not cover but next does; next may be NULL for "covers all".  Start with
+ * *from = 0; it is advanced.  NULL at the end.  Column i is attribute i + 1,
+ * with defaults of added columns applied; column natts holds the row ids and
+ * column natts + 1 the inserting xids.  Equal arguments give equal batches.
+ */
+extern MtBatch *mt_fold_read_rows(Relation rel, Snapshot snapshot,
+								  const MtFoldMark *mark, const MtFoldMark *next,
+								  MtRowId *from, MtArena *arena);
+
+/*
+ * Remove the rows, patches and logged deletions that a mark covers.  Every
+ * snapshot must see this mark or a later one; published_by is the transaction
+ * that added it, for standbys.  Returns whether any entry remains.
+ */
+extern bool mt_fold_remove(Relation rel, const MtFoldMark *mark,
+						   TransactionId published_by);
+
+#endif

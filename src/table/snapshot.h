@@ -1,0 +1,54 @@
+/*
+ * snapshot.h
+ *		A table as one PostgreSQL snapshot sees it.
+ *
+ * That is a set of parts, a bitmap of dead rows for each, and the row-form rows
+ * that are not yet folded into parts.  Processes that share an MVCC snapshot get
+ * the same parts in the same order and the same batches of row-form rows.
+ *
+ * Any other kind of snapshot stands for "committed by now, or written by this
+ * transaction".  Uncommitted rows of others are found only by table/fetch.h.
+ */
+#ifndef MT_SNAPSHOT_H
+#define MT_SNAPSHOT_H
+
+#include "rows/fold.h"
+
+typedef struct MtSnapshotPart
+{
+	const struct MtManifestEntry *entry;
+	struct MtPart *part;
+
+	/* Bit (position % 64) of word (position / 64); NULL if no row is dead. */
+	const uint64 *dead;
+	uint64 ndead;
+
+	/* How many of the dead rows the part's stored mask lacks. */
+	uint64 nunfolded;
+} MtSnapshotPart;
+
+typedef struct MtSnapshot
+{
+	Relation rel;
+	Snapshot snapshot; /* always MVCC */
+	int nparts;
+	MtSnapshotPart *parts; /* oldest first */
+	MtFoldMark mark;
+} MtSnapshot;
+
+/*
+ * Flushes this backend's buffered writes to the table first, and takes the
+ * predicate lock of a whole-table read.  The result lives in the current memory
+ * context; the relation and the snapshot must outlive it.
+ */
+extern MtSnapshot *mt_snapshot_take(Relation rel, Snapshot snapshot);
+extern void mt_snapshot_release(MtSnapshot *snapshot);
+
+/*
+ * The next batch of visible row-form rows, as mt_fold_read_rows() gives it.
+ * Start with *from = 0.  To read a batch again, pass the same *from.
+ */
+extern MtBatch *mt_snapshot_read_rows(MtSnapshot *snapshot, MtRowId *from,
+									  MtArena *arena);
+
+#endif
