@@ -1,0 +1,41 @@
+/*
+ * lifecycle.h
+ *		Make part files follow their table.
+ *
+ * Part files have no catalog row, so PostgreSQL neither drops, moves, counts nor
+ * copies them.  This stage does, from the access method's storage callbacks and
+ * from hooks of its own on DROP, CREATE DATABASE and the size functions.
+ */
+#ifndef MT_LIFECYCLE_H
+#define MT_LIFECYCLE_H
+
+#include "utils/rel.h"
+
+extern void mt_lifecycle_init(void);
+
+/* TableAmRoutine callbacks.  Flush or forget buffered rows before calling them. */
+extern void mt_lifecycle_set_new_filelocator(Relation rel,
+											 const RelFileLocator *locator,
+											 char persistence,
+											 TransactionId *freeze_xid,
+											 MultiXactId *min_multi);
+extern void mt_lifecycle_nontransactional_truncate(Relation rel);
+extern void mt_lifecycle_copy_data(Relation rel, const RelFileLocator *locator);
+
+/* Bytes in the table's part files, retired ones included. */
+extern uint64 mt_lifecycle_file_bytes(Relation rel);
+
+/*
+ * Cut free pages off the end of the main fork, if there are enough of them and
+ * nobody else has the table locked.  Call after collecting, and from VACUUM.
+ */
+extern void mt_lifecycle_shrink(Relation rel);
+
+/*
+ * Remove this database's part files that a crash or ROLLBACK PREPARED left behind.
+ * Call in a transaction, on the first visit to a database and then now and again.
+ * False if a running transaction or a lock left some file undecided.
+ */
+extern bool mt_lifecycle_sweep(void);
+
+#endif

@@ -1,0 +1,127 @@
+/*
+ * manifest.h
+ *		Which parts exist, and for whom.
+ *
+ * The manifest is a list of entries that never change, except that each is added
+ * by one transaction and later retired by another.  A snapshot thus selects a set
+ * of entries as it selects a heap's rows.  Each backend caches the entries that it
+ * can still see, and checks one counter to learn that nothing changed.
+ */
+#ifndef MT_MANIFEST_H
+#define MT_MANIFEST_H
+
+#include "datatype/timestamp.h"
+#include "storage/blob.h"
+#include "utils/snapshot.h"
+
+/* The numbers are stored. */
+typedef enum MtEntryKind
+{
+	MT_ENTRY_PART = 0,	   /* blob: the part; extra: its partition value */
+	MT_ENTRY_MASK = 1,	   /* blob or extra: the dead rows of part_id */
+	MT_ENTRY_FOLD = 2,	   /* extra: which rows and patches are already in parts */
+	MT_ENTRY_MUTATION = 3, /* extra: a lazy update */
+	MT_ENTRY_DETACHED = 4, /* blob: a part that was set aside */
+} MtEntryKind;
+
+#define MT_ENTRY_KINDS 5
+
+/* Whether adding or retiring an entry changes the rows that the table shows. */
+typedef enum MtEntryEffect
+{
+	MT_CHANGES_ROWS = 0, /* an insert, a mutation, a dropped partition */
+	MT_KEEPS_ROWS = 1,	 /* a merge or a fold */
+} MtEntryEffect;
+
+typedef struct MtEntry
+{
+	/* Set by the manifest. */
+	uint64 id; /* from 1, in order of adding; a part's id is its entry's */
+	TimestampTz created_at;
+	TimestampTz retired_at;
+	TransactionId xmin; /* may be frozen; invalid once known to have aborted */
+	TransactionId xmax; /* invalid unless someone has tried to retire it */
+	CommandId cmin;
+	CommandId cmax;
+	uint8 add_effect; /* MtEntryEffect */
+	uint8 retire_effect;
+
+	/* Set by whoever adds it.  The manifest only keeps these. */
+	uint8 kind; /* MtEntryKind */
+	uint8 flags;
+	uint32 level;	/* merges behind a part */
+	uint64 part_id; /* the part that a mask belongs to */
+	uint64 rows;	/* of a part; dead rows of a mask */
+	uint64 granules;
+	uint64 uncompressed_bytes;
+	uint64 min_row_id;
+	uint64 max_row_id;
+	uint64 first_source; /* ids of the oldest and newest inserted part merged */
+	uint64 last_source;	 /* into this one; 0 becomes the entry's own id */
+	uint64 mutation_id;	 /* the newest mutation already written into the part */
+	uint64 layout;		 /* which sort key and partitioning it was written under */
+	int64 expires_min;	 /* bounds of the rows' ttl */
+	int64 expires_max;
+	MtBlob blob; /* freed with the entry */
+	uint32 extra_size;
+	const char *extra; /* any length; aligned to 8 when read */
+} MtEntry;
+
+typedef struct MtEntryList
+{
+	int count;
+	const MtEntry *entries; /* by id */
+} MtEntryList;
+
+typedef struct MtManifest
+{
+	uint64 version; /* in one backend, equal versions have equal contents */
+	MtEntryList of[MT_ENTRY_KINDS];
+} MtManifest;
+
+/*
+ * The entries that a snapshot sees; valid until the current memory context is
+ * reset.  Reports serializable conflicts with writers that the snapshot misses.
+ *
+ * SnapshotSelf, or NULL, gives the latest committed state with this transaction's
+ * changes.  Other non-MVCC snapshots add the entries that running transactions are
+ * adding with MT_CHANGES_ROWS; check xmin and xmax to wait for those.  No row
+ * appears in two parts.  Blobs stay readable while the caller has any snapshot.
+ */
+extern const MtManifest *mt_manifest_get(Relation rel, Snapshot snapshot);
+
+/* Every stored entry, retired and aborted ones too.  Not cached. */
+extern const MtManifest *mt_manifest_get_all(Relation rel);
+
+/* Binary search; NULL if absent. */
+extern const MtEntry *mt_manifest_find(const MtManifest *manifest, MtEntryKind kind,
+									   uint64 id);
+
+/*
+ * Add an entry in the current subtransaction, which must be the one that wrote
+ * its blob, or a parent of it.  Fills in the manifest's fields and returns the id.
+ */
+extern uint64 mt_manifest_add(Relation rel, MtEntry *entry, CommandId cid,
+							  MtEntryEffect effect);
+
+/* False if it is gone, or retired by a transaction that has not aborted.  Never waits.
+ */
+extern bool mt_manifest_retire(Relation rel, uint64 id, CommandId cid,
+							   MtEntryEffect effect);
+
+/* Sees each entry about to be removed, with no lock held; false keeps it. */
+typedef bool (*MtCollectFilter)(const MtEntry *entry, void *arg);
+
+/*
+ * Remove the entries that aborted, or whose retirement committed before horizon
+ * (see GetOldestNonRemovableTransactionId), and free their blobs and any leaked
+ * extents.  Needs no xid.  filter may be NULL.  Returns how many retired or
+ * uncommitted entries remain, that is, whether to come back.
+ */
+extern int mt_manifest_collect(Relation rel, TransactionId horizon,
+							   MtCollectFilter filter, void *arg);
+
+/* Leave no xid older than cutoff, which must be at or before the horizon. */
+extern void mt_manifest_freeze(Relation rel, TransactionId cutoff);
+
+#endif
