@@ -1,0 +1,69 @@
+/*
+ * load.h
+ *		Write many rows straight into parts.
+ *
+ * A load collects rows until they fill maintenance_work_mem, sorts them, writes
+ * a part for each partition and adds those to the manifest.  It calls
+ * table/backpressure.h and table/activity.h itself; indexes, statistics counters
+ * and logical decoding are the caller's business.
+ *
+ * Rows are invisible until flushed.  A flush belongs to the subtransaction that
+ * is current, so flush before that changes.  After an error, forget the load:
+ * its memory goes with the context in which it began.
+ */
+#ifndef MT_LOAD_H
+#define MT_LOAD_H
+
+#include "executor/tuptable.h"
+#include "utils/relcache.h"
+
+#include "column/batch.h"
+
+typedef struct MtLoad MtLoad;
+
+typedef struct MtLoadOptions
+{
+	/* The command that adds the parts. */
+	CommandId command;
+
+	/*
+	 * Ids come from the caller.  Otherwise the load numbers its rows after
+	 * sorting them, which takes far less space, and ignores the ids given.
+	 */
+	bool keep_row_ids;
+
+	/* For folds and rewrites: no backpressure, and not counted as an insert. */
+	bool internal;
+
+	/* Flush only when told to; see mt_load_is_full. */
+	bool manual_flush;
+} MtLoadOptions;
+
+/* The relation must stay open until mt_load_end. */
+extern MtLoad *mt_load_begin(Relation rel, MtLoadOptions options);
+
+/* The arrays are indexed by attnum - 1.  Values are detoasted and copied. */
+extern void mt_load_values(MtLoad *load, const Datum *values, const bool *nulls,
+						   uint64 row_id);
+extern void mt_load_slot(MtLoad *load, TupleTableSlot *slot, uint64 row_id);
+
+/* Column i is attnum i + 1; with keep_row_ids, one more holds the ids. */
+extern void mt_load_batch(MtLoad *load, MtBatch *batch);
+
+/* Rows not flushed yet, and the n-th of them in order of arrival. */
+extern int64 mt_load_pending_rows(const MtLoad *load);
+extern void mt_load_pending_row(const MtLoad *load, int64 n, Datum *values,
+								bool *nulls);
+
+extern bool mt_load_is_full(const MtLoad *load);
+
+/*
+ * In parallel mode (CREATE TABLE AS), parts are set aside in a temporary file
+ * until a flush outside it.
+ */
+extern void mt_load_flush(MtLoad *load);
+
+/* Flush, and free the load. */
+extern void mt_load_end(MtLoad *load);
+
+#endif
