@@ -103,6 +103,12 @@ typedef struct MtSchema
 	int ncolumns;			 /* dropped ones included */
 	const MtColumn *columns; /* by attnum - 1 */
 
+	/*
+	 * For deforming stored rows.  While ALTER TABLE reads the old storage, this
+	 * and all else here describe that storage, and RelationGetDescr() does not.
+	 */
+	TupleDesc desc;
+
 	int nkeys; /* 0 for arrival order */
 	const MtKey *keys;
 	uint32 key_signature; /* 0 exactly if nkeys is */
