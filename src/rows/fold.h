@@ -63,6 +63,18 @@ extern MtBatch *mt_fold_read_rows(Relation rel, Snapshot snapshot,
 								  const MtFoldMark *mark, const MtFoldMark *next,
 								  MtRowId *from, MtArena *arena);
 
+/* What a snapshot sees of the row-form rows that a mark does not cover. */
+typedef struct MtUnfolded
+{
+	uint64 rows; /* deleted ones included */
+	uint64 bytes;
+	uint64 transactions; /* that inserted them, counted by runs of ids */
+	uint64 deletions;	 /* logged since the mark */
+} MtUnfolded;
+
+extern MtUnfolded mt_fold_measure(Relation rel, Snapshot snapshot,
+								  const MtFoldMark *mark);
+
 /*
  * Remove the rows, patches and logged deletions that a mark covers.  Every
  * snapshot must see this mark or a later one; published_by is the transaction

@@ -12,12 +12,16 @@
 #ifndef MT_SNAPSHOT_H
 #define MT_SNAPSHOT_H
 
+#include "manifest/manifest.h"
+#include "part/part.h"
 #include "rows/fold.h"
+#include "table/mask.h"
 
 typedef struct MtSnapshotPart
 {
-	const struct MtManifestEntry *entry;
-	struct MtPart *part;
+	const MtEntry *entry;
+	const MtEntry *mask; /* NULL if it has none */
+	MtPart *part;
 
 	/* Bit (position % 64) of word (position / 64); NULL if no row is dead. */
 	const uint64 *dead;
@@ -30,10 +34,12 @@ typedef struct MtSnapshotPart
 typedef struct MtSnapshot
 {
 	Relation rel;
-	Snapshot snapshot; /* always MVCC */
+	Snapshot snapshot; /* MVCC; NULL stands for no row-form rows */
+	const MtManifest *manifest;
 	int nparts;
 	MtSnapshotPart *parts; /* oldest first */
 	MtFoldMark mark;
+	bool owns_snapshot;
 } MtSnapshot;
 
 /*
@@ -43,6 +49,15 @@ typedef struct MtSnapshot
  */
 extern MtSnapshot *mt_snapshot_take(Relation rel, Snapshot snapshot);
 extern void mt_snapshot_release(MtSnapshot *snapshot);
+
+/* The mark of the manifest's fold entry, or all zeros. */
+extern MtFoldMark mt_manifest_fold_mark(const MtManifest *manifest);
+
+/*
+ * An MVCC snapshot of all that is committed by now or written by this
+ * transaction, at any isolation level.  Register it before the next call.
+ */
+extern Snapshot mt_snapshot_of_now(void);
 
 /*
  * The next batch of visible row-form rows, as mt_fold_read_rows() gives it.
