@@ -1,0 +1,100 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { Session } from "chdb";
+import { type Column, columnList, type Dataset, type Table } from "./dataset.js";
+import type { Answer, Engine } from "./engine.js";
+import { options } from "./options.js";
+import { literal, run, settle } from "./util.js";
+
+const plainTypes: Record<string, string> = {
+	boolean: "Bool",
+	smallint: "Int16",
+	integer: "Int32",
+	bigint: "Int64",
+	real: "Float32",
+	"double precision": "Float64",
+	date: "Date",
+	uuid: "UUID",
+};
+
+function baseType({ type, scale }: Column): string {
+	if (type === "numeric") return `Decimal(18, ${scale})`;
+	if (type.startsWith("numeric")) return type.replace("numeric", "Decimal");
+	if (type.startsWith("timestamp")) {
+		return scale > 0 ? `DateTime64(${scale}, 'UTC')` : "DateTime('UTC')";
+	}
+	return plainTypes[type] ?? "String";
+}
+
+function typeName(column: Column): string {
+	const type = column.hasNulls ? `Nullable(${baseType(column)})` : baseType(column);
+	return column.fewValues ? `LowCardinality(${type})` : type;
+}
+
+export class ClickHouse implements Engine {
+	private readonly directory: string;
+	private session?: Session;
+
+	constructor(private readonly dataset: Dataset) {
+		this.directory = join(dataset.directory, "clickhouse");
+	}
+
+	private text(sql: string): string {
+		if (!this.session) {
+			this.session = new Session(this.directory);
+			const settings = [
+				`max_threads = ${options.cores}`,
+				`max_insert_threads = ${options.cores}`,
+				"final = 1",
+				"use_query_condition_cache = 0",
+				"input_format_csv_empty_as_default = 0",
+				...(this.dataset.workload.clickhouse_settings ?? []),
+			];
+			this.session.query("CREATE DATABASE IF NOT EXISTS bench");
+			this.session.query("USE bench");
+			this.session.query(`SET ${settings}`);
+		}
+		return this.session.query(sql, "TabSeparated");
+	}
+
+	async version(): Promise<string> {
+		return this.text("SELECT version()").trim();
+	}
+
+	async reset(): Promise<void> {
+		rmSync(this.directory, { recursive: true, force: true });
+		await this.version();
+	}
+
+	async load(table: Table): Promise<void> {
+		const { name, orderBy, versionColumn } = table;
+		const engine = versionColumn ? `ReplacingMergeTree(${versionColumn})` : "MergeTree";
+		const key = orderBy ? `(${orderBy})` : table.primaryKey.replace("PRIMARY KEY", "") || "()";
+		this.text(
+			`CREATE TABLE ${name} (${columnList(table, typeName)}) ENGINE = ${engine} ORDER BY ${key}`,
+		);
+		this.text(`INSERT INTO ${name} FROM INFILE ${literal(this.dataset.file(name))} FORMAT CSV`);
+		run("sync", "--file-system", this.directory);
+	}
+
+	settle(): Promise<void> {
+		return settle(async () => ({
+			merges: Number(this.text("SELECT count() FROM system.merges")),
+			parts: Number(this.text("SELECT count() FROM system.parts WHERE active")),
+		}));
+	}
+
+	async bytes({ name }: Table): Promise<number> {
+		return Number(
+			this.text(`SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND table = '${name}'`),
+		);
+	}
+
+	async query(sql: string): Promise<Answer> {
+		return { rowCount: this.text(sql).split("\n").length - 1 };
+	}
+
+	async close(): Promise<void> {
+		this.session?.close();
+	}
+}

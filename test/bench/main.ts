@@ -1,0 +1,55 @@
+/** The benchmark's commands. docs/benchmarks.md has the method and the settings. */
+import { Dataset } from "./dataset.js";
+import { engineNames, options } from "./options.js";
+import { databaseName } from "./postgres.js";
+import { race } from "./race.js";
+import { problems, uncheckedQueries, workloadTable } from "./report.js";
+import { isPostgres } from "./results.js";
+import { Server, settingsFor } from "./server.js";
+import { progress } from "./util.js";
+
+async function reports(): Promise<void> {
+	// Heap goes first, because the others are checked against it.
+	const engines = engineNames.filter((engine) => options.engines.includes(engine));
+	for (const dataset of Dataset.chosen()) {
+		await dataset.generate();
+		for (const mode of options.modes) {
+			for (const engine of engines) {
+				if (!isPostgres(engine) && mode !== options.modes[0]) continue;
+				await race(engine, dataset, mode);
+			}
+			console.log(`\n${dataset.rows} rows, seed ${options.seed}, ${mode} mode`);
+			console.log(`${workloadTable(dataset, mode)}\n`);
+			for (const engine of engines) {
+				for (const problem of problems(dataset, engine, mode)) {
+					console.log(problem);
+					if (isPostgres(engine)) process.exitCode = 1;
+				}
+			}
+			const unchecked = uncheckedQueries(dataset, mode);
+			if (unchecked.length > 0) console.log(`Not checked, as heap has not run: ${unchecked}`);
+		}
+	}
+}
+
+async function psql(): Promise<void> {
+	const [dataset] = Dataset.chosen();
+	const [mode] = options.modes;
+	if (!dataset || !mode) return;
+	const kind = options.engines.includes("mergetree") ? "mergetree" : "heap";
+	const server = new Server(kind, settingsFor(mode));
+	progress(`postmaster ${server.pid}, socket in ${server.directory}`);
+	server.client("psql", databaseName(dataset, mode), [], true);
+	server.stop();
+}
+
+const commands: Record<string, () => Promise<void>> = { reports, psql };
+
+// The server must be able to read the files, and must be stopped on a signal.
+process.umask(0o022);
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => process.exit(130));
+for (const name of Object.keys(process.env)) if (/^PG[A-Z]/.test(name)) delete process.env[name];
+
+const command = commands[process.argv[2] ?? ""];
+if (!command) throw new Error(`usage: main.ts ${Object.keys(commands).join("|")}`);
+await command();

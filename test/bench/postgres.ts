@@ -1,0 +1,134 @@
+/** Heap and mergetree. */
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import pg from "pg";
+import { columnList, type Dataset, newestRows, type Table } from "./dataset.js";
+import type { Answer, Engine } from "./engine.js";
+import { type Mode, options } from "./options.js";
+import { Server, type Session, settingsFor } from "./server.js";
+import { literal, progress, run, settle } from "./util.js";
+
+const floatTypes: number[] = [pg.types.builtins.FLOAT4, pg.types.builtins.FLOAT8];
+
+export function databaseName(dataset: Dataset, mode: Mode): string {
+	return mode === "icu" ? `${dataset.id}_icu` : dataset.id;
+}
+
+export function settleMerges(session: Session): Promise<void> {
+	return settle(async () => ({
+		merges: Number(await session.value("SELECT count(*) FROM mergetree.merges")),
+		parts: Number(await session.value("SELECT count(*) FROM mergetree.parts WHERE active")),
+	}));
+}
+
+export class Postgres implements Engine {
+	private readonly server: Server;
+	private readonly database: string;
+	private connection?: Session;
+
+	constructor(
+		private readonly method: "heap" | "mergetree",
+		private readonly dataset: Dataset,
+		private readonly mode: Mode,
+	) {
+		this.server = new Server(method, settingsFor(mode));
+		this.database = databaseName(dataset, mode);
+	}
+
+	private async session(): Promise<Session> {
+		this.connection ??= await this.server.connect(this.database);
+		return this.connection;
+	}
+
+	async version(): Promise<string> {
+		return (await (await this.session()).value("SHOW server_version")).split(" ")[0] ?? "";
+	}
+
+	async reset(): Promise<void> {
+		const locale = this.mode === "icu" ? "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" : "";
+		await this.server.administer(
+			`DROP DATABASE IF EXISTS ${this.database}`,
+			`CREATE DATABASE ${this.database} TEMPLATE template0 ${locale}`,
+		);
+		if (this.method === "mergetree") await this.query("CREATE EXTENSION mergetree");
+	}
+
+	private loadStatements(table: Table): string[] {
+		const { name, orderBy, versionColumn } = table;
+		const columns = `(${columnList(table, (column) => column.type)})`;
+		const copy = (target: string) =>
+			`COPY ${target} FROM ${literal(this.dataset.file(name))} (FORMAT csv, NULL '\\N')`;
+
+		if (!orderBy) {
+			const key = table.primaryKey ? [`ALTER TABLE ${name} ADD ${table.primaryKey}`] : [];
+			return [`CREATE TABLE ${name} ${columns}`, copy(name), ...key];
+		}
+		if (this.method === "mergetree") {
+			const engine = versionColumn
+				? `, engine = 'replacing', version_column = '${versionColumn}'`
+				: "";
+			const clause = `USING mergetree WITH (order_by = '${orderBy}'${engine})`;
+			return [`CREATE TABLE ${name} ${columns} ${clause}`, copy(name)];
+		}
+		const fill = versionColumn
+			? [
+					`CREATE TEMP TABLE versions ${columns}`,
+					copy("versions"),
+					`CREATE TABLE ${name} AS ${newestRows(table, "versions")}`,
+					"DROP TABLE versions",
+				]
+			: [`CREATE TABLE ${name} ${columns}`, copy(name)];
+		return [...fill, `CREATE INDEX ON ${name} (${orderBy})`];
+	}
+
+	async load(table: Table): Promise<void> {
+		await (await this.session()).run(...this.loadStatements(table));
+	}
+
+	async settle(): Promise<void> {
+		const session = await this.session();
+		if (this.method === "mergetree") await settleMerges(session);
+		await session.run(`VACUUM ANALYZE ${this.dataset.tables.map(({ name }) => name)}`, "CHECKPOINT");
+	}
+
+	async bytes(table: Table): Promise<number> {
+		const session = await this.session();
+		return Number(await session.value(`SELECT pg_total_relation_size('${table.name}')`));
+	}
+
+	async query(sql: string): Promise<Answer> {
+		const { rows, fields } = await (await this.session()).result(sql);
+		const isFloat = fields.map((field) => floatTypes.includes(field.dataTypeID));
+		return { rowCount: rows.length, values: { rows, isFloat } };
+	}
+
+	async inspect(sql: string): Promise<void> {
+		const session = await this.session();
+		if (options.explain) {
+			const plan = await session.rows(`EXPLAIN (ANALYZE, VERBOSE) ${sql}`);
+			for (const [line] of plan) console.log(line?.slice(0, 240));
+		}
+		if (options.profile) await this.profile(session, sql);
+	}
+
+	/** Samples the backend, and the workers that the postmaster forks for it. */
+	private async profile(session: Session, sql: string): Promise<void> {
+		const file = join(this.server.directory, "perf.data");
+		const pids = `${this.server.pid},${await session.value("SELECT pg_backend_pid()")}`;
+		const perf = spawn("perf", ["record", "-q", "-o", file, "-p", pids], { stdio: "inherit" });
+		const exit = once(perf, "exit");
+		const deadline = Date.now() + 2000;
+		while (Date.now() < deadline) await session.run(sql);
+		perf.kill("SIGINT");
+		await exit;
+		const flags = "-q --force --stdio --sort dso,symbol --percent-limit 1".split(" ");
+		console.log(run("perf", "report", "-i", file, ...flags).replace(/ +$/gm, ""));
+		progress(`samples are in ${file}`);
+	}
+
+	async close(): Promise<void> {
+		await this.connection?.close();
+		this.server.stop();
+	}
+}
