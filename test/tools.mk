@@ -8,6 +8,14 @@ test:
 	@$(SETUP) test
 	@test/run $(TESTS)
 
+TOOLS += lint format
+LINT = $(SETUP) node git clang-format clang-tidy shellcheck perltidy libperl-critic-perl \
+	&& test/harness/lint
+lint:
+	@$(LINT) $(CHECKS)
+format:
+	@$(LINT) format
+
 TOOLS += bench bench-psql
 BENCH = $(SETUP) node && test/node_modules/.bin/tsx test/bench/main.ts
 bench:

@@ -16,11 +16,10 @@ void
 _PG_init(void)
 {
 	if (!process_shared_preload_libraries_in_progress)
-		ereport(ERROR,
-				(errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				 errmsg("mergetree must be loaded at server start"),
-				 errhint("Add mergetree to \"shared_preload_libraries\" in "
-						 "postgresql.conf and restart the server.")));
+		ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+						errmsg("mergetree must be loaded at server start"),
+						errhint("Add mergetree to \"shared_preload_libraries\" in "
+								"postgresql.conf and restart the server.")));
 
 	MarkGUCPrefixReserved("mergetree");
 }

@@ -26,9 +26,9 @@ extern void *mt_arena_alloc0(MtArena *arena, Size size);
 /* For callees that palloc.  It is reset with the arena. */
 extern MemoryContext mt_arena_context(MtArena *arena);
 
-#define mt_arena_array(arena, type, count) \
+#define mt_arena_array(arena, type, count)                                             \
 	((type *) mt_arena_alloc(arena, sizeof(type) * (Size) (count)))
-#define mt_arena_array0(arena, type, count) \
+#define mt_arena_array0(arena, type, count)                                            \
 	((type *) mt_arena_alloc0(arena, sizeof(type) * (Size) (count)))
 
 #endif

@@ -16,7 +16,8 @@
 #define MT_HAVE_AVX2 1
 #define MT_KERNEL __attribute__((target_clones("avx512f", "avx2", "default")))
 #define MT_AVX2 __attribute__((target("avx2,bmi,bmi2,popcnt,sse4.2")))
-#define mt_cpu_has_avx2() (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
+#define mt_cpu_has_avx2()                                                              \
+	(__builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2"))
 #else
 #define MT_KERNEL
 #endif

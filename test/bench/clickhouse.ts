@@ -15,6 +15,7 @@ const plainTypes: Record<string, string> = {
 	"double precision": "Float64",
 	date: "Date",
 	uuid: "UUID",
+	jsonb: "JSON",
 };
 
 function baseType({ type, scale }: Column): string {

@@ -89,7 +89,10 @@ export class Postgres implements Engine {
 	async settle(): Promise<void> {
 		const session = await this.session();
 		if (this.method === "mergetree") await settleMerges(session);
-		await session.run(`VACUUM ANALYZE ${this.dataset.tables.map(({ name }) => name)}`, "CHECKPOINT");
+		await session.run(
+			`VACUUM ANALYZE ${this.dataset.tables.map(({ name }) => name)}`,
+			"CHECKPOINT",
+		);
 	}
 
 	async bytes(table: Table): Promise<number> {

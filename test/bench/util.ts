@@ -36,11 +36,7 @@ export async function milliseconds(work: () => Promise<unknown>): Promise<number
 
 /** The best of three runs; the caller warms up. */
 export async function bestTime(work: () => Promise<unknown>): Promise<number> {
-	return Math.min(
-		await milliseconds(work),
-		await milliseconds(work),
-		await milliseconds(work),
-	);
+	return Math.min(await milliseconds(work), await milliseconds(work), await milliseconds(work));
 }
 
 export function geometricMean(values: number[]): number {

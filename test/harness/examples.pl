@@ -16,7 +16,8 @@ for my $example (sql_examples($page))
 	if ($example->{note} =~ /^run by (\S+)/)
 	{
 		my $test = $1;
-		like(slurp_file($test), qr/\Q$page\E/, "$page:$example->{line} is left to $test");
+		like(slurp_file($test), qr/\Q$page\E/,
+			"$page:$example->{line} is left to $test");
 	}
 	else
 	{
@@ -25,7 +26,8 @@ for my $example (sql_examples($page))
 }
 
 my $node = new_node('examples',
-	conf => [ 'wal_level = logical', 'max_wal_senders = 4', 'max_replication_slots = 4' ]);
+	conf =>
+	  [ 'wal_level = logical', 'max_wal_senders = 4', 'max_replication_slots = 4' ]);
 $node->start;
 $node->safe_psql('postgres', 'CREATE EXTENSION mergetree')
   unless grep { $_->{sql} =~ /CREATE EXTENSION mergetree/ } @examples;

@@ -21,10 +21,16 @@ sub new_node
 	my @extra = ('--locale=C', '--encoding=UTF8', @{ delete $options{extra} // [] });
 	my $node = PostgreSQL::Test::Cluster->new($name);
 	$node->init(extra => \@extra, %options);
-	$node->append_conf('postgresql.conf', join "\n",
+	$node->append_conf(
+		'postgresql.conf',
+		join "\n",
 		"shared_preload_libraries = 'mergetree'",
-		'shared_buffers = 32MB', 'max_connections = 30', 'max_worker_processes = 16',
-		'log_statement = none', 'jit = off', @{$conf});
+		'shared_buffers = 32MB',
+		'max_connections = 30',
+		'max_worker_processes = 16',
+		'log_statement = none',
+		'jit = off',
+		@{$conf});
 	return $node;
 }
 
