@@ -16,11 +16,12 @@ lint:
 format:
 	@$(LINT) format
 
-TOOLS += bench bench-psql
+BENCH_COMMANDS = bench-results bench-operations bench-partitioning bench-psql
+TOOLS += bench $(BENCH_COMMANDS)
 BENCH = $(SETUP) node && test/node_modules/.bin/tsx test/bench/main.ts
 bench:
 	@$(BENCH) reports
-bench-psql:
-	@$(BENCH) psql
+$(BENCH_COMMANDS):
+	@$(BENCH) $(@:bench-%=%)
 
 .PHONY: $(TOOLS)

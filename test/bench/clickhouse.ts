@@ -37,7 +37,7 @@ export class ClickHouse implements Engine {
 	private session?: Session;
 
 	constructor(private readonly dataset: Dataset) {
-		this.directory = join(dataset.directory, "clickhouse");
+		this.directory = join(dataset.directory, `clickhouse${dataset.variant}`);
 	}
 
 	private text(sql: string): string {
@@ -47,6 +47,7 @@ export class ClickHouse implements Engine {
 				`max_threads = ${options.cores}`,
 				`max_insert_threads = ${options.cores}`,
 				"final = 1",
+				"max_partitions_per_insert_block = 1000",
 				"use_query_condition_cache = 0",
 				"input_format_csv_empty_as_default = 0",
 				...(this.dataset.workload.clickhouse_settings ?? []),
@@ -68,12 +69,11 @@ export class ClickHouse implements Engine {
 	}
 
 	async load(table: Table): Promise<void> {
-		const { name, orderBy, versionColumn } = table;
+		const { name, orderBy, versionColumn, partitionBy } = table;
 		const engine = versionColumn ? `ReplacingMergeTree(${versionColumn})` : "MergeTree";
 		const key = orderBy ? `(${orderBy})` : table.primaryKey.replace("PRIMARY KEY", "") || "()";
-		this.text(
-			`CREATE TABLE ${name} (${columnList(table, typeName)}) ENGINE = ${engine} ORDER BY ${key}`,
-		);
+		this.text(`CREATE TABLE ${name} (${columnList(table, typeName)}) ENGINE = ${engine}
+			${partitionBy ? `PARTITION BY ${partitionBy}` : ""} ORDER BY ${key}`);
 		this.text(`INSERT INTO ${name} FROM INFILE ${literal(this.dataset.file(name))} FORMAT CSV`);
 		run("sync", "--file-system", this.directory);
 	}
@@ -93,6 +93,13 @@ export class ClickHouse implements Engine {
 
 	async query(sql: string): Promise<Answer> {
 		return { rowCount: this.text(sql).split("\n").length - 1 };
+	}
+
+	async granulesRead(sql: string): Promise<number> {
+		const { table } = this.dataset.workload;
+		return Number(
+			this.text(`SELECT marks FROM (EXPLAIN ESTIMATE ${sql}) WHERE table = '${table}'`),
+		);
 	}
 
 	async close(): Promise<void> {

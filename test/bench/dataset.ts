@@ -34,6 +34,7 @@ export interface Table {
 	/** The sort key; a small table has none. */
 	orderBy?: string;
 	versionColumn?: string;
+	partitionBy?: string;
 }
 
 const sources = join(top, "test/bench/workloads");
@@ -74,7 +75,11 @@ export class Dataset {
 		return choices("WORKLOAD", Object.keys(workloads)).map((name) => new Dataset(name));
 	}
 
-	constructor(readonly name: string) {
+	/** A `variant` loads the same files into databases of its own. */
+	constructor(
+		readonly name: string,
+		readonly variant = "",
+	) {
 		const workload = workloads[name];
 		if (!workload) throw new Error(`no workload is called ${name}`);
 		this.workload = workload;
@@ -131,7 +136,7 @@ export class Dataset {
 		const source = `source_${this.id}`;
 		if (!(await server.hasDatabase(source))) {
 			await server.administer("DROP DATABASE IF EXISTS making", "CREATE DATABASE making");
-			server.client("psql", "making", [
+			await server.client("psql", "making", [
 				"-Xq",
 				"-vON_ERROR_STOP=1",
 				`-vrows=${this.rows}`,

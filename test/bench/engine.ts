@@ -18,6 +18,7 @@ export interface Engine {
 	settle(): Promise<void>;
 	bytes(table: Table): Promise<number>;
 	query(sql: string): Promise<Answer>;
+	granulesRead?(sql: string): Promise<number>;
 	/** Prints what EXPLAIN=1 and PROFILE=1 ask for. */
 	inspect?(sql: string): Promise<void>;
 	close(): Promise<void>;

@@ -56,6 +56,11 @@ export const options = {
 	queries: ranges("QUERY"),
 	rows: optionalNumber("ROWS"),
 	seed: optionalNumber("SEED") ?? 1,
+	/** How long each rate is measured for. */
+	seconds: optionalNumber("DURATION") ?? 10,
+	/** PostgreSQL gives up on a query after this many seconds. */
+	timeout: optionalNumber("TIMEOUT") ?? 300,
+	chart: resolve(top, process.env.CHART || "results/benchmark.svg"),
 	reload: Boolean(process.env.RELOAD),
 	explain: Boolean(process.env.EXPLAIN),
 	profile: Boolean(process.env.PROFILE),

@@ -12,7 +12,7 @@ import { literal, progress, run, settle } from "./util.js";
 const floatTypes: number[] = [pg.types.builtins.FLOAT4, pg.types.builtins.FLOAT8];
 
 export function databaseName(dataset: Dataset, mode: Mode): string {
-	return mode === "icu" ? `${dataset.id}_icu` : dataset.id;
+	return `${dataset.id}${dataset.variant}${mode === "icu" ? "_icu" : ""}`;
 }
 
 export function settleMerges(session: Session): Promise<void> {
@@ -37,7 +37,10 @@ export class Postgres implements Engine {
 	}
 
 	private async session(): Promise<Session> {
-		this.connection ??= await this.server.connect(this.database);
+		if (!this.connection) {
+			this.connection = await this.server.connect(this.database);
+			await this.connection.run(`SET statement_timeout = '${options.timeout}s'`);
+		}
 		return this.connection;
 	}
 
@@ -55,7 +58,7 @@ export class Postgres implements Engine {
 	}
 
 	private loadStatements(table: Table): string[] {
-		const { name, orderBy, versionColumn } = table;
+		const { name, orderBy, versionColumn, partitionBy } = table;
 		const columns = `(${columnList(table, (column) => column.type)})`;
 		const copy = (target: string) =>
 			`COPY ${target} FROM ${literal(this.dataset.file(name))} (FORMAT csv, NULL '\\N')`;
@@ -68,7 +71,8 @@ export class Postgres implements Engine {
 			const engine = versionColumn
 				? `, engine = 'replacing', version_column = '${versionColumn}'`
 				: "";
-			const clause = `USING mergetree WITH (order_by = '${orderBy}'${engine})`;
+			const partition = partitionBy ? `, partition_by = '${partitionBy}'` : "";
+			const clause = `USING mergetree WITH (order_by = '${orderBy}'${engine}${partition})`;
 			return [`CREATE TABLE ${name} ${columns} ${clause}`, copy(name)];
 		}
 		const fill = versionColumn
@@ -83,7 +87,9 @@ export class Postgres implements Engine {
 	}
 
 	async load(table: Table): Promise<void> {
-		await (await this.session()).run(...this.loadStatements(table));
+		await this.server.withSession(this.database, (session) =>
+			session.run(...this.loadStatements(table)),
+		);
 	}
 
 	async settle(): Promise<void> {
@@ -101,9 +107,21 @@ export class Postgres implements Engine {
 	}
 
 	async query(sql: string): Promise<Answer> {
-		const { rows, fields } = await (await this.session()).result(sql);
+		const session = await this.session();
+		const { rows, fields } = await session.result(sql).catch(async (error) => {
+			// The server may have crashed, and the next query deserves its own verdict.
+			this.connection = undefined;
+			await session.close();
+			await this.server.waitUntilReady();
+			throw error;
+		});
 		const isFloat = fields.map((field) => floatTypes.includes(field.dataTypeID));
 		return { rowCount: rows.length, values: { rows, isFloat } };
+	}
+
+	async granulesRead(sql: string): Promise<number> {
+		const plan = await (await this.session()).value(`EXPLAIN (ANALYZE, FORMAT JSON) ${sql}`);
+		return [...plan.matchAll(/"Granules Read": (\d+)/g)].reduce((sum, [, n]) => sum + Number(n), 0);
 	}
 
 	async inspect(sql: string): Promise<void> {

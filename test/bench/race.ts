@@ -6,7 +6,7 @@ import { Postgres } from "./postgres.js";
 import { chosenQueries, isPostgres, Results } from "./results.js";
 import { bestTime, milliseconds, progress, run } from "./util.js";
 
-async function open(name: EngineName, dataset: Dataset, mode: Mode): Promise<Engine> {
+export async function open(name: EngineName, dataset: Dataset, mode: Mode): Promise<Engine> {
 	if (isPostgres(name)) return new Postgres(name, dataset, mode);
 	// The peers' libraries are slow to load, so only a run that needs them does.
 	return name === "clickhouse"

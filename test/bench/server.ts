@@ -1,7 +1,9 @@
 /** A private PostgreSQL cluster in the benchmark's directory, reached by socket. */
-import { spawnSync } from "node:child_process";
+import { execFile, spawnSync } from "node:child_process";
 import { chownSync, existsSync, mkdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
+import { promisify } from "node:util";
 import pg from "pg";
 import { inBenchDirectory, type Mode, options, top } from "./options.js";
 import { run } from "./util.js";
@@ -144,14 +146,29 @@ export class Server {
 		return this.withSession("postgres", (session) => session.run(...statements));
 	}
 
-	/** Runs psql or pgbench. Returns its output, unless it is given the terminal. */
-	client(program: string, database: string, args: string[], terminal = false): string {
-		const target = ["-h", this.directory, "-p", "5432", "-U", "postgres", database];
-		const { status, stdout, stderr } = spawnSync(join(this.bin, program), [...args, ...target], {
-			encoding: "utf8",
-			stdio: terminal ? "inherit" : "pipe",
-		});
-		if (status !== 0) throw new Error(`${program} failed\n${stderr ?? ""}`);
-		return stdout;
+	/** Waits out the recovery that follows a crash. */
+	async waitUntilReady(): Promise<void> {
+		for (let tries = 0; tries < 120; tries++) {
+			await setTimeout(500);
+			const ready = await this.administer().then(
+				() => true,
+				() => false,
+			);
+			if (ready) return;
+		}
+	}
+
+	/** Runs one of PostgreSQL's clients. Returns its output, unless it is given the terminal. */
+	async client(
+		program: string,
+		database: string,
+		args: string[],
+		terminal = false,
+	): Promise<string> {
+		const path = join(this.bin, program);
+		const all = [...args, "-h", this.directory, "-p", "5432", "-U", "postgres", database];
+		if (!terminal) return (await promisify(execFile)(path, all)).stdout;
+		spawnSync(path, all, { stdio: "inherit" });
+		return "";
 	}
 }
