@@ -141,6 +141,14 @@ mt_arena_alloc0(MtArena *arena, Size size)
 	return memset(mt_arena_alloc(arena, size), 0, size);
 }
 
+void
+mt_arena_shrink(MtArena *arena, void *latest, Size size)
+{
+	Assert((char *) latest + size <= arena->free &&
+		   (char *) latest >= arena->used->bytes);
+	arena->free = (char *) latest + TYPEALIGN(ARENA_ALIGN, size);
+}
+
 MemoryContext
 mt_arena_context(MtArena *arena)
 {

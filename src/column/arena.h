@@ -23,6 +23,9 @@ extern void mt_arena_reset(MtArena *arena);
 extern void *mt_arena_alloc(MtArena *arena, Size size);
 extern void *mt_arena_alloc0(MtArena *arena, Size size);
 
+/* Give back the end of the latest allocation. */
+extern void mt_arena_shrink(MtArena *arena, void *latest, Size size);
+
 /* For callees that palloc.  It is reset with the arena. */
 extern MemoryContext mt_arena_context(MtArena *arena);
 

@@ -1,0 +1,183 @@
+/*
+ * codec.c
+ *		A block's envelope: its compression and the form of its body.
+ */
+#include "compat.h"
+
+#include "lib/stringinfo.h"
+
+#include "column/codec/compress.h"
+#include "column/codec/forms.h"
+
+#define SMALLEST_COMPRESSED_BODY 256
+
+/* Left to choose, try lz4 on packed numbers this rarely, until it pays. */
+#define BLOCKS_BETWEEN_LZ4_TRIALS 16
+
+static bool
+is_all_null(const MtVector *vector, int nrows)
+{
+	for (int row = 0; row < nrows; row++)
+		if (!mt_vector_entry_is_null(vector, mt_vector_entry(vector, row)))
+			return false;
+	return true;
+}
+
+/* Replace the block that begins at start, if it shrinks to the fraction. */
+static bool
+compress_block(MtOutput *out, Size start, MtArena *arena, MtCompression method,
+			   int level, double fraction)
+{
+	Size size = out->size - start - 1;
+	Size capacity = (Size) ((double) size * fraction);
+	char *compressed = mt_arena_alloc(arena, capacity);
+	Size used =
+		mt_compress(method, level, out->bytes + start + 1, size, compressed, capacity);
+
+	if (used == 0)
+		return false;
+	out->size = start;
+	mt_put_unsigned(out, method);
+	mt_put_unsigned(out, size);
+	mt_put_bytes(out, compressed, used);
+	return true;
+}
+
+static MtCompression
+maybe_compress(MtEncoder *encoder, MtOutput *out, Size start, MtArena *arena,
+			   MtCompression method)
+{
+	if (out->size - start < SMALLEST_COMPRESSED_BODY || method == MT_COMPRESS_NONE)
+		return MT_COMPRESS_NONE;
+	if (method != MT_COMPRESS_AUTO)
+		return compress_block(out, start, arena, method,
+							  encoder->option == method ? encoder->level : 0, 0.95)
+				   ? method
+				   : MT_COMPRESS_NONE;
+	if (encoder->blocks_until_lz4-- > 0)
+		return MT_COMPRESS_NONE;
+
+	bool paid = compress_block(out, start, arena, MT_COMPRESS_LZ4, 0, 0.4);
+
+	encoder->blocks_until_lz4 = paid ? 0 : BLOCKS_BETWEEN_LZ4_TRIALS;
+	return paid ? MT_COMPRESS_LZ4 : MT_COMPRESS_NONE;
+}
+
+MtEncoded
+mt_block_encode(MtEncoder *encoder, MtOutput *out, MtArena *arena,
+				const MtVector *vector, int nrows)
+{
+	Size start = out->size;
+	MtCompression method = encoder->option;
+	MtEncoded result;
+
+	mt_put_unsigned(out, MT_COMPRESS_NONE);
+	if (is_all_null(vector, nrows))
+	{
+		mt_put_unsigned(out, MT_FORM_NULL);
+		return (MtEncoded){mt_vector_make(arena, vector->rep, NULL, NULL, 0), nrows, 0,
+						   MT_ENCODING_OF_INTS(MT_INTS_CONSTANT)};
+	}
+	if (vector->rep == MT_REP_POINTER && encoder->type.rep == MT_REP_DECIMAL)
+	{
+		vector = mt_vector_flatten(arena, vector, nrows);
+		vector = mt_vector_from_datums(arena, &encoder->type, vector->datums,
+									   vector->nulls, nrows);
+	}
+	if (vector->rep == MT_REP_POINTER)
+		result = mt_strings_encode(encoder, out, arena, vector, nrows, &method);
+	else
+		result = mt_numbers_encode(&encoder->type, out, arena, vector, nrows);
+	result.encodings |=
+		MT_ENCODING_OF_METHOD(maybe_compress(encoder, out, start, arena, method));
+	return result;
+}
+
+static const MtVector *
+decode_body(MtInput *in, const MtType *type, int n, const MtRow *rows, int nrows)
+{
+	MtForm form = (MtForm) mt_get_bounded(in, 0, MT_FORM_SYMBOLS);
+	bool fits;
+
+	switch (form)
+	{
+		case MT_FORM_NULL:
+			return mt_vector_constant(in->arena, type, (Datum) 0, true);
+		case MT_FORM_INTS:
+			fits = type->rep == MT_REP_INT;
+			break;
+		case MT_FORM_DECIMALS:
+			fits = type->rep == MT_REP_DECIMAL;
+			break;
+		case MT_FORM_FLOAT_BITS:
+		case MT_FORM_FLOAT_DECIMALS:
+			fits = type->rep == MT_REP_FLOAT;
+			break;
+		case MT_FORM_BYTES:
+			fits = !type->by_value;
+			break;
+		default:
+			fits = type->length == -1;
+			break;
+	}
+	if (!fits)
+		mt_input_damaged(in, "A block's encoding does not suit its column's type.");
+	return form >= MT_FORM_BYTES ? mt_strings_decode(in, form, type, n, rows, nrows)
+								 : mt_numbers_decode(in, form, n, rows, nrows);
+}
+
+const MtVector *
+mt_block_decode(MtInput *in, const MtType *type, int n, const MtRow *rows, int nrows)
+{
+	MtCompression method = (MtCompression) mt_get_bounded(in, 0, MT_COMPRESS_ZSTD);
+	MtInput expanded;
+
+	if (rows == NULL)
+		nrows = n;
+	if (method != MT_COMPRESS_NONE)
+	{
+		Size size = mt_get_unsigned(in);
+		const char *body = mt_decompress(in, method, size);
+
+		expanded = (MtInput){body, body + size, in->origin, in->arena, false};
+		in = &expanded;
+	}
+
+	const MtVector *vector = decode_body(in, type, n, rows, nrows);
+
+	if (in->next != in->end)
+		mt_input_damaged(in, "A block has bytes left over.");
+	return vector;
+}
+
+char *
+mt_encoding_names(uint32 encodings)
+{
+	static const struct
+	{
+		uint32 bits;
+		const char *name;
+	} names[] = {
+		{MT_ENCODING_OF_INTS(MT_INTS_CONSTANT), "constant"},
+		{MT_ENCODING_OF_INTS(MT_INTS_PACKED) | MT_ENCODING_OF_INTS(MT_INTS_PATCHED),
+		 "bitpack"},
+		{MT_ENCODING_OF_INTS(MT_INTS_RUNS), "runs"},
+		{MT_ENCODING_OF_INTS(MT_INTS_DICTIONARY), "dictionary"},
+		{MT_ENCODING_OF_INTS(MT_INTS_DELTA), "delta"},
+		{MT_ENCODING_OF_INTS(MT_INTS_SPARSE), "sparse"},
+		{MT_ENCODING_OF_FORM(MT_FORM_DECIMALS) |
+			 MT_ENCODING_OF_FORM(MT_FORM_FLOAT_DECIMALS),
+		 "decimal"},
+		{MT_ENCODING_OF_FORM(MT_FORM_BYTES), "plain"},
+		{MT_ENCODING_OF_FORM(MT_FORM_SYMBOLS), "symbols"},
+		{MT_ENCODING_OF_METHOD(MT_COMPRESS_LZ4), "lz4"},
+		{MT_ENCODING_OF_METHOD(MT_COMPRESS_ZSTD), "zstd"},
+	};
+	StringInfoData list;
+
+	initStringInfo(&list);
+	for (Size i = 0; i < lengthof(names); i++)
+		if (encodings & names[i].bits)
+			appendStringInfo(&list, "%s%s", list.len > 0 ? ", " : "", names[i].name);
+	return list.data;
+}

@@ -1,0 +1,52 @@
+/*
+ * forms.h
+ *		The forms that a block's body takes.  Private to the codecs.
+ */
+#ifndef MT_FORMS_H
+#define MT_FORMS_H
+
+#include "column/codec/codec.h"
+#include "column/codec/ints.h"
+
+/* The numbers are stored. */
+typedef enum MtForm
+{
+	MT_FORM_NULL = 0,
+	MT_FORM_INTS = 1,
+	MT_FORM_DECIMALS = 2,
+	MT_FORM_FLOAT_BITS = 3,
+	MT_FORM_FLOAT_DECIMALS = 4,
+	MT_FORM_BYTES = 5,
+	MT_FORM_SYMBOLS = 6,
+} MtForm;
+
+/* Bits of MtEncoded.encodings, which are stored. */
+#define MT_ENCODING_OF_INTS(kind) (1U << (kind))
+#define MT_ENCODING_OF_FORM(form) (1U << (8 + (form)))
+#define MT_ENCODING_OF_METHOD(method) (1U << (16 + (method)))
+
+/* Each writer starts with the form, which the caller of a reader has consumed. */
+extern MtEncoded mt_numbers_encode(const MtType *type, MtOutput *out, MtArena *arena,
+								   const MtVector *vector, int nrows);
+extern const MtVector *mt_numbers_decode(MtInput *in, MtForm form, int n,
+										 const MtRow *rows, int nrows);
+
+/* May replace a method of MT_COMPRESS_AUTO with the one that suits the body. */
+extern MtEncoded mt_strings_encode(MtEncoder *encoder, MtOutput *out, MtArena *arena,
+								   const MtVector *vector, int nrows,
+								   MtCompression *method);
+extern const MtVector *mt_strings_decode(MtInput *in, MtForm form, const MtType *type,
+										 int n, const MtRow *rows, int nrows);
+
+/*
+ * A string's length is stored as a tag: 0 for NULL, else 1 + 2 * length + slow.
+ * Slow symbol strings have escapes, or need a four-byte header.
+ */
+#define MT_STRING_TAG(length, slow) (1 + 2 * (int64) (length) + (slow))
+#define MT_TAG_LENGTH(tag) ((Size) ((tag) - ((tag) != 0)) / 2)
+#define MT_TAG_IS_FAST(tag) (((tag) &1) != 0)
+
+/* The most bytes after a one-byte varlena header. */
+#define MT_SHORT_STRING_MAX (VARATT_SHORT_MAX - 1)
+
+#endif
