@@ -41,6 +41,31 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define INVALID_PROC_NUMBER InvalidBackendId
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define mt_vxid_of(proc)                                                               \
+	((VirtualTransactionId){(proc)->vxid.procNumber, (proc)->vxid.lxid})
+#else
+#define mt_vxid_of(proc) ((VirtualTransactionId){(proc)->backendId, (proc)->lxid})
+#define smgrdestroy(smgr) smgrclose(smgr)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define mt_resolve_snapshot_conflict(xid, locator)                                     \
+	ResolveRecoveryConflictWithSnapshot(xid, false, locator)
+#else
+#define mt_resolve_snapshot_conflict(xid, locator)                                     \
+	ResolveRecoveryConflictWithSnapshot(xid, locator)
+#define RelidByRelfilenumber RelidByRelfilenode
+#define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
+#endif
+
+/* The path of a main fork's first segment, palloc'd. */
+#if PG_VERSION_NUM >= 180000
+#define mt_relation_path(locator) pstrdup(relpathperm(locator, MAIN_FORKNUM).str)
+#else
+#define mt_relation_path(locator) relpathperm(locator, MAIN_FORKNUM)
+#endif
+
 /* Goes before a function's declaration. */
 #ifndef pg_noreturn
 #define pg_noreturn __attribute__((noreturn))

@@ -22,6 +22,9 @@ extern void mt_lifecycle_set_new_filelocator(Relation rel,
 extern void mt_lifecycle_nontransactional_truncate(Relation rel);
 extern void mt_lifecycle_copy_data(Relation rel, const RelFileLocator *locator);
 
+/* Copy a table's storage, history and all, into an empty table nobody else sees. */
+extern void mt_lifecycle_clone(Relation from, Relation to);
+
 /* Bytes in the table's part files, retired ones included. */
 extern uint64 mt_lifecycle_file_bytes(Relation rel);
 

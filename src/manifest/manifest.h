@@ -62,6 +62,9 @@ typedef struct MtEntry
 	uint64 layout;		 /* which sort key and partitioning it was written under */
 	int64 expires_min;	 /* bounds of the rows' ttl */
 	int64 expires_max;
+	uint64 ttl_signature;		 /* which ttl those bounds are of */
+	TimestampTz first_insert_at; /* of the inserts merged in; 0 becomes created_at */
+	TimestampTz last_insert_at;
 	MtBlob blob; /* freed with the entry */
 	uint32 extra_size;
 	const char *extra; /* any length; aligned to 8 when read */
@@ -123,5 +126,12 @@ extern int mt_manifest_collect(Relation rel, TransactionId horizon,
 
 /* Leave no xid older than cutoff, which must be at or before the horizon. */
 extern void mt_manifest_freeze(Relation rel, TransactionId cutoff);
+
+/* Show this transaction's entries to every snapshot.  For a table nobody else sees. */
+extern void mt_manifest_freeze_own(Relation rel);
+
+/* Point an entry at a copy of its blob.  For storage that nobody else sees. */
+extern void mt_manifest_relocate(Relation rel, const MtEntry *entry,
+								 const MtBlob *blob);
 
 #endif

@@ -41,7 +41,7 @@ typedef enum MtBlobPlace
 
 typedef struct MtBlobWriter MtBlobWriter;
 
-/* A writer lives in the current memory context and holds up to 4 MB. */
+/* A writer lives in the current memory context and holds up to 1 MB. */
 extern MtBlobWriter *mt_blob_begin(Relation rel, MtBlobPlace place);
 extern void mt_blob_write(MtBlobWriter *writer, const void *bytes, Size size);
 extern uint64 mt_blob_written(const MtBlobWriter *writer);
@@ -69,7 +69,8 @@ typedef struct MtBlobSource
 
 /*
  * Raises data_corrupted if the range is outside the blob or a page is damaged.
- * A read of a file costs a system call, so read 64 kB or more when scanning.
+ * A read of 4 kB or more of a file costs a system call, so read 64 kB or more when
+ * scanning.
  */
 extern void mt_blob_read(const MtBlobSource *source, uint64 offset, Size size,
 						 void *dest);

@@ -1,0 +1,115 @@
+/*
+ * extent.c
+ *		Make and free extents.
+ */
+#include "compat.h"
+
+#include "access/xact.h"
+#include "access/xloginsert.h"
+#include "miscadmin.h"
+#include "storage/edit.h"
+#include "storage/extent.h"
+#include "storage/fork.h"
+#include "storage/node.h"
+#include "storage/procarray.h"
+#include "storage/space.h"
+
+typedef struct Extent
+{
+	BlockNumber first;
+	BlockNumber npages;
+	TransactionId creator; /* frozen once known to have committed */
+} Extent;
+
+static const Extent *
+extent_at(const MtLeaf *leaf, int item)
+{
+	Size size;
+	const Extent *extent = mt_leaf_payload(leaf, item, &size);
+
+	if (size != sizeof(Extent))
+		mt_leaf_damaged(leaf);
+	return extent;
+}
+
+BlockNumber
+mt_extent_create(Relation rel, uint64 blob_id, BlockNumber npages)
+{
+	Extent extent = {.npages = npages, .creator = GetCurrentTransactionId()};
+	MtLeaf leaf;
+
+	if (!mt_tree_write(rel, MT_TREE_EXTENTS, blob_id, sizeof(extent), &leaf))
+		mt_fork_damaged(rel, MT_TREE_EXTENTS);
+	extent.first = mt_space_begin_take(rel, npages);
+	mt_edit_insert(leaf.buffer, leaf.first, blob_id, &extent, sizeof(extent));
+	mt_edit_commit();
+	mt_leaf_release(&leaf);
+
+	mt_fork_extend(rel, extent.first + npages);
+	return extent.first;
+}
+
+void
+mt_extent_write(Relation rel, BlockNumber block, const char *page,
+				BufferAccessStrategy strategy)
+{
+	Buffer buffer =
+		ReadBufferExtended(rel, MAIN_FORKNUM, block, RBM_ZERO_AND_LOCK, strategy);
+
+	START_CRIT_SECTION();
+	memcpy(BufferGetPage(buffer), page, BLCKSZ);
+	MarkBufferDirty(buffer);
+	if (RelationNeedsWAL(rel))
+		log_newpage_buffer(buffer, true);
+	END_CRIT_SECTION();
+	UnlockReleaseBuffer(buffer);
+}
+
+static void
+free_item(MtLeaf *leaf, int item)
+{
+	const Extent *extent = extent_at(leaf, item);
+	uint16 removed = item;
+
+	mt_node_check_items(leaf);
+	mt_edit_begin(leaf->rel);
+	mt_edit_remove(leaf->buffer, &removed, 1);
+	mt_space_give_back(leaf->rel, extent->first, extent->npages);
+	mt_edit_commit();
+	leaf->shrunk = true;
+}
+
+void
+mt_extent_free(Relation rel, uint64 blob_id)
+{
+	MtLeaf leaf;
+
+	mt_tree_write(rel, MT_TREE_EXTENTS, blob_id, 0, &leaf);
+	if (leaf.first < mt_leaf_count(&leaf) && mt_leaf_key(&leaf, leaf.first) == blob_id)
+		free_item(&leaf, leaf.first);
+	mt_leaf_release(&leaf);
+}
+
+void
+mt_blob_reclaim(Relation rel)
+{
+	const TransactionId frozen = FrozenTransactionId;
+	MtLeaf leaf;
+
+	if (!mt_fork_open(rel, false))
+		return;
+	for (bool more = mt_tree_write(rel, MT_TREE_EXTENTS, 0, 0, &leaf); more;
+		 more = mt_tree_next(&leaf, PG_UINT64_MAX))
+		for (int i = mt_leaf_count(&leaf) - 1; i >= leaf.first; i--)
+		{
+			TransactionId creator = extent_at(&leaf, i)->creator;
+
+			if (creator == frozen || TransactionIdIsInProgress(creator))
+				continue;
+			if (TransactionIdDidCommit(creator))
+				mt_leaf_overwrite(&leaf, i, offsetof(Extent, creator), &frozen,
+								  sizeof(frozen), NULL);
+			else
+				free_item(&leaf, i);
+		}
+}

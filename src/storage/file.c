@@ -1,0 +1,402 @@
+/*
+ * file.c
+ *		Create, recognise and unlink part files.
+ *
+ * PostgreSQL's own list of files to unlink on abort is closed in parallel mode, and
+ * tells standbys nothing if the transaction has no xid.  So this file keeps its own.
+ */
+#include "compat.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "access/xloginsert.h"
+#include "catalog/catalog.h"
+#include "catalog/namespace.h"
+#include "catalog/storage_xlog.h"
+#include "miscadmin.h"
+#include "storage/fd.h"
+#include "storage/file.h"
+#include "storage/fork.h"
+#include "storage/lmgr.h"
+#include "storage/md.h"
+#include "storage/page.h"
+#include "storage/proc.h"
+#include "storage/smgr.h"
+#include "storage/wal.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+
+#define LABEL_MAGIC "mergetree"
+#define GUARD_NAME "run CALL mergetree.prepare_upgrade() first"
+
+/* A file of this transaction, or all that its parallel workers make for a table. */
+typedef struct NewFile
+{
+	RelFileLocator locator;	   /* of the file, or of the workers' table */
+	TransactionId workers_xid; /* invalid for a file */
+	VirtualTransactionId vxid;
+	int level; /* 0 once that has aborted */
+} NewFile;
+
+static List *new_files; /* in TopMemoryContext */
+static bool any_aborted;
+
+static VirtualTransactionId
+leader_vxid(void)
+{
+	return mt_vxid_of(MyProc->lockGroupLeader ? MyProc->lockGroupLeader : MyProc);
+}
+
+static void
+remember(RelFileLocator locator, TransactionId workers_xid, int level)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+	NewFile *file = palloc(sizeof(NewFile));
+
+	*file = (NewFile){locator, workers_xid, leader_vxid(), level};
+	new_files = lappend(new_files, file);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+mt_file_lock_guard(void)
+{
+	Oid schema = get_namespace_oid("mergetree", true);
+	Oid guard = get_relname_relid(GUARD_NAME, schema);
+
+	if (IsBinaryUpgrade || !OidIsValid(guard))
+		return false;
+	LockRelationOid(guard, AccessShareLock);
+	return get_relname_relid(GUARD_NAME, schema) == guard;
+}
+
+static void
+write_pages(RelFileLocator file, BlockNumber block, char *pages, int npages)
+{
+	SMgrRelation smgr = smgropen(file, INVALID_PROC_NUMBER);
+
+	for (int i = 0; i < npages; i++)
+	{
+		Page page = pages + (Size) i * BLCKSZ;
+		BlockNumber at = block + i;
+
+		/* One request to the checkpointer covers all that was written to a segment. */
+		bool request_sync = i == npages - 1 || (at + 1) % RELSEG_SIZE == 0;
+
+		PageSetChecksumInplace(page, at);
+		smgrextend(smgr, MAIN_FORKNUM, at, page, !request_sync);
+	}
+}
+
+/* A checkpoint that began since the pages were logged may have missed the request. */
+static void
+sync_if_checkpointed(RelFileLocator file, XLogRecPtr redo_before)
+{
+	if (GetRedoRecPtr() != redo_before)
+		smgrimmedsync(smgropen(file, INVALID_PROC_NUMBER), MAIN_FORKNUM);
+}
+
+RelFileNumber
+mt_file_create(Relation rel, uint64 blob_id, int level)
+{
+	RelFileLocator file = mt_file_locator(
+		rel->rd_locator,
+		GetNewRelFileNumber(rel->rd_locator.spcOid, NULL, RELPERSISTENCE_PERMANENT));
+	XLogRecPtr redo = GetRedoRecPtr();
+	PGIOAlignedBlock page;
+	MtFileLabel *label = (MtFileLabel *) mt_page_payload(page.data);
+
+	memset(label, 0, sizeof(*label));
+	strlcpy(label->magic, LABEL_MAGIC, sizeof(label->magic));
+	label->version = MT_FORMAT_VERSION;
+	label->blob_id = blob_id;
+	label->file = file.relNumber;
+	label->table = rel->rd_locator.relNumber;
+	label->vxid = leader_vxid();
+	label->xid = GetCurrentTransactionIdIfAny();
+	mt_page_seal(page.data, blob_id, MT_PAGE_OF_LABEL, sizeof(*label));
+
+	/* The label is durable first, so that no crash leaves a file nobody knows. */
+	remember(file, InvalidTransactionId, level);
+	log_smgrcreate(&file, MAIN_FORKNUM);
+	XLogFlush(log_newpage(&file, MAIN_FORKNUM, 0, page.data, true));
+	smgrcreate(smgropen(file, INVALID_PROC_NUMBER), MAIN_FORKNUM, false);
+	write_pages(file, 0, page.data, 1);
+	sync_if_checkpointed(file, redo);
+	return file.relNumber;
+}
+
+void
+mt_file_append(RelFileLocator file, BlockNumber block, char *pages, int npages)
+{
+	XLogRecPtr redo = GetRedoRecPtr();
+
+	if (XLogIsNeeded())
+	{
+		BlockNumber *blocks = palloc(npages * sizeof(BlockNumber));
+		Page *images = palloc(npages * sizeof(Page));
+
+		for (int i = 0; i < npages; i++)
+		{
+			blocks[i] = block + i;
+			images[i] = pages + (Size) i * BLCKSZ;
+		}
+		log_newpages(&file, MAIN_FORKNUM, npages, blocks, images, true);
+		pfree(blocks);
+		pfree(images);
+	}
+	write_pages(file, block, pages, npages);
+	if (XLogIsNeeded())
+		sync_if_checkpointed(file, redo);
+}
+
+static NewFile *
+find_new_file(RelFileLocator locator)
+{
+	for (int i = list_length(new_files) - 1; i >= 0; i--)
+	{
+		NewFile *file = list_nth(new_files, i);
+
+		if (RelFileLocatorEquals(file->locator, locator))
+			return file;
+	}
+	return NULL;
+}
+
+void
+mt_file_claim(RelFileLocator file)
+{
+	NewFile *entry = find_new_file(file);
+
+	if (!entry)
+		elog(ERROR, "part file %u outlived its subtransaction", file.relNumber);
+	entry->level = GetCurrentTransactionNestLevel();
+	if (!XLogIsNeeded())
+		smgrimmedsync(smgropen(file, INVALID_PROC_NUMBER), MAIN_FORKNUM);
+}
+
+void
+mt_blob_expect_workers(Relation rel)
+{
+	remember(rel->rd_locator, GetCurrentTransactionId(),
+			 GetCurrentTransactionNestLevel());
+}
+
+void
+mt_file_unlink(const RelFileLocator *files, int nfiles)
+{
+	if (nfiles == 0)
+		return;
+
+	/* The flush also covers an asynchronous commit that retired the files. */
+	XLogBeginInsert();
+	XLogRegisterData((char *) files, nfiles * (int) sizeof(*files));
+	XLogFlush(XLogInsert(MT_RMGR_ID, MT_WAL_DROP_FILES));
+
+	for (int i = 0; i < nfiles; i++)
+	{
+		NewFile *entry = find_new_file(files[i]);
+
+		if (entry)
+		{
+			new_files = list_delete_ptr(new_files, entry);
+			pfree(entry);
+		}
+	}
+	DropRelationFiles((RelFileLocator *) files, nfiles, false);
+}
+
+void
+mt_file_redo_unlink(XLogReaderState *record)
+{
+	/* Recovery must from now on reach this record before it serves queries. */
+	XLogFlush(record->EndRecPtr);
+	DropRelationFiles((RelFileLocator *) XLogRecGetData(record),
+					  (int) (XLogRecGetDataLen(record) / sizeof(RelFileLocator)), true);
+}
+
+/* False if the file is gone or too short. */
+static bool
+read_start(RelFileLocator file, BlockNumber block, void *dest, Size size)
+{
+	char *path = mt_relation_path(file);
+	int fd = OpenTransientFile(path, O_RDONLY | PG_BINARY);
+	ssize_t got = fd < 0 ? -1 : pread(fd, dest, size, (off_t) block * BLCKSZ);
+
+	if (got < 0 && errno != ENOENT)
+		ereport(ERROR, (errcode_for_file_access(),
+						errmsg("could not read file \"%s\": %m", path)));
+	if (fd >= 0)
+		CloseTransientFile(fd);
+	pfree(path);
+	return got == (ssize_t) size;
+}
+
+/* Either of two pages is proof enough, so that a damaged file can still be dropped. */
+bool
+mt_file_holds(RelFileLocator file, uint64 blob_id)
+{
+	MtPageHead head;
+
+	for (BlockNumber block = 0; block < 2; block++)
+		if (read_start(file, block, &head, sizeof(head)) && head.blob_id == blob_id)
+			return true;
+	return false;
+}
+
+/*
+ * No user's data can pass for a label: where a label has its index, a page of rows has
+ * a line pointer, which is never all ones.
+ */
+static bool
+read_label(RelFileLocator file, MtFileLabel *label)
+{
+	PGAlignedBlock page;
+	const MtPageHead *head = (const MtPageHead *) page.data;
+
+	if (!read_start(file, 0, page.data, BLCKSZ) ||
+		!mt_page_is_sound(head, mt_page_payload(page.data), head->blob_id,
+						  MT_PAGE_OF_LABEL))
+		return false;
+	memcpy(label, mt_page_payload(page.data), sizeof(*label));
+	return memcmp(label->magic, LABEL_MAGIC, sizeof(LABEL_MAGIC)) == 0 &&
+		   label->file == file.relNumber;
+}
+
+List *
+mt_file_list(Oid tablespace, Oid database)
+{
+	char *path = GetDatabasePath(database, tablespace);
+	DIR *directory = AllocateDir(path);
+	const struct dirent *entry;
+	List *labels = NIL;
+
+	if (!directory && errno == ENOENT)
+		return NIL;
+	while ((entry = ReadDir(directory, path)) != NULL)
+	{
+		RelFileLocator file = {tablespace, database, atooid(entry->d_name)};
+		MtFileLabel label;
+
+		CHECK_FOR_INTERRUPTS();
+		if (file.relNumber >= FirstNormalObjectId &&
+			strspn(entry->d_name, "0123456789") == strlen(entry->d_name) &&
+			read_label(file, &label))
+			labels =
+				lappend(labels, memcpy(palloc(sizeof(label)), &label, sizeof(label)));
+	}
+	FreeDir(directory);
+	return labels;
+}
+
+static void
+add_workers_files(StringInfo doomed, const NewFile *workers)
+{
+	ListCell *cell;
+
+	foreach (cell, mt_file_list(workers->locator.spcOid, workers->locator.dbOid))
+	{
+		const MtFileLabel *label = lfirst(cell);
+		RelFileLocator file = mt_file_locator(workers->locator, label->file);
+
+		if (label->table == workers->locator.relNumber &&
+			label->xid == workers->workers_xid &&
+			VirtualTransactionIdEquals(label->vxid, workers->vxid) &&
+			!find_new_file(file))
+			appendBinaryStringInfo(doomed, (const char *) &file, sizeof(file));
+	}
+}
+
+/* Runs when the aborted transaction's buffer pins are gone, and its workers too. */
+static void
+unlink_aborted(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	StringInfoData doomed;
+	ListCell *cell;
+
+	if (phase != RESOURCE_RELEASE_LOCKS || !any_aborted)
+		return;
+	any_aborted = false;
+	initStringInfo(&doomed);
+	foreach (cell, new_files)
+	{
+		const NewFile *file = lfirst(cell);
+
+		if (file->level == 0 && TransactionIdIsValid(file->workers_xid))
+			add_workers_files(&doomed, file);
+	}
+	foreach (cell, new_files)
+	{
+		NewFile *file = lfirst(cell);
+
+		if (file->level != 0)
+			continue;
+		if (!TransactionIdIsValid(file->workers_xid))
+			appendBinaryStringInfo(&doomed, (const char *) &file->locator,
+								   sizeof(file->locator));
+		new_files = foreach_delete_current(new_files, cell);
+		pfree(file);
+	}
+	mt_file_unlink((const RelFileLocator *) doomed.data,
+				   doomed.len / (int) sizeof(RelFileLocator));
+	pfree(doomed.data);
+}
+
+static void
+end_level(int level, bool committed)
+{
+	ListCell *cell;
+
+	foreach (cell, new_files)
+	{
+		NewFile *file = lfirst(cell);
+
+		if (file->level >= level)
+		{
+			file->level = committed ? level - 1 : 0;
+			any_aborted |= !committed;
+		}
+	}
+}
+
+static void
+at_transaction_event(XactEvent event, void *arg)
+{
+	switch (event)
+	{
+		case XACT_EVENT_COMMIT:
+		case XACT_EVENT_PARALLEL_COMMIT:
+		case XACT_EVENT_PREPARE:
+			list_free_deep(new_files);
+			new_files = NIL;
+			mt_file_close_all();
+			break;
+		case XACT_EVENT_ABORT:
+		case XACT_EVENT_PARALLEL_ABORT:
+			end_level(1, false);
+			mt_file_close_all();
+			break;
+		default:
+			break;
+	}
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId id,
+						SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_COMMIT_SUB || event == SUBXACT_EVENT_ABORT_SUB)
+		end_level(GetCurrentTransactionNestLevel(), event == SUBXACT_EVENT_COMMIT_SUB);
+}
+
+void
+mt_file_init(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
+	RegisterSubXactCallback(at_subtransaction_event, NULL);
+	RegisterResourceReleaseCallback(unlink_aborted, NULL);
+}
