@@ -47,7 +47,7 @@ extern bool mt_fold_covers(const MtFoldMark *mark, MtRowId id);
 /*
  * The mark that holds once everything the snapshot sees is folded.  If nrows is
  * not NULL it gets the number of row-form rows that the fold retires, dead ones
- * included.
+ * included, with one for each reservation.
  */
 extern MtFoldMark mt_fold_plan(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
 							   uint64 *nrows);
@@ -70,6 +70,7 @@ typedef struct MtUnfolded
 	uint64 bytes;
 	uint64 transactions; /* that inserted them, counted by runs of ids */
 	uint64 deletions;	 /* logged since the mark */
+	uint64 reservations; /* left by bulk inserts; only a fold clears them away */
 } MtUnfolded;
 
 extern MtUnfolded mt_fold_measure(Relation rel, Snapshot snapshot,
@@ -82,5 +83,8 @@ extern MtUnfolded mt_fold_measure(Relation rel, Snapshot snapshot,
  */
 extern bool mt_fold_remove(Relation rel, const MtFoldMark *mark,
 						   TransactionId published_by);
+
+/* Leave no xid older than cutoff, which must be at or before the horizon. */
+extern void mt_fold_freeze(Relation rel, TransactionId cutoff);
 
 #endif

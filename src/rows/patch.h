@@ -14,6 +14,7 @@
 
 #include "access/tableam.h"
 #include "rows/rows.h"
+#include "storage/lmgr.h"
 
 typedef enum MtPatchKind
 {
@@ -56,7 +57,8 @@ typedef struct MtPatchRequest
 /*
  * Add a patch once no other transaction's stands in its way.  The result is
  * TM_Ok, TM_WouldBlock, or TM_SelfModified, TM_Updated or TM_Deleted; in all but
- * the first case *obstacle is the patch that was met.  An update's successor
+ * the first case *obstacle is the patch that was met, and in the first it is the
+ * lock that this transaction already had, if any.  An update's successor
  * inherits the row's key-share locks.
  */
 extern TM_Result mt_patch_add(Relation rel, MtRowId id, const MtPatchRequest *request,
@@ -65,7 +67,14 @@ extern TM_Result mt_patch_add(Relation rel, MtRowId id, const MtPatchRequest *re
 /* Complete the current transaction's update that was added with no successor. */
 extern void mt_patch_set_successor(Relation rel, MtRowId id, MtRowId successor);
 
-/* Add a patch as it is, to a table that nobody else can see yet. */
-extern void mt_patch_restore(Relation rel, MtRowId id, MtPatch patch);
+/* Wait for a patch's transaction to end.  False if the policy is to skip. */
+extern bool mt_patch_wait(Relation rel, MtRowId id, TransactionId xid,
+						  LockWaitPolicy policy, XLTW_Oper operation);
+
+typedef void (*MtPatchVisitor)(void *arg, MtRowId id, MtPatch patch);
+
+/* Visit, by id and with no page locked, the patches that would end rows' lives. */
+extern void mt_patch_visit_endings(Relation rel, MtRowId first, MtRowId last,
+								   MtPatchVisitor visitor, void *arg);
 
 #endif

@@ -16,15 +16,7 @@
 
 #include "access/htup.h"
 #include "rows/id.h"
-#include "utils/relcache.h"
-#include "utils/snapshot.h"
-
-/* One command of one transaction. */
-typedef struct MtStamp
-{
-	TransactionId xid;
-	CommandId cid;
-} MtStamp;
+#include "rows/stamp.h"
 
 typedef enum MtRowKind
 {
@@ -39,23 +31,6 @@ typedef struct MtRowHeader
 	MtStamp inserted; /* the xid is invalid for a withdrawn speculative row */
 	uint32 speculative_token;
 } MtRowHeader;
-
-/* Whether an MVCC snapshot sees what the command did. */
-extern bool mt_stamp_visible(MtStamp stamp, Snapshot snapshot);
-
-typedef enum MtXidState
-{
-	MT_XID_OWN,
-	MT_XID_RUNNING,
-	MT_XID_COMMITTED,
-	MT_XID_ABORTED
-} MtXidState;
-
-/* What has become of a transaction by now. */
-extern MtXidState mt_xid_state(TransactionId xid);
-
-/* Tell a serializable reader that its snapshot misses a write by xid. */
-extern void mt_note_unseen_write(Relation rel, TransactionId xid, Snapshot snapshot);
 
 /* The first of count new ids, for rows that xid will write into parts. */
 extern MtRowId mt_rows_reserve(Relation rel, uint64 count, TransactionId xid);
@@ -78,8 +53,14 @@ extern void mt_rows_end_speculation(Relation rel, MtRowId id, bool keep);
  */
 extern MtRowHeader mt_rows_find(Relation rel, MtRowId id, HeapTuple *tuple);
 
-/* A stored row that some snapshot of this backend keeps from being removed. */
+/* A stored row of any size, palloc'd; NULL if there is none. */
 extern HeapTuple mt_rows_read(Relation rel, MtRowId id);
+
+/* Sees a stored row (first == last) or a reservation, with no page locked. */
+typedef void (*MtRowsVisitor)(void *arg, MtRowHeader header, MtRowId first,
+							  MtRowId last);
+
+extern void mt_rows_visit(Relation rel, MtRowsVisitor visitor, void *arg);
 
 /* No row has an id above this. */
 extern MtRowId mt_rows_last_id(Relation rel);
