@@ -75,6 +75,14 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 
 /* Table access method */
 
+#if PG_VERSION_NUM >= 180000
+#define mt_try_xact_wait(xid) ConditionalXactLockTableWait(xid, false)
+#define mt_try_lock_tuple(rel, tid, mode) ConditionalLockTuple(rel, tid, mode, false)
+#else
+#define mt_try_xact_wait(xid) ConditionalXactLockTableWait(xid)
+#define mt_try_lock_tuple(rel, tid, mode) ConditionalLockTuple(rel, tid, mode)
+#endif
+
 /* Background workers */
 
 /* Planner and executor */

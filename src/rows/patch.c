@@ -232,7 +232,7 @@ mt_patch_wait(Relation rel, MtRowId id, TransactionId xid, LockWaitPolicy policy
 	ItemPointerData tid;
 
 	if (policy != LockWaitBlock)
-		return ConditionalXactLockTableWait(xid, false) || give_up(rel, policy);
+		return mt_try_xact_wait(xid) || give_up(rel, policy);
 	mt_id_to_tid(id, &tid);
 	XactLockTableWait(xid, rel, &tid, operation);
 	return true;
@@ -253,7 +253,7 @@ join_queue(Relation rel, Queue *queue, LockWaitPolicy policy)
 		return true;
 	if (policy == LockWaitBlock)
 		LockTuple(rel, &queue->tid, queue->mode);
-	else if (!ConditionalLockTuple(rel, &queue->tid, queue->mode, false))
+	else if (!mt_try_lock_tuple(rel, &queue->tid, queue->mode))
 		return give_up(rel, policy);
 	queue->joined = true;
 	return true;
