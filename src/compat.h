@@ -46,7 +46,6 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 	((VirtualTransactionId){(proc)->vxid.procNumber, (proc)->vxid.lxid})
 #else
 #define mt_vxid_of(proc) ((VirtualTransactionId){(proc)->backendId, (proc)->lxid})
-#define smgrdestroy(smgr) smgrclose(smgr)
 #endif
 
 #if PG_VERSION_NUM >= 160000
@@ -64,6 +63,40 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define mt_relation_path(locator) pstrdup(relpathperm(locator, MAIN_FORKNUM).str)
 #else
 #define mt_relation_path(locator) relpathperm(locator, MAIN_FORKNUM)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "utils/relfilenumbermap.h"
+#define mt_function_aclcheck(function, role, mode)                                     \
+	object_aclcheck(ProcedureRelationId, function, role, mode)
+#define mt_decoded_locator(change) ((change)->data.tp.rlocator)
+#else
+#include "utils/relfilenodemap.h"
+#define mt_function_aclcheck(function, role, mode)                                     \
+	pg_proc_aclcheck(function, role, mode)
+#define mt_decoded_locator(change) ((change)->data.tp.relnode)
+#define relation_set_new_filelocator relation_set_new_filenode
+#define PG_IO_ALIGN_SIZE MAXIMUM_ALIGNOF
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define MtDecodedTuple HeapTuple
+#define mt_decoded_tuple(decoded) (decoded)
+#else
+#define MtDecodedTuple ReorderBufferTupleBuf *
+#define mt_decoded_tuple(decoded) (&(decoded)->tuple)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define mt_vacuum_may_truncate(rel)                                                    \
+	((rel)->rd_options && ((StdRdOptions *) (rel)->rd_options)->vacuum_truncate_set    \
+		 ? ((StdRdOptions *) (rel)->rd_options)->vacuum_truncate                       \
+		 : vacuum_truncate)
+#else
+#define mt_vacuum_may_truncate(rel)                                                    \
+	(!(rel)->rd_options || ((StdRdOptions *) (rel)->rd_options)->vacuum_truncate)
+#define ReorderBufferAllocChange ReorderBufferGetChange
+#define ReorderBufferAllocTupleBuf ReorderBufferGetTupleBuf
 #endif
 
 /* Goes before a function's declaration. */

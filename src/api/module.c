@@ -5,7 +5,9 @@
 #include "compat.h"
 
 #include "fmgr.h"
+#include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
+#include "table/logical.h"
 #include "utils/guc.h"
 
 PG_MODULE_MAGIC;
@@ -20,6 +22,9 @@ _PG_init(void)
 						errmsg("mergetree must be loaded at server start"),
 						errhint("Add mergetree to \"shared_preload_libraries\" in "
 								"postgresql.conf and restart the server.")));
+
+	mt_wal_init(mt_logical_decode);
+	mt_lifecycle_init();
 
 	MarkGUCPrefixReserved("mergetree");
 }

@@ -219,33 +219,31 @@ mt_file_redo_unlink(XLogReaderState *record)
 					  (int) (XLogRecGetDataLen(record) / sizeof(RelFileLocator)), true);
 }
 
-/* False if the file is gone or too short. */
-static bool
-read_start(RelFileLocator file, BlockNumber block, void *dest, Size size)
+/* The first two pages.  Whatever is missing, even the file, reads as zeros. */
+static void
+read_start(RelFileLocator file, PGAlignedBlock pages[2])
 {
 	char *path = mt_relation_path(file);
 	int fd = OpenTransientFile(path, O_RDONLY | PG_BINARY);
-	ssize_t got = fd < 0 ? -1 : pread(fd, dest, size, (off_t) block * BLCKSZ);
 
-	if (got < 0 && errno != ENOENT)
+	memset(pages, 0, 2 * sizeof(*pages));
+	if ((fd < 0 || read(fd, pages, 2 * sizeof(*pages)) < 0) && errno != ENOENT)
 		ereport(ERROR, (errcode_for_file_access(),
 						errmsg("could not read file \"%s\": %m", path)));
 	if (fd >= 0)
 		CloseTransientFile(fd);
 	pfree(path);
-	return got == (ssize_t) size;
 }
 
-/* Either of two pages is proof enough, so that a damaged file can still be dropped. */
+/* Either page is proof enough, so that a damaged file can still be dropped. */
 bool
 mt_file_holds(RelFileLocator file, uint64 blob_id)
 {
-	MtPageHead head;
+	PGAlignedBlock pages[2];
 
-	for (BlockNumber block = 0; block < 2; block++)
-		if (read_start(file, block, &head, sizeof(head)) && head.blob_id == blob_id)
-			return true;
-	return false;
+	read_start(file, pages);
+	return ((const MtPageHead *) pages[0].data)->blob_id == blob_id ||
+		   ((const MtPageHead *) pages[1].data)->blob_id == blob_id;
 }
 
 /*
@@ -255,16 +253,22 @@ mt_file_holds(RelFileLocator file, uint64 blob_id)
 static bool
 read_label(RelFileLocator file, MtFileLabel *label)
 {
-	PGAlignedBlock page;
-	const MtPageHead *head = (const MtPageHead *) page.data;
+	PGAlignedBlock pages[2];
+	const MtPageHead *first = (const MtPageHead *) pages[0].data;
+	const MtPageHead *second = (const MtPageHead *) pages[1].data;
 
-	if (!read_start(file, 0, page.data, BLCKSZ) ||
-		!mt_page_is_sound(head, mt_page_payload(page.data), head->blob_id,
-						  MT_PAGE_OF_LABEL))
-		return false;
-	memcpy(label, mt_page_payload(page.data), sizeof(*label));
-	return memcmp(label->magic, LABEL_MAGIC, sizeof(LABEL_MAGIC)) == 0 &&
-		   label->file == file.relNumber;
+	read_start(file, pages);
+	if (mt_page_is_sound(first, mt_page_payload(pages[0].data), first->blob_id,
+						 MT_PAGE_OF_LABEL))
+	{
+		memcpy(label, mt_page_payload(pages[0].data), sizeof(*label));
+		return memcmp(label->magic, LABEL_MAGIC, sizeof(LABEL_MAGIC)) == 0 &&
+			   label->file == file.relNumber;
+	}
+
+	/* A part whose label is damaged must still be carried along. */
+	*label = (MtFileLabel){.blob_id = second->blob_id, .file = file.relNumber};
+	return mt_page_is_sound(second, mt_page_payload(pages[1].data), second->blob_id, 0);
 }
 
 List *

@@ -56,7 +56,10 @@ extern void mt_file_redo_unlink(XLogReaderState *record);
 /* Whether the file exists and still is the blob's: numbers are reused in time. */
 extern bool mt_file_holds(RelFileLocator file, uint64 blob_id);
 
-/* The labels (MtFileLabel *) of all part files of a database in a tablespace. */
+/*
+ * The labels (MtFileLabel *) of all part files of a database in a tablespace.  A
+ * damaged label has only blob_id and file.
+ */
 extern List *mt_file_list(Oid tablespace, Oid database);
 
 /* Close the descriptors that mt_blob_read() keeps open. */

@@ -1,0 +1,25 @@
+/*
+ * internal.h
+ *		What the files of this stage share.
+ */
+#ifndef MT_LIFECYCLE_INTERNAL_H
+#define MT_LIFECYCLE_INTERNAL_H
+
+#include "manifest/manifest.h"
+
+/* The entries (const MtEntry *), of any age, whose blob is a file that exists. */
+extern List *mt_entries_with_files(Relation rel);
+
+/* Unlink a relation file when the transaction commits. */
+extern void mt_drop_file_at_commit(RelFileLocator file);
+
+/* The OIDs of the tablespaces that can hold tables. */
+extern List *mt_tablespaces(void);
+
+/* Whether prepare_upgrade() has begun and finish_upgrade() has not ended. */
+extern bool mt_upgrade_is_prepared(void);
+
+extern void mt_template_init(void);
+extern void mt_size_init(void);
+
+#endif

@@ -1,0 +1,206 @@
+/*
+ * sweep.c
+ *		Remove part files that no manifest names.
+ *
+ * A file goes only if it has a label, its creator has ended, and its table, looked up
+ * after that, is gone or does not name it.
+ */
+#include "compat.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "catalog/pg_tablespace.h"
+#include "lifecycle/internal.h"
+#include "lifecycle/lifecycle.h"
+#include "miscadmin.h"
+#include "schema/schema.h"
+#include "storage/file.h"
+#include "storage/lmgr.h"
+#include "storage/procarray.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+List *
+mt_tablespaces(void)
+{
+	Relation catalog = table_open(TableSpaceRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	List *tablespaces = NIL;
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Oid tablespace = ((Form_pg_tablespace) GETSTRUCT(tuple))->oid;
+
+		if (tablespace != GLOBALTABLESPACE_OID)
+			tablespaces = lappend_oid(tablespaces, tablespace);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return tablespaces;
+}
+
+static int
+compare_tables(const ListCell *left, const ListCell *right)
+{
+	Oid a = ((const MtFileLabel *) lfirst(left))->table;
+	Oid b = ((const MtFileLabel *) lfirst(right))->table;
+
+	return (a > b) - (a < b);
+}
+
+static int
+compare_ids(const void *left, const void *right)
+{
+	uint64 a = *(const uint64 *) left;
+	uint64 b = *(const uint64 *) right;
+
+	return (a > b) - (a < b);
+}
+
+static List *
+unnamed_by(Relation rel, List *labels)
+{
+	const MtManifest *manifest = mt_manifest_get_all(rel);
+	StringInfoData ids;
+	List *unnamed = NIL;
+	ListCell *cell;
+	Size nids;
+
+	initStringInfo(&ids);
+	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
+		for (int i = 0; i < manifest->of[kind].count; i++)
+			appendBinaryStringInfo(
+				&ids, (const char *) &manifest->of[kind].entries[i].blob.id,
+				sizeof(uint64));
+	nids = ids.len / sizeof(uint64);
+	qsort(ids.data, nids, sizeof(uint64), compare_ids);
+	foreach (cell, labels)
+		if (!bsearch(&((const MtFileLabel *) lfirst(cell))->blob_id, ids.data, nids,
+					 sizeof(uint64), compare_ids))
+			unnamed = lappend(unnamed, lfirst(cell));
+	return unnamed;
+}
+
+static void
+unlink_labelled(RelFileLocator table, List *labels)
+{
+	RelFileLocator *files = palloc(list_length(labels) * sizeof(RelFileLocator));
+	int nfiles = 0;
+	ListCell *cell;
+
+	foreach (cell, labels)
+	{
+		const MtFileLabel *label = lfirst(cell);
+
+		files[nfiles] = mt_file_locator(table, label->file);
+		if (!mt_file_holds(files[nfiles], label->blob_id))
+			continue;
+		ereport(LOG, (errmsg("removing orphaned mergetree part file \"%s\"",
+							 mt_relation_path(files[nfiles]))));
+		nfiles++;
+	}
+	mt_file_unlink(files, nfiles);
+}
+
+static Oid
+find_table(RelFileLocator table)
+{
+	AcceptInvalidationMessages();
+	InvalidateCatalogSnapshot();
+	return RelidByRelfilenumber(table.spcOid, table.relNumber);
+}
+
+/* False if some of one table's files stay undecided. */
+static bool
+sweep_table(RelFileLocator table, List *labels)
+{
+	bool maybe_prepared = false;
+	List *ended = NIL;
+	List *orphans;
+	ListCell *cell;
+	Oid relid;
+
+	foreach (cell, labels)
+	{
+		const MtFileLabel *label = lfirst(cell);
+
+		if (!VirtualXactLock(label->vxid, false))
+			continue;
+		ended = lappend(ended, lfirst(cell));
+		maybe_prepared |=
+			TransactionIdIsNormal(label->xid) && TransactionIdIsInProgress(label->xid);
+	}
+
+	relid = find_table(table);
+	if (!OidIsValid(relid))
+	{
+		if (maybe_prepared)
+			return false;
+		orphans = ended;
+	}
+	else
+	{
+		Relation rel;
+
+		if (!ConditionalLockRelationOid(relid, AccessShareLock))
+			return false;
+		if (find_table(table) != relid)
+		{
+			UnlockRelationOid(relid, AccessShareLock);
+			return false;
+		}
+		rel = relation_open(relid, NoLock);
+		orphans = mt_is_mergetree(rel) ? unnamed_by(rel, ended) : ended;
+		relation_close(rel, AccessShareLock);
+	}
+	unlink_labelled(table, orphans);
+	return list_length(ended) == list_length(labels);
+}
+
+static bool
+sweep_tablespace(Oid tablespace, MemoryContext per_table)
+{
+	List *labels = mt_file_list(tablespace, MyDatabaseId);
+	bool decided = true;
+
+	list_sort(labels, compare_tables);
+	for (int i = 0; i < list_length(labels);)
+	{
+		RelFileLocator table = {tablespace, MyDatabaseId,
+								((const MtFileLabel *) list_nth(labels, i))->table};
+		MemoryContext caller = MemoryContextSwitchTo(per_table);
+		List *group = NIL;
+
+		while (i < list_length(labels) &&
+			   ((const MtFileLabel *) list_nth(labels, i))->table == table.relNumber)
+			group = lappend(group, list_nth(labels, i++));
+		if (OidIsValid(table.relNumber))
+			decided &= sweep_table(table, group);
+		MemoryContextSwitchTo(caller);
+		MemoryContextReset(per_table);
+	}
+	list_free_deep(labels);
+	return decided;
+}
+
+bool
+mt_lifecycle_sweep(void)
+{
+	MemoryContext per_table;
+	bool decided = true;
+	ListCell *cell;
+
+	/* Without the guard, finish_upgrade() will sweep. */
+	if (!mt_file_lock_guard())
+		return true;
+	per_table = AllocSetContextCreate(CurrentMemoryContext, "mergetree sweep",
+									  ALLOCSET_DEFAULT_SIZES);
+	foreach (cell, mt_tablespaces())
+		decided &= sweep_tablespace(lfirst_oid(cell), per_table);
+	MemoryContextDelete(per_table);
+	return decided;
+}
