@@ -106,6 +106,42 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 
 /* Catalogs and DDL */
 
+#if PG_VERSION_NUM < 160000
+#define Anum_pg_collation_collicurules InvalidAttrNumber
+#define Anum_pg_database_daticurules InvalidAttrNumber
+#define object_ownercheck(class, relid, role) pg_class_ownercheck(relid, role)
+#endif
+
+#if PG_VERSION_NUM < 170000
+#define Anum_pg_collation_colllocale Anum_pg_collation_colliculocale
+#define Anum_pg_database_datlocale Anum_pg_database_daticulocale
+#endif
+
+/* How scan_analyze_next_block learns of its next block, and whether there is one. */
+#if PG_VERSION_NUM >= 170000
+#define MT_ANALYZE_BLOCK_PARAMS ReadStream *stream
+#define mt_analyze_take_block() (read_stream_next_block(stream, &(BufferAccessStrategy){0}) != InvalidBlockNumber)
+#define MT_ANALYZE_PREFETCHES false
+#else
+#define MT_ANALYZE_BLOCK_PARAMS BlockNumber block, BufferAccessStrategy strategy
+#define mt_analyze_take_block() true
+#define MT_ANALYZE_PREFETCHES true
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define mt_index_begin_scan(rel, index, snapshot) index_beginscan(rel, index, snapshot, NULL, 0, 0)
+#else
+#define mt_index_begin_scan(rel, index, snapshot) index_beginscan(rel, index, snapshot, 0, 0)
+#endif
+
+/* Whether a partitioned table can have an access method. */
+#define MT_PARENTS_HAVE_METHODS (PG_VERSION_NUM >= 170000)
+
+#if PG_VERSION_NUM < 180000
+#define ATTRIBUTE_GENERATED_VIRTUAL 'v'
+#define populate_compact_attribute(desc, index) ((void) 0)
+#endif
+
 /* Table access method */
 
 #if PG_VERSION_NUM >= 180000

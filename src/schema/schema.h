@@ -8,9 +8,9 @@
  * rewrite has the same description as the table it will become.
  *
  * DDL that changes how rows compare or which partition they fall in rewrites
- * the table.  What DDL cannot see, a new version of a collation, shows in the
- * signatures: a part records them, and its order and bounds are to be trusted
- * only while they match.
+ * the table.  The exceptions show in the signatures: a dropped key column, a
+ * first key taken from a new primary key, and a new version of a collation.  A
+ * part records them, and its order and bounds hold only while they match.
  */
 #ifndef MT_SCHEMA_H
 #define MT_SCHEMA_H
@@ -66,6 +66,7 @@ typedef struct MtColumn
 	MtType type;
 	Oid collation;
 	bool bloom_filter;
+	bool summed; /* a number outside the sort key of a summing table */
 
 	/* The value in rows written before the column was added; NULL unless set. */
 	bool has_missing;
@@ -130,12 +131,26 @@ extern Oid mt_am_oid(void);
 /* True for a table or materialized view that we store; never for a parent. */
 extern bool mt_is_mergetree(Relation rel);
 extern bool mt_is_mergetree_oid(Oid relid);
+extern bool mt_is_mergetree_am(Oid amoid);
 
 /*
  * The description of a locked table.  It stays readable until the end of the
  * transaction; after DDL in that transaction, ask again.
  */
 extern const MtSchema *mt_schema_get(Relation rel);
+
+/*
+ * ALTER TABLE changes the catalogs first and reads the old storage afterwards.
+ * A pin keeps the description as it is now, but for added columns.  It lasts
+ * until it is removed or the table has taken the storage of its successor, the
+ * transient table of a rewrite.
+ */
+extern const MtSchema *mt_schema_pin(Relation rel);
+extern void mt_schema_set_successor(Oid relid, Relation successor);
+extern void mt_schema_unpin(Oid relid);
+
+/* What the catalogs say, pinned or not, in the current memory context. */
+extern MtSchema *mt_schema_build(Relation rel);
 
 /*
  * Stands for the version of a collation: equal on two servers if both sort

@@ -1,0 +1,276 @@
+/*
+ * rewrite.c
+ *		Copy a table's rows into new storage, for new options, CLUSTER or VACUUM FULL.
+ */
+#include "compat.h"
+
+#include "access/genam.h"
+#include "access/multixact.h"
+#include "access/table.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_am.h"
+#include "commands/cluster.h"
+#include "commands/progress.h"
+#include "commands/tablecmds.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/predicate.h"
+#include "storage/smgr.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplesort.h"
+
+#include "am/rewrite.h"
+#include "am/sizes.h"
+#include "am/slot.h"
+#include "lifecycle/lifecycle.h"
+#include "rows/deletions.h"
+#include "table/activity.h"
+#include "table/insert.h"
+#include "table/load.h"
+#include "table/reader.h"
+#include "table/snapshot.h"
+
+typedef struct Copy
+{
+	Relation from;
+	Relation to;
+	Snapshot snapshot;
+	TupleTableSlot *slot;
+	MtLoad *load;
+	int64 nrows;
+} Copy;
+
+static Copy
+begin_copy(Relation from, Relation to)
+{
+	Copy copy = {from, to, RegisterSnapshot(mt_snapshot_of_now())};
+	MtLoadOptions options = {.command = GetCurrentCommandId(true), .internal = true};
+
+	/* Of two rows with one key, the higher id wins. */
+	options.keep_row_ids = mt_schema_get(to)->options.engine != MT_ENGINE_PLAIN;
+	if (options.keep_row_ids && mt_rows_last_id(from) > 0)
+		(void) mt_rows_reserve(to, mt_rows_last_id(from), GetCurrentTransactionId());
+
+	copy.slot = MakeSingleTupleTableSlot(mt_schema_get(from)->desc, &mt_slot_ops);
+	copy.load = mt_load_begin(to, options);
+	return copy;
+}
+
+static void
+copy_slot(Copy *copy, TupleTableSlot *slot)
+{
+	CHECK_FOR_INTERRUPTS();
+	mt_load_slot(copy->load, slot, mt_id_from_tid(&slot->tts_tid));
+	if (++copy->nrows % MT_BATCH_ROWS == 0)
+		pgstat_progress_update_param(PROGRESS_CLUSTER_HEAP_TUPLES_WRITTEN, copy->nrows);
+}
+
+static void
+end_copy(Copy *copy)
+{
+	mt_load_end(copy->load);
+	mt_manifest_freeze_own(copy->to);
+	ExecDropSingleTupleTableSlot(copy->slot);
+	UnregisterSnapshot(copy->snapshot);
+}
+
+/* Into the load, or else into a sort. */
+static void
+copy_in_stored_order(Copy *copy, MtReadVersions versions, Tuplesortstate *sort)
+{
+	MtReader *reader =
+		mt_reader_begin(copy->from, copy->snapshot, &(MtReadOptions){.versions = versions});
+	const MtReadBatch *read;
+
+	while ((read = mt_reader_next(reader)) != NULL)
+	{
+		for (int row = 0; row < read->rows->nrows; row++)
+		{
+			mt_slot_store_batch_row(copy->slot, copy->from, read->rows, row);
+			if (sort == NULL)
+				copy_slot(copy, copy->slot);
+			else
+			{
+				HeapTuple tuple = ExecCopySlotHeapTuple(copy->slot);
+
+				tuplesort_putheaptuple(sort, tuple);
+				heap_freetuple(tuple);
+			}
+		}
+		ExecClearTuple(copy->slot);
+	}
+	mt_reader_end(reader);
+}
+
+static void
+copy_sorted_as_btree(Copy *copy, Relation index)
+{
+	TupleDesc desc = RelationGetDescr(copy->from);
+	Tuplesortstate *sort =
+		tuplesort_begin_cluster(desc, index, maintenance_work_mem, NULL, TUPLESORT_NONE);
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
+	HeapTuple tuple;
+
+	copy_in_stored_order(copy, MT_VERSIONS_ALL, sort);
+	tuplesort_performsort(sort);
+	while ((tuple = tuplesort_getheaptuple(sort, true)) != NULL)
+		copy_slot(copy, ExecStoreHeapTuple(tuple, slot, false));
+	ExecDropSingleTupleTableSlot(slot);
+	tuplesort_end(sort);
+}
+
+static void
+copy_in_index_order(Copy *copy, Relation index)
+{
+	IndexScanDesc scan = mt_index_begin_scan(copy->from, index, copy->snapshot);
+
+	index_rescan(scan, NULL, 0, NULL, 0);
+	while (index_getnext_slot(scan, ForwardScanDirection, copy->slot))
+		copy_slot(copy, copy->slot);
+	ExecClearTuple(copy->slot);
+	index_endscan(scan);
+}
+
+void
+mt_rewrite_table(Oid relid)
+{
+	Relation from = table_open(relid, NoLock);
+	char persistence = from->rd_rel->relpersistence;
+	Relation to;
+	Oid transient;
+	MtReadVersions versions = MT_VERSIONS_FINAL;
+	Copy copy;
+
+	CheckTableNotInUse(from, "ALTER TABLE");
+	mt_insert_flush(from);
+	if (smgrnblocks(RelationGetSmgr(from), MAIN_FORKNUM) == 0)
+	{
+		table_close(from, NoLock);
+		return;
+	}
+
+	transient = make_new_heap(relid, from->rd_rel->reltablespace, from->rd_rel->relam,
+							  persistence, AccessExclusiveLock);
+	to = table_open(transient, AccessExclusiveLock);
+	mt_schema_set_successor(relid, to);
+	TransferPredicateLocksToHeapRelation(from);
+
+	/* A deleted key goes on hiding older versions that arrive late. */
+	if (mt_schema_get(from)->deleted_column != 0 &&
+		mt_schema_get(from)->deleted_column == mt_schema_get(to)->deleted_column &&
+		mt_schema_get(from)->key_signature == mt_schema_get(to)->key_signature)
+		versions = MT_VERSIONS_MERGED;
+
+	copy = begin_copy(from, to);
+	copy_in_stored_order(&copy, versions, NULL);
+	end_copy(&copy);
+	table_close(to, NoLock);
+	table_close(from, NoLock);
+	finish_heap_swap(relid, transient, false, false, true, true, RecentXmin,
+					 ReadNextMultiXactId(), persistence);
+}
+
+static bool
+is_recent(TransactionId xid, TransactionId horizon)
+{
+	return TransactionIdIsNormal(xid) && !TransactionIdPrecedes(xid, horizon) &&
+		   mt_xid_state(xid) != MT_XID_ABORTED;
+}
+
+static bool
+has_recent_parts(Relation rel, TransactionId horizon)
+{
+	const MtManifest *manifest = mt_manifest_get_all(rel);
+
+	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
+		for (int i = 0; i < manifest->of[kind].count; i++)
+		{
+			const MtEntry *entry = &manifest->of[kind].entries[i];
+
+			if ((entry->add_effect == MT_CHANGES_ROWS && is_recent(entry->xmin, horizon)) ||
+				(entry->retire_effect == MT_CHANGES_ROWS && is_recent(entry->xmax, horizon)))
+				return true;
+		}
+	return false;
+}
+
+static bool
+has_recent_rows(Relation rel, TransactionId horizon)
+{
+	Snapshot snapshot = RegisterSnapshot(mt_snapshot_of_now());
+	int xid_column = mt_schema_get(rel)->ncolumns + 1;
+	MtArena *arena = mt_arena_create();
+	MtFoldMark nothing_folded = {0};
+	MtRowId from = 0;
+	MtBatch *batch;
+	bool found = false;
+
+	while (!found && (batch = mt_fold_read_rows(rel, snapshot, &nothing_folded, NULL, &from,
+												arena)) != NULL)
+	{
+		const MtVector *xids = mt_batch_column(batch, xid_column);
+
+		for (int row = 0; !found && row < batch->nrows; row++)
+			found = is_recent((TransactionId) xids->ints[mt_vector_entry(xids, row)], horizon);
+		mt_arena_reset(arena);
+	}
+	mt_arena_destroy(arena);
+	UnregisterSnapshot(snapshot);
+	return found;
+}
+
+typedef struct RecentDeletions
+{
+	TransactionId horizon;
+	double count;
+} RecentDeletions;
+
+static void
+count_deletions(void *arg, MtStamp stamp, const MtRowId *ids, int nids)
+{
+	RecentDeletions *recent = arg;
+
+	if (is_recent(stamp.xid, recent->horizon))
+		recent->count += nids;
+}
+
+/*
+ * These commands must leave every snapshot its view.  New parts show all their rows
+ * to everyone, which is right only if no snapshot can miss a change.  Otherwise the
+ * storage is copied as it is, and merges tidy it later.
+ */
+void
+mt_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
+					TransactionId oldest_xmin, TransactionId *freeze_xid,
+					MultiXactId *freeze_multi, double *nrows, double *nremoved,
+					double *nrecently_dead)
+{
+	RecentDeletions recent = {oldest_xmin};
+	Copy copy;
+
+	mt_insert_flush(old);
+	mt_deletions_visit(old, mt_xid_widen(oldest_xmin), count_deletions, &recent);
+	if (recent.count > 0 || has_recent_parts(old, oldest_xmin) ||
+		has_recent_rows(old, oldest_xmin))
+	{
+		mt_lifecycle_clone(old, new);
+		mt_activity_note_change(old);
+		*freeze_xid = old->rd_rel->relfrozenxid;
+		*nrows = mt_relation_rows(old);
+		*nrecently_dead = recent.count;
+		return;
+	}
+
+	/* A sort key decides the order, whatever index CLUSTER names. */
+	copy = begin_copy(old, new);
+	pgstat_progress_update_param(PROGRESS_CLUSTER_PHASE, PROGRESS_CLUSTER_PHASE_SEQ_SCAN_HEAP);
+	if (index == NULL || mt_schema_get(new)->nkeys > 0)
+		copy_in_stored_order(&copy, MT_VERSIONS_MERGED, NULL);
+	else if (index->rd_rel->relam == BTREE_AM_OID)
+		copy_sorted_as_btree(&copy, index);
+	else
+		copy_in_index_order(&copy, index);
+	end_copy(&copy);
+	*nrows = (double) copy.nrows;
+}
