@@ -10,6 +10,8 @@
 #include "table/logical.h"
 #include "utils/guc.h"
 
+#include "api/ddl/ddl.h"
+
 PG_MODULE_MAGIC;
 
 PGDLLEXPORT void _PG_init(void);
@@ -25,6 +27,8 @@ _PG_init(void)
 
 	mt_wal_init(mt_logical_decode);
 	mt_lifecycle_init();
+	mt_schema_init();
+	mt_ddl_init();
 
 	MarkGUCPrefixReserved("mergetree");
 }
