@@ -3,14 +3,47 @@
 export PG_CONFIG
 SETUP = test/harness/setup
 
+TOOLS += demo
+demo:
+	@$(SETUP)
+	@test/demo/run
+
 TOOLS += test
 test:
 	@$(SETUP) test
 	@test/run $(TESTS)
 
+TOOLS += test-real
+test-real:
+	@$(SETUP) test node
+	@test/real/fetch
+	@test/run test/real/*.sql
+
+TOOLS += test-clients
+test-clients:
+	@$(SETUP) test node java libpostgresql-jdbc-java python3-psycopg pgbouncer
+	@cd test/clients && ../node_modules/.bin/esbuild --log-level=error --bundle \
+		--platform=node --external:pg-hstore --outdir=built --out-extension:.js=.cjs *.ts
+	@test/run test/clients/*.pl
+
+TOOLS += test-arm64
+test-arm64:
+	@$(SETUP) test gcc-aarch64-linux-gnu qemu-user
+	@test/arm64/run $(or $(TESTS),sql/)
+
+TOOLS += deb dist test-install
+deb:
+	@$(SETUP) dpkg-dev
+	@test/package/deb
+dist:
+	@test/package/tarball
+test-install:
+	@$(SETUP) test dpkg-dev git
+	@test/package/try $(FROM)
+
 TOOLS += lint format
-LINT = $(SETUP) node git clang-format clang-tidy shellcheck perltidy libperl-critic-perl \
-	&& test/harness/lint
+LINT = $(SETUP) node java git clang-format clang-tidy shellcheck perltidy \
+	libperl-critic-perl black mypy pyflakes3 python3-psycopg && test/harness/lint
 lint:
 	@$(LINT) $(CHECKS)
 format:

@@ -9,6 +9,14 @@ die() {
 	exit 1
 }
 
+postgres_major() {
+	"$PG_CONFIG" --version | grep -oE '[0-9]+' | head -n 1
+}
+
+extension_version() {
+	sed -n "s/^default_version = '\(.*\)'/\1/p" "$top/mergetree.control"
+}
+
 # PostgreSQL refuses to run as root, so root's servers run as nobody.
 unprivileged() {
 	if [ "$(id -u)" = 0 ]; then
