@@ -37,7 +37,8 @@ static HTAB *cache;
 static CacheEntry *last_used;
 static uint64 invalidations;
 
-/* The parent of invalid descriptions, which stay readable until the transaction ends. */
+/* The parent of invalid descriptions, which stay readable until the transaction ends.
+ */
 static MemoryContext retired;
 
 static bool am_is_known;
@@ -123,11 +124,15 @@ describe_column(TupleDesc desc, int index)
 	return column;
 }
 
-static MtRowExpr
-describe_expression(Expr *expr, Bitmapset *inputs)
+MtRowExpr
+mt_row_expr(Expr *expr)
 {
-	MtRowExpr result = {.inputs = inputs};
+	MtRowExpr result = {0};
+	ListCell *cell;
 
+	foreach (cell, pull_var_clause((Node *) expr, 0))
+		result.inputs =
+			bms_add_member(result.inputs, lfirst_node(Var, cell)->varattno - 1);
 	result.type = mt_type_of(exprType((Node *) expr));
 	result.collation = exprCollation((Node *) expr);
 	result.expr = expression_planner(expr);
@@ -148,7 +153,7 @@ describe_keys(List *terms)
 		MtKey *key = &keys[foreach_current_index(cell)];
 		const TypeCacheEntry *type;
 
-		key->value = describe_expression(term->expr, term->inputs);
+		key->value = mt_row_expr(term->expr);
 		type = lookup_type_cache(key->value.type.oid,
 								 TYPECACHE_BTREE_OPFAMILY | TYPECACHE_LT_OPR |
 									 TYPECACHE_GT_OPR | TYPECACHE_EQ_OPR);
@@ -170,7 +175,7 @@ describe_ttl(const MtTerm *term)
 
 	expr = coerce_to_target_type(NULL, expr, exprType(expr), TIMESTAMPTZOID, -1,
 								 COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1);
-	*ttl = describe_expression((Expr *) expr, term->inputs);
+	*ttl = mt_row_expr((Expr *) expr);
 	return ttl;
 }
 
@@ -232,7 +237,8 @@ mt_schema_build(Relation rel)
 	{
 		columns[i] = describe_column(schema->desc, i);
 		columns[i].bloom_filter = bms_is_member(i, filtered);
-		columns[i].summed = mt_definition_sums(definition, TupleDescAttr(schema->desc, i));
+		columns[i].summed =
+			mt_definition_sums(definition, TupleDescAttr(schema->desc, i));
 	}
 
 	schema->nkeys = list_length(definition->terms[MT_ORDER_BY]);
@@ -339,8 +345,8 @@ enter_entry(Oid relid)
 static const MtSchema *
 load(Relation rel)
 {
-	MemoryContext context = AllocSetContextCreate(TopTransactionContext,
-												  "mergetree schema", ALLOCSET_SMALL_SIZES);
+	MemoryContext context = AllocSetContextCreate(
+		TopTransactionContext, "mergetree schema", ALLOCSET_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	uint64 invalidations_before = invalidations;
 	MtSchema *schema = mt_schema_build(rel);
@@ -416,7 +422,8 @@ invalidate_access_method(Datum arg, int cache_id, uint32 hash)
 	am_is_known = false;
 }
 
-/* Other stages may still use a description while a transaction ends, so free it later. */
+/* Other stages may still use a description while a transaction ends, so free it later.
+ */
 static void
 free_retired(XactEvent event, void *arg)
 {

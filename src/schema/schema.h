@@ -158,6 +158,9 @@ extern MtSchema *mt_schema_build(Relation rel);
  */
 extern uint32 mt_collation_signature(Oid collation);
 
+/* Describe an analyzed expression over stored columns. */
+extern MtRowExpr mt_row_expr(Expr *expr);
+
 /* Prepare to compare Datums of the key, in the current memory context. */
 extern void mt_key_sort_support(const MtKey *key, SortSupport support, bool abbreviate);
 
