@@ -75,9 +75,36 @@ mt_file_lock_guard(void)
 }
 
 static void
-write_pages(RelFileLocator file, BlockNumber block, char *pages, int npages)
+log_pages(RelFileLocator file, BlockNumber block, char *pages, int npages)
+{
+	BlockNumber *blocks = palloc(npages * sizeof(BlockNumber));
+	Page *images = palloc(npages * sizeof(Page));
+
+	for (int i = 0; i < npages; i++)
+	{
+		blocks[i] = block + i;
+		images[i] = pages + (Size) i * BLCKSZ;
+	}
+	log_newpages(&file, MAIN_FORKNUM, npages, blocks, images, true);
+	pfree(blocks);
+	pfree(images);
+}
+
+static void
+log_and_write(RelFileLocator file, BlockNumber block, char *pages, int npages)
 {
 	SMgrRelation smgr = smgropen(file, INVALID_PROC_NUMBER);
+
+	/* The label is durable first, so that no crash leaves a file nobody knows. */
+	if (block == 0)
+	{
+		log_smgrcreate(&file, MAIN_FORKNUM);
+		log_pages(file, block, pages, npages);
+		XLogFlush(XactLastRecEnd);
+		smgrcreate(smgr, MAIN_FORKNUM, false);
+	}
+	else if (XLogIsNeeded())
+		log_pages(file, block, pages, npages);
 
 	for (int i = 0; i < npages; i++)
 	{
@@ -92,12 +119,20 @@ write_pages(RelFileLocator file, BlockNumber block, char *pages, int npages)
 	}
 }
 
-/* A checkpoint that began since the pages were logged may have missed the request. */
-static void
-sync_if_checkpointed(RelFileLocator file, XLogRecPtr redo_before)
+/* A checkpoint or a backup that starts after the WAL record must find the pages. */
+void
+mt_file_append(RelFileLocator file, BlockNumber block, char *pages, int npages)
 {
-	if (GetRedoRecPtr() != redo_before)
-		smgrimmedsync(smgropen(file, INVALID_PROC_NUMBER), MAIN_FORKNUM);
+	MyProc->delayChkptFlags |= DELAY_CHKPT_START;
+	PG_TRY();
+	{
+		log_and_write(file, block, pages, npages);
+	}
+	PG_FINALLY();
+	{
+		MyProc->delayChkptFlags &= ~DELAY_CHKPT_START;
+	}
+	PG_END_TRY();
 }
 
 RelFileNumber
@@ -106,7 +141,6 @@ mt_file_create(Relation rel, uint64 blob_id, int level)
 	RelFileLocator file = mt_file_locator(
 		rel->rd_locator,
 		GetNewRelFileNumber(rel->rd_locator.spcOid, NULL, RELPERSISTENCE_PERMANENT));
-	XLogRecPtr redo = GetRedoRecPtr();
 	PGIOAlignedBlock page;
 	MtFileLabel *label = (MtFileLabel *) mt_page_payload(page.data);
 
@@ -120,38 +154,9 @@ mt_file_create(Relation rel, uint64 blob_id, int level)
 	label->xid = GetCurrentTransactionIdIfAny();
 	mt_page_seal(page.data, blob_id, MT_PAGE_OF_LABEL, sizeof(*label));
 
-	/* The label is durable first, so that no crash leaves a file nobody knows. */
 	remember(file, InvalidTransactionId, level);
-	log_smgrcreate(&file, MAIN_FORKNUM);
-	XLogFlush(log_newpage(&file, MAIN_FORKNUM, 0, page.data, true));
-	smgrcreate(smgropen(file, INVALID_PROC_NUMBER), MAIN_FORKNUM, false);
-	write_pages(file, 0, page.data, 1);
-	sync_if_checkpointed(file, redo);
+	mt_file_append(file, 0, page.data, 1);
 	return file.relNumber;
-}
-
-void
-mt_file_append(RelFileLocator file, BlockNumber block, char *pages, int npages)
-{
-	XLogRecPtr redo = GetRedoRecPtr();
-
-	if (XLogIsNeeded())
-	{
-		BlockNumber *blocks = palloc(npages * sizeof(BlockNumber));
-		Page *images = palloc(npages * sizeof(Page));
-
-		for (int i = 0; i < npages; i++)
-		{
-			blocks[i] = block + i;
-			images[i] = pages + (Size) i * BLCKSZ;
-		}
-		log_newpages(&file, MAIN_FORKNUM, npages, blocks, images, true);
-		pfree(blocks);
-		pfree(images);
-	}
-	write_pages(file, block, pages, npages);
-	if (XLogIsNeeded())
-		sync_if_checkpointed(file, redo);
 }
 
 static NewFile *
