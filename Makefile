@@ -33,7 +33,7 @@ include $(PGXS)
 endif
 
 # Loops over vectors rely on the compiler's vectorizer.
-src/column/%.o src/exec/%.o: CFLAGS += -O3
+src/column/%.o src/exec/%.o src/table/read/%.o: CFLAGS += -O3
 
 $(DATA_built): $(call files,src/api/sql/*.sql)
 	cat $^ > $@

@@ -120,7 +120,8 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 /* How scan_analyze_next_block learns of its next block, and whether there is one. */
 #if PG_VERSION_NUM >= 170000
 #define MT_ANALYZE_BLOCK_PARAMS ReadStream *stream
-#define mt_analyze_take_block() (read_stream_next_block(stream, &(BufferAccessStrategy){0}) != InvalidBlockNumber)
+#define mt_analyze_take_block()                                                        \
+	(read_stream_next_block(stream, &(BufferAccessStrategy){0}) != InvalidBlockNumber)
 #define MT_ANALYZE_PREFETCHES false
 #else
 #define MT_ANALYZE_BLOCK_PARAMS BlockNumber block, BufferAccessStrategy strategy
@@ -129,9 +130,11 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #endif
 
 #if PG_VERSION_NUM >= 180000
-#define mt_index_begin_scan(rel, index, snapshot) index_beginscan(rel, index, snapshot, NULL, 0, 0)
+#define mt_index_begin_scan(rel, index, snapshot)                                      \
+	index_beginscan(rel, index, snapshot, NULL, 0, 0)
 #else
-#define mt_index_begin_scan(rel, index, snapshot) index_beginscan(rel, index, snapshot, 0, 0)
+#define mt_index_begin_scan(rel, index, snapshot)                                      \
+	index_beginscan(rel, index, snapshot, 0, 0)
 #endif
 
 /* Whether a partitioned table can have an access method. */
@@ -155,5 +158,13 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 /* Background workers */
 
 /* Planner and executor */
+
+/* Needs utils/pg_locale.h. */
+#if PG_VERSION_NUM >= 180000
+#define mt_collation_is_c(collation)                                                   \
+	(pg_newlocale_from_collation(collation)->collate_is_c)
+#else
+#define mt_collation_is_c(collation) lc_collate_is_c(collation)
+#endif
 
 #endif

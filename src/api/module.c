@@ -8,6 +8,7 @@
 #include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
 #include "table/logical.h"
+#include "table/reader.h"
 #include "utils/guc.h"
 
 #include "api/ddl/ddl.h"
@@ -28,6 +29,8 @@ _PG_init(void)
 	mt_wal_init(mt_logical_decode);
 	mt_lifecycle_init();
 	mt_schema_init();
+	mt_condition_init();
+	mt_reader_init();
 	mt_ddl_init();
 
 	MarkGUCPrefixReserved("mergetree");

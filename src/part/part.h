@@ -37,6 +37,9 @@ typedef struct MtPartInfo
 	/* The rows are in the order of today's sort key; false if there is none. */
 	bool sorted;
 
+	/* No two rows have equal sort keys.  Only engine tables need it found out. */
+	bool unique_keys;
+
 	/* The value of today's partition key, if the part was written under it. */
 	bool has_partition;
 	bool partition_is_null;

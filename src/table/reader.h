@@ -17,7 +17,7 @@
 #include "column/batch.h"
 #include "prune/condition.h"
 
-struct MtTableSnapshot;
+struct MtSnapshot;
 
 typedef struct MtReader MtReader;
 
@@ -83,6 +83,7 @@ typedef enum MtReadCounter
 typedef struct MtReaderShared
 {
 	pg_atomic_uint64 next_unit;
+	pg_atomic_uint32 searched;
 	pg_atomic_uint64 counters[MT_READ_COUNTERS];
 	pg_atomic_uint64 parts_read[MT_SHARED_PART_WORDS];
 } MtReaderShared;
@@ -107,8 +108,7 @@ extern MtReader *mt_reader_begin(Relation rel, Snapshot snapshot,
 								 const MtReadOptions *options);
 
 /* The same over chosen parts and rows, which the caller keeps in existence. */
-extern MtReader *mt_reader_begin_parts(Relation rel,
-									   const struct MtTableSnapshot *parts,
+extern MtReader *mt_reader_begin_parts(Relation rel, const struct MtSnapshot *parts,
 									   const MtReadOptions *options);
 
 /*

@@ -1,0 +1,207 @@
+/*
+ * narrow.c
+ *		Find the rows of a granule that lie in a condition's spans.
+ *
+ * Keys are searched one after another, and each is decoded only for the rows
+ * that the keys before it have left.
+ */
+#include "compat.h"
+
+#include "prune/spans.h"
+
+/* Rows that agree on the keys searched so far, and the spans that agree with them. */
+typedef struct Segment
+{
+	int row_begin;
+	int row_end;
+	int span_begin;
+	int span_end;
+} Segment;
+
+/* The search of one key. */
+typedef struct Level
+{
+	const MtSearch *search;
+	const MtSpans *spans;
+	int k;
+	const MtKey *key;
+	const MtVector *vector;
+	int shift; /* from a row of the granule to one of the vector */
+	Segment *found;
+	int nfound;
+} Level;
+
+static inline Datum
+wanted_value(const Level *level, int span)
+{
+	return level->search
+		->prefixes[(Size) span * level->spans->prefixes.width + level->k];
+}
+
+static pg_attribute_always_inline int
+compare_row(const Level *level, int row, int span)
+{
+	const MtTuples *prefixes = &level->spans->prefixes;
+	bool isnull;
+	Datum value = mt_vector_datum(level->vector, &level->key->value.type,
+								  row + level->shift, &isnull);
+
+	if (level->k == prefixes->width)
+		return mt_compare_with_ranges(level->key, level->spans, value, isnull);
+	return mt_compare_with_prefix(level->key, prefixes->terms[level->k], value, isnull,
+								  wanted_value(level, span));
+}
+
+/* The first row that is past a span or, unless past, in it. */
+static int
+find_row(const Level *level, int span, int low, int high, bool past)
+{
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (compare_row(level, middle, span) < (int) past)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The first span that is past a row or, unless past, holds it. */
+static int
+find_span(const Level *level, int row, int low, int high, bool past)
+{
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (compare_row(level, row, middle) >= (int) !past)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Rows and spans take turns to skip ahead, so the shorter list sets the cost. */
+static void
+search_segment(Level *level, Segment segment)
+{
+	int row = segment.row_begin;
+	int span = segment.span_begin;
+
+	while (span < segment.span_end &&
+		   (row = find_row(level, span, row, segment.row_end, false)) < segment.row_end)
+	{
+		if (compare_row(level, row, span) != 0)
+		{
+			span = find_span(level, row, span + 1, segment.span_end, false);
+			continue;
+		}
+
+		Segment match = {row, find_row(level, span, row + 1, segment.row_end, true),
+						 span, find_span(level, row, span + 1, segment.span_end, true)};
+
+		level->found[level->nfound++] = match;
+		row = match.row_end;
+		span = match.span_end;
+	}
+}
+
+static int
+list_rows(const Segment *segments, int nsegments, const MtBatch *batch,
+		  const MtRow **rows)
+{
+	int count = 0;
+
+	for (int s = 0; s < nsegments; s++)
+		count += segments[s].row_end - segments[s].row_begin;
+	if (count == batch->nrows || count == 0)
+		*rows = NULL;
+	else if (nsegments == 1)
+		*rows = mt_all_rows() + segments[0].row_begin;
+	else
+	{
+		MtRow *next = mt_arena_array(batch->arena, MtRow, count);
+
+		*rows = next;
+		for (int s = 0; s < nsegments; s++)
+			for (int row = segments[s].row_begin; row < segments[s].row_end; row++)
+				*next++ = (MtRow) row;
+	}
+	return count;
+}
+
+static const MtVector *
+load_key(MtCondition *condition, int k, MtBatch *batch, const MtRow *rows, int nrows)
+{
+	const MtRowExpr *key = &condition->schema->keys[k].value;
+
+	if (key->attnum != 0)
+		return mt_batch_column_rows(batch, key->attnum - 1, rows, nrows);
+	if (condition->key_evaluators[k] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(condition->context);
+
+		condition->key_evaluators[k] = mt_evaluator_create(condition->schema, key);
+		MemoryContextSwitchTo(caller);
+	}
+	return mt_evaluate_batch(condition->key_evaluators[k],
+							 mt_batch_select(batch, rows, nrows));
+}
+
+int
+mt_search_rows(MtSearch *search, int granule, MtBatch *batch, const MtRow **rows,
+			   MtQualSet *proven)
+{
+	MtCondition *condition = search->condition;
+	Segment whole = {0, batch->nrows, 0, search->nprefixes};
+
+	*rows = NULL;
+	if (search->nprefixes == 0 || (search->part != NULL && search->marks == NULL))
+		return batch->nrows;
+	*proven |= condition->span_quals;
+	if (search->marks != NULL)
+	{
+		whole.span_begin = mt_find_span(search, 2 * granule, 0, false);
+		whole.span_end = mt_find_span(search, 2 * granule + 1, whole.span_begin, true);
+		if (whole.span_end == whole.span_begin + 1 &&
+			mt_compare_mark_with_span(search, 2 * granule, whole.span_begin) == 0 &&
+			mt_compare_mark_with_span(search, 2 * granule + 1, whole.span_begin) == 0)
+			return batch->nrows;
+	}
+
+	const MtSpans *spans = condition->spans;
+	int nlevels = spans->prefixes.width + (spans->nranges > 0);
+	int capacity = Min(whole.span_end - whole.span_begin, batch->nrows);
+	const Segment *segments = &whole;
+	int nsegments = 1;
+	int nrows = batch->nrows;
+
+	for (int k = 0; k < nlevels && nrows > 0; k++)
+	{
+		Level level = {.search = search,
+					   .spans = spans,
+					   .k = k,
+					   .key = &condition->schema->keys[k],
+					   .vector = load_key(condition, k, batch, *rows, nrows),
+					   .found = mt_arena_array(batch->arena, Segment, capacity)};
+		MemoryContext caller = CurrentMemoryContext;
+		int seen = 0;
+
+		if (!level.key->value.type.int_order)
+			MemoryContextSwitchTo(mt_arena_context(batch->arena));
+		for (int s = 0; s < nsegments; s++)
+		{
+			level.shift = seen - segments[s].row_begin;
+			search_segment(&level, segments[s]);
+			seen += segments[s].row_end - segments[s].row_begin;
+		}
+		MemoryContextSwitchTo(caller);
+		segments = level.found;
+		nsegments = level.nfound;
+		nrows = list_rows(segments, nsegments, batch, rows);
+	}
+	return nrows;
+}

@@ -1,0 +1,84 @@
+/*
+ * search.h
+ *		Apply a condition to one part: its partition, its granules, their rows.
+ *
+ * The sort key is searched once, in time logarithmic in the granules.  Min/max
+ * and bloom filters are tested when a granule's turn comes, so that hints added
+ * during the scan count, and a scan that stops early pays for no more.
+ *
+ * In a replacing or summing table, a row that fails a filter may still hide or
+ * add to another.  There the search uses only what follows from the sort key,
+ * except for a granule that is known to share no key with any other.
+ */
+#ifndef MT_SEARCH_H
+#define MT_SEARCH_H
+
+#include "part/key.h"
+#include "part/part.h"
+#include "prune/condition.h"
+
+typedef struct MtGranuleRun
+{
+	int begin;
+	int end;
+} MtGranuleRun;
+
+typedef struct MtSearch
+{
+	MtCondition *condition; /* may be NULL */
+	MtPart *part;			/* NULL for sorted rows in memory */
+	bool keys_only;
+
+	/* The granules that the sort key leaves, ascending. */
+	int nruns;
+	MtGranuleRun *runs;
+
+	/* The prefixes of the spans that can lie in this part. */
+	int nprefixes;
+	const Datum *prefixes;
+	const MtKeyColumn *marks;
+} MtSearch;
+
+/* The stage of pruning that rules a granule out. */
+typedef enum MtSkip
+{
+	MT_SKIP_BY_SORT_KEY,
+	MT_SKIP_BY_MINMAX,
+	MT_SKIP_BY_BLOOM_FILTER,
+	MT_SKIP_NOT
+} MtSkip;
+
+/* Evaluate the parameters, once for each reset.  False if nothing can be pruned. */
+extern bool mt_condition_bind(MtCondition *condition);
+
+/* Whether rows with equal sort keys always share a partition.  There must be one. */
+extern bool mt_partition_follows_key(const MtSchema *schema);
+
+/* The first nkeys keys at the ends of a sorted part's granules, palloc'd. */
+extern const MtKeyColumn *mt_key_marks(MtPart *part, int nkeys);
+
+/* False if the partition rules the part out.  The condition must be bound. */
+extern bool mt_search_begin(MtSearch *search, MtCondition *condition, MtPart *part,
+							bool keys_only);
+
+/* Fill in the runs, and return how many granules they hold. */
+extern int mt_search_sort_key(MtSearch *search, int ngranules);
+
+/* Whether the bounds of the whole part leave any row. */
+extern bool mt_search_part_may_match(MtSearch *search);
+
+/* The nearest granule of a run from the given one on, or back; -1 if there is none. */
+extern int mt_search_seek(const MtSearch *search, int granule, bool backward);
+
+/* Adds to proven the quals that are true of the whole granule. */
+extern MtSkip mt_search_granule(MtSearch *search, int granule, bool alone,
+								MtQualSet *proven);
+
+/*
+ * The rows of a granule that lie in the spans, in the batch's arena, with the
+ * quals that this proves added to proven.  *rows is NULL for all of them.
+ */
+extern int mt_search_rows(MtSearch *search, int granule, MtBatch *batch,
+						  const MtRow **rows, MtQualSet *proven);
+
+#endif

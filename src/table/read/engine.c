@@ -1,0 +1,186 @@
+/*
+ * engine.c
+ *		Choose the row of each key that survives.
+ */
+#include "compat.h"
+
+#include "utils/typcache.h"
+
+#include "table/read/engine.h"
+
+struct MtEngineState
+{
+	const MtSchema *schema;
+	MtReadVersions versions;
+	SortSupportData version_order; /* NULL is the lowest version */
+};
+
+MtEngineState *
+mt_engine_create(const MtSchema *schema, MtReadVersions versions)
+{
+	MtEngineState *engine = palloc0(sizeof(MtEngineState));
+
+	engine->schema = schema;
+	engine->versions = versions;
+	engine->version_order.ssup_cxt = CurrentMemoryContext;
+	return engine;
+}
+
+static SortSupport
+version_order(MtEngineState *engine, const MtColumn *column)
+{
+	SortSupport order = &engine->version_order;
+
+	if (order->comparator == NULL)
+	{
+
+		order->ssup_collation = column->collation;
+		order->ssup_nulls_first = true;
+
+		MemoryContext caller = MemoryContextSwitchTo(order->ssup_cxt);
+
+		PrepareSortSupportFromOrderingOp(
+			lookup_type_cache(column->type.oid, TYPECACHE_LT_OPR)->lt_opr, order);
+		MemoryContextSwitchTo(caller);
+	}
+	return order;
+}
+
+static inline const MtVector *
+column_of(const MtRun *runs, MtRowRef ref, int column)
+{
+	MtBatch *batch = runs[MT_REF_RUN(ref)].batch;
+
+	return likely(batch->columns[column] != NULL) ? batch->columns[column]
+												  : mt_batch_column(batch, column);
+}
+
+static inline int
+compare_versions(MtEngineState *engine, const MtRun *runs, MtRowRef a, MtRowRef b)
+{
+	int number = engine->schema->version_column - 1;
+	const MtColumn *column = &engine->schema->columns[number];
+	bool a_null;
+	bool b_null;
+	Datum x = mt_vector_datum(column_of(runs, a, number), &column->type, MT_REF_ROW(a),
+							  &a_null);
+	Datum y = mt_vector_datum(column_of(runs, b, number), &column->type, MT_REF_ROW(b),
+							  &b_null);
+
+	if (column->type.int_order && !a_null && !b_null)
+		return ((int64) x > (int64) y) - ((int64) x < (int64) y);
+	return ApplySortComparator(x, a_null, y, b_null, version_order(engine, column));
+}
+
+static inline int64
+id_of(const MtEngineState *engine, const MtRun *runs, MtRowRef ref)
+{
+	const MtVector *ids = column_of(runs, ref, MT_ID_COLUMN(engine->schema->ncolumns));
+
+	return ids->ints[mt_vector_entry(ids, MT_REF_ROW(ref))];
+}
+
+static inline bool
+supersedes(MtEngineState *engine, const MtRun *runs, MtRowRef a, MtRowRef b)
+{
+	int order =
+		engine->schema->version_column != 0 ? compare_versions(engine, runs, a, b) : 0;
+
+	return order != 0 ? order > 0 : id_of(engine, runs, a) > id_of(engine, runs, b);
+}
+
+static void
+keep_survivors(MtEngineState *engine, MtOutput *output)
+{
+	const MtInterleaving *input = &output->input;
+	int count = 0;
+
+	for (int i = 0; i < input->nrows;)
+	{
+		const bool *repeat = memchr(input->repeats + i, true, input->nrows - i);
+		int end = repeat != NULL ? (int) (repeat - input->repeats) : input->nrows;
+
+		memcpy(output->refs + count, input->refs + i, sizeof(MtRowRef) * (end - i));
+		count += end - i;
+		for (i = end; i < input->nrows && input->repeats[i]; i++)
+			if (supersedes(engine, input->runs, input->refs[i],
+						   output->refs[count - 1]))
+				output->refs[count - 1] = input->refs[i];
+	}
+	output->nrows = count;
+}
+
+static MtKeyGroup *
+list_groups(const MtInterleaving *input, int ngroups, MtArena *arena)
+{
+	MtKeyGroup *groups = mt_arena_array(arena, MtKeyGroup, ngroups);
+	int group = -1;
+
+	for (int i = 0; i < input->nrows; i++)
+	{
+		if (!input->repeats[i])
+			groups[++group].begin = i;
+		groups[group].end = i + 1;
+	}
+	return groups;
+}
+
+/* Within a key, rows of one run stay in their order, as a batch of them needs. */
+static void
+keep_the_others(MtOutput *output, MtArena *arena)
+{
+	const MtInterleaving *input = &output->input;
+	MtRowRef *others = mt_arena_array(arena, MtRowRef, input->nrows - output->nrows);
+	int count = 0;
+	int group = -1;
+
+	for (int i = 0; i < input->nrows; i++)
+	{
+		group += !input->repeats[i];
+		if (input->refs[i] != output->refs[group])
+			others[count++] = input->refs[i];
+	}
+	output->refs = others;
+	output->nrows = count;
+}
+
+MtOutput
+mt_engine_combine(MtEngineState *engine, MtInterleaving input, MtArena *arena)
+{
+	MtOutput output = {input, 0, mt_arena_array(arena, MtRowRef, input.nrows)};
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+
+	keep_survivors(engine, &output);
+	MemoryContextSwitchTo(caller);
+	if (engine->versions == MT_VERSIONS_SUPERSEDED)
+		keep_the_others(&output, arena);
+	else if (engine->schema->options.engine == MT_ENGINE_SUMMING &&
+			 output.nrows < input.nrows)
+		output.groups = list_groups(&input, output.nrows, arena);
+	return output;
+}
+
+MtBatch *
+mt_engine_hide_deleted(const MtEngineState *engine, MtBatch *batch)
+{
+	if (engine->versions != MT_VERSIONS_FINAL || engine->schema->deleted_column == 0)
+		return batch;
+
+	const MtVector *deleted =
+		mt_batch_column(batch, engine->schema->deleted_column - 1);
+
+	if (deleted->bounded && deleted->max == 0)
+		return batch;
+
+	MtRow *rows = mt_arena_array(batch->arena, MtRow, batch->nrows);
+	int count = 0;
+
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		int entry = mt_vector_entry(deleted, row);
+
+		rows[count] = (MtRow) row;
+		count += mt_vector_entry_is_null(deleted, entry) || deleted->ints[entry] == 0;
+	}
+	return count > 0 ? mt_batch_select(batch, rows, count) : NULL;
+}

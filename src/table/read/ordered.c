@@ -1,0 +1,457 @@
+/*
+ * ordered.c
+ *		Sweep the granules of each layer in key order.
+ *
+ * "First", "last", "before" and "after" follow the direction of the scan.
+ */
+#include "compat.h"
+
+#include "lib/binaryheap.h"
+#include "miscadmin.h"
+
+#include "table/read/engine.h"
+#include "table/read/layers.h"
+#include "table/read/ordered.h"
+
+/* A source's granules in the current layer that are still unread. */
+typedef struct Cursor
+{
+	MtSource *source;
+	const MtKeyColumn *marks;
+	int granule; /* the next */
+	int begin;
+	int end;
+} Cursor;
+
+/* A granule that was read, with those of its rows that no round has taken. */
+typedef struct Held
+{
+	MtRun rest;
+	MtQualSet proven;
+	MtArena *arena;
+} Held;
+
+struct MtOrderedRead
+{
+	MtScan *scan;
+	MtEngineState *engine; /* NULL if rows are not combined */
+	MtRunMerger *merger;
+	MtLayers *layers;
+	MtLayer layer;
+
+	Cursor *cursors;
+	binaryheap *queue; /* of cursors, by their next key */
+
+	/* Past nheld, up to capacity, entries only keep an arena for reuse. */
+	Held *held;
+	int nheld;
+	int capacity;
+
+	MtArena *round_arena;
+	MtOutput round;
+	MtQualSet round_proven;
+	int returned; /* rows of the round */
+
+	MtArena *batch_arena;
+};
+
+static inline int
+compare_stored(const MtOrderedRead *read, MtKeyRef a, MtKeyRef b)
+{
+	return mt_key_compare(read->scan->order, a.keys, a.row, b.keys, b.row);
+}
+
+static inline int
+compare_keys(const MtOrderedRead *read, MtKeyRef a, MtKeyRef b)
+{
+	return read->scan->backward ? compare_stored(read, b, a)
+								: compare_stored(read, a, b);
+}
+
+/* Whether a row may be returned while a row with the other key is still to come. */
+static inline bool
+may_precede(const MtOrderedRead *read, MtKeyRef row, MtKeyRef other)
+{
+	return other.keys == NULL ||
+		   compare_keys(read, row, other) < (int) (read->engine == NULL);
+}
+
+static inline MtKeyRef
+first_key(const MtOrderedRead *read, const Cursor *cursor)
+{
+	return (MtKeyRef){cursor->marks, 2 * cursor->granule + read->scan->backward};
+}
+
+static inline MtKeyRef
+last_key(const MtOrderedRead *read, const Cursor *cursor)
+{
+	return (MtKeyRef){cursor->marks, 2 * cursor->granule + !read->scan->backward};
+}
+
+static inline MtKeyRef
+first_held_key(const MtOrderedRead *read, const MtRun *rest)
+{
+	return (MtKeyRef){rest->keys, read->scan->backward ? rest->end - 1 : rest->begin};
+}
+
+static inline Cursor *
+next_cursor(const MtOrderedRead *read)
+{
+	return (Cursor *) DatumGetPointer(binaryheap_first(read->queue));
+}
+
+static MtKeyRef
+first_unread_key(const MtOrderedRead *read)
+{
+	return binaryheap_empty(read->queue) ? (MtKeyRef){0}
+										 : first_key(read, next_cursor(read));
+}
+
+/* The heap's top is its largest.  Of equal starts, the earlier end goes first. */
+static int
+compare_cursors(Datum a, Datum b, void *arg)
+{
+	const MtOrderedRead *read = arg;
+	const Cursor *x = (const Cursor *) DatumGetPointer(a);
+	const Cursor *y = (const Cursor *) DatumGetPointer(b);
+	int result = compare_keys(read, first_key(read, y), first_key(read, x));
+
+	return result != 0 ? result
+					   : compare_keys(read, last_key(read, y), last_key(read, x));
+}
+
+MtOrderedRead *
+mt_ordered_create(MtScan *scan)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+	MtOrderedRead *read = palloc0(sizeof(MtOrderedRead));
+
+	read->scan = scan;
+	if (mt_scan_combines_rows(scan))
+		read->engine = mt_engine_create(scan->schema, scan->versions);
+	read->merger = mt_run_merger_create(scan->order);
+	read->cursors = palloc(sizeof(Cursor) * scan->nsources);
+	read->queue = binaryheap_allocate(scan->nsources, compare_cursors, read);
+	read->capacity = 4;
+	read->held = palloc0(sizeof(Held) * read->capacity);
+	read->round_arena = mt_arena_create();
+	read->batch_arena = mt_arena_create();
+	MemoryContextSwitchTo(caller);
+	return read;
+}
+
+void
+mt_ordered_start(MtOrderedRead *read)
+{
+	read->layers = mt_layers_create(read->scan);
+	binaryheap_reset(read->queue);
+	read->nheld = 0;
+	read->returned = read->round.nrows = 0;
+}
+
+/* The first of the rows that is stored after a key or, unless past, at it. */
+static int
+find_row(const MtOrderedRead *read, const MtKeyColumn *keys, int low, int high,
+		 MtKeyRef key, bool past)
+{
+	while (low < high)
+	{
+		int middle = low + (high - low) / 2;
+
+		if (compare_stored(read, (MtKeyRef){keys, middle}, key) < (int) past)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Narrow sorted rows to those inside the layer. */
+static void
+clip_to_layer(const MtOrderedRead *read, const MtKeyColumn *keys, int *begin, int *end)
+{
+	if (read->layer.lower.keys != NULL)
+		*begin = find_row(read, keys, *begin, *end, read->layer.lower, false);
+	if (read->layer.upper.keys != NULL)
+		*end = find_row(read, keys, *begin, *end, read->layer.upper, false);
+}
+
+static bool
+seek_cursor(const MtOrderedRead *read, Cursor *cursor, int granule)
+{
+	cursor->granule =
+		mt_search_seek(&cursor->source->search, granule, read->scan->backward);
+	return cursor->granule >= cursor->begin && cursor->granule < cursor->end;
+}
+
+static bool
+start_layer(MtOrderedRead *read)
+{
+	if (!mt_layers_next(read->layers, &read->layer))
+		return false;
+	for (int s = 0; s < read->layer.nsources; s++)
+	{
+		MtSource *source = read->layer.sources[s];
+		Cursor *cursor = &read->cursors[s];
+
+		if (source->search.nruns == 0)
+			continue;
+
+		const MtKeyColumn *marks = mt_source_marks(read->scan, source);
+		int begin = 0;
+		int end = 2 * source->ngranules;
+
+		clip_to_layer(read, marks, &begin, &end);
+		*cursor = (Cursor){source, marks, 0, begin / 2, (end + 1) / 2};
+		if (seek_cursor(read, cursor,
+						read->scan->backward ? cursor->end - 1 : cursor->begin))
+			binaryheap_add(read->queue, PointerGetDatum(cursor));
+	}
+	return true;
+}
+
+/* The cursor as it stood at the granule that comes next. */
+static Cursor
+take_granule(MtOrderedRead *read)
+{
+	Cursor *cursor = next_cursor(read);
+	Cursor taken = *cursor;
+
+	if (seek_cursor(read, cursor, cursor->granule + (read->scan->backward ? -1 : 1)))
+		binaryheap_replace_first(read->queue, PointerGetDatum(cursor));
+	else
+		binaryheap_remove_first(read->queue);
+	return taken;
+}
+
+static bool
+stands_alone(const MtOrderedRead *read, const Cursor *at)
+{
+	const MtLayer *layer = &read->layer;
+	MtKeyRef lowest = {at->marks, 2 * at->granule};
+	MtKeyRef highest = {at->marks, 2 * at->granule + 1};
+
+	if ((read->engine != NULL && !at->source->unique_keys) ||
+		!may_precede(read, last_key(read, at), first_unread_key(read)) ||
+		(layer->lower.keys != NULL && compare_stored(read, lowest, layer->lower) < 0) ||
+		(layer->upper.keys != NULL && compare_stored(read, highest, layer->upper) >= 0))
+		return false;
+	for (int h = 0; h < read->nheld; h++)
+		if (!may_precede(read, last_key(read, at),
+						 first_held_key(read, &read->held[h].rest)))
+			return false;
+	return true;
+}
+
+static MtBatch *
+reverse_batch(MtBatch *batch)
+{
+	MtRun *run = mt_arena_array(batch->arena, MtRun, 1);
+	MtRowRef *refs = mt_arena_array(batch->arena, MtRowRef, batch->nrows);
+
+	*run = (MtRun){.batch = batch, .end = batch->nrows};
+	for (int i = 0; i < batch->nrows; i++)
+		refs[i] = batch->nrows - 1 - i;
+	return mt_runs_batch(run, 1, refs, batch->nrows, batch->arena);
+}
+
+static bool
+pass_through(MtOrderedRead *read, const Cursor *at, MtReadBatch *result)
+{
+	if (read->scan->versions == MT_VERSIONS_SUPERSEDED ||
+		!mt_source_read(read->scan, at->source, at->granule, true, read->batch_arena,
+						result))
+		return false;
+
+	const MtBatch *stored = result->rows;
+
+	if (read->engine != NULL &&
+		(result->rows = mt_engine_hide_deleted(read->engine, result->rows)) == NULL)
+		return false;
+	if (read->scan->backward)
+		result->rows = reverse_batch(result->rows);
+	if (result->rows != stored)
+		result->part = -1;
+	return true;
+}
+
+static Held *
+spare_slot(MtOrderedRead *read)
+{
+	MemoryContext caller = MemoryContextSwitchTo(read->scan->context);
+
+	if (read->nheld == MT_MAX_RUNS)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("too many granules share one value of the sort key"),
+						errdetail("The limit is %d.", MT_MAX_RUNS)));
+	if (read->nheld == read->capacity)
+	{
+		read->held = repalloc(read->held, sizeof(Held) * 2 * read->capacity);
+		memset(read->held + read->capacity, 0, sizeof(Held) * read->capacity);
+		read->capacity *= 2;
+	}
+
+	Held *slot = &read->held[read->nheld];
+
+	if (slot->arena == NULL)
+		slot->arena = mt_arena_create();
+	mt_arena_reset(slot->arena);
+	MemoryContextSwitchTo(caller);
+	return slot;
+}
+
+static void
+hold_granule(MtOrderedRead *read, const Cursor *at)
+{
+	Held *held = spare_slot(read);
+	MtReadBatch batch;
+
+	if (!mt_source_read(read->scan, at->source, at->granule, false, held->arena,
+						&batch))
+		return;
+	held->proven = batch.proven;
+	held->rest = (MtRun){batch.rows, mt_key_columns(read->scan->order, batch.rows), 0,
+						 batch.rows->nrows};
+	clip_to_layer(read, held->rest.keys, &held->rest.begin, &held->rest.end);
+	read->nheld += held->rest.begin < held->rest.end;
+}
+
+static void
+release_used_up(MtOrderedRead *read)
+{
+	int kept = 0;
+
+	for (int h = 0; h < read->nheld; h++)
+		if (read->held[h].rest.begin < read->held[h].rest.end)
+		{
+			Held held = read->held[h];
+
+			read->held[h] = read->held[kept];
+			read->held[kept++] = held;
+		}
+	read->nheld = kept;
+}
+
+/* Take from a held granule the rows that may precede a key.  There is at least one. */
+static MtRun
+take_rows(const MtOrderedRead *read, MtRun *rest, MtKeyRef bound)
+{
+	bool backward = read->scan->backward;
+	bool takes_equal = read->engine == NULL;
+	MtRun run = *rest;
+	int cut = backward ? rest->begin : rest->end;
+
+	if (bound.keys != NULL)
+		cut = find_row(read, rest->keys, rest->begin, rest->end, bound,
+					   takes_equal != backward);
+	if (backward)
+		run.begin = rest->end = cut;
+	else
+		run.end = rest->begin = cut;
+	return run;
+}
+
+static void
+reverse_round(MtOutput *round)
+{
+	for (int i = 0, j = round->nrows - 1; i < j; i++, j--)
+	{
+		MtRowRef ref = round->refs[i];
+
+		round->refs[i] = round->refs[j];
+		round->refs[j] = ref;
+		if (round->groups != NULL)
+		{
+			MtKeyGroup group = round->groups[i];
+
+			round->groups[i] = round->groups[j];
+			round->groups[j] = group;
+		}
+	}
+}
+
+/* False if no held row can go yet. */
+static bool
+start_round(MtOrderedRead *read)
+{
+	MtKeyRef bound = first_unread_key(read);
+	MtArena *arena = read->round_arena;
+	int nruns = 0;
+
+	release_used_up(read);
+	if (read->nheld == 0)
+		return false;
+	mt_arena_reset(arena);
+
+	MtRun *runs = mt_arena_array(arena, MtRun, read->nheld);
+
+	read->round_proven = ~(MtQualSet) 0;
+	for (int h = 0; h < read->nheld; h++)
+	{
+		Held *held = &read->held[h];
+
+		if (!may_precede(read, first_held_key(read, &held->rest), bound))
+			continue;
+		runs[nruns++] = take_rows(read, &held->rest, bound);
+		read->round_proven &= held->proven;
+	}
+	if (nruns == 0)
+		return false;
+
+	MtInterleaving merged =
+		mt_merge_runs(read->merger, runs, nruns, read->engine != NULL, arena);
+
+	read->round = read->engine != NULL ? mt_engine_combine(read->engine, merged, arena)
+									   : (MtOutput){merged, merged.nrows, merged.refs};
+	if (read->scan->backward)
+		reverse_round(&read->round);
+	read->returned = 0;
+	return true;
+}
+
+static bool
+continue_round(MtOrderedRead *read, MtReadBatch *result)
+{
+	const MtOutput *round = &read->round;
+	int nrows = Min(round->nrows - read->returned, MT_BATCH_ROWS);
+	MtBatch *batch =
+		mt_runs_batch(round->input.runs, round->input.nruns,
+					  round->refs + read->returned, nrows, read->batch_arena);
+
+	if (round->groups != NULL)
+		batch = mt_summed_batch(read->scan->schema, batch, &round->input,
+								round->groups + read->returned, read->batch_arena);
+	if (read->engine != NULL)
+		batch = mt_engine_hide_deleted(read->engine, batch);
+	read->returned += nrows;
+	*result = (MtReadBatch){.rows = batch, .proven = read->round_proven, .part = -1};
+	return batch != NULL;
+}
+
+bool
+mt_ordered_next(MtOrderedRead *read, MtReadBatch *result)
+{
+	for (;;)
+	{
+		CHECK_FOR_INTERRUPTS();
+		mt_arena_reset(read->batch_arena);
+		if (read->returned < read->round.nrows)
+		{
+			if (continue_round(read, result))
+				return true;
+		}
+		else if (start_round(read))
+			continue;
+		else if (!binaryheap_empty(read->queue))
+		{
+			Cursor at = take_granule(read);
+
+			if (!stands_alone(read, &at))
+				hold_granule(read, &at);
+			else if (pass_through(read, &at, result))
+				return true;
+		}
+		else if (!start_layer(read))
+			return false;
+	}
+}

@@ -1,0 +1,26 @@
+/*
+ * ordered.h
+ *		Read a scan's sources in key order, and apply the table's engine.
+ *
+ * Granules are taken in the order of their first keys.  One that overlaps no
+ * other passes through as it is, with no key decoded.  Otherwise it is held, and
+ * a round merges those rows of all held granules that come before the next one's
+ * first key, since no row still unread can precede or equal them.
+ */
+#ifndef MT_ORDERED_H
+#define MT_ORDERED_H
+
+#include "table/read/source.h"
+
+typedef struct MtOrderedRead MtOrderedRead;
+
+/* It lives in the scan's context.  The sources must be open. */
+extern MtOrderedRead *mt_ordered_create(MtScan *scan);
+
+/* Start a pass over searched sources, in the current memory context. */
+extern void mt_ordered_start(MtOrderedRead *read);
+
+/* False at the end.  The batch lasts until the next call. */
+extern bool mt_ordered_next(MtOrderedRead *read, MtReadBatch *result);
+
+#endif

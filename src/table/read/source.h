@@ -1,0 +1,84 @@
+/*
+ * source.h
+ *		The parts of a scan, read one granule at a time.
+ *
+ * A source is a stored part or, where key order is needed and rows lack it, a
+ * stretch of rows sorted in memory.  Reading a granule prunes it, narrows it to
+ * the wanted keys and removes its dead rows.
+ */
+#ifndef MT_SOURCE_H
+#define MT_SOURCE_H
+
+#include "part/sorter.h"
+#include "prune/search.h"
+#include "table/reader.h"
+#include "table/snapshot.h"
+
+typedef struct MtSource
+{
+	const MtSnapshotPart *stored; /* NULL for row-form rows */
+	int index;					  /* of stored in the snapshot, or -1 */
+	int ngranules;
+	bool unique_keys;
+	bool has_partition;
+	bool partition_is_null;
+	Datum partition;
+
+	/* Set if the rows are sorted in memory. */
+	MtSorter *sorter;
+	int64 first_row;
+	int64 nrows;
+
+	const MtKeyColumn *marks; /* see mt_source_marks */
+
+	/* These last for one pass. */
+	MtSearch search;
+	bool was_read;
+} MtSource;
+
+typedef struct MtScan
+{
+	const MtSchema *schema;
+	MtSnapshot *snapshot;
+	MtCondition *condition; /* may be NULL */
+	MemoryContext context;	/* lasts as long as the reader */
+
+	/* NULL unless rows are compared by key; then every source is in key order. */
+	MtKeyOrder *order;
+	bool backward;
+	bool by_partition;		 /* each partition can be read by itself */
+	MtReadVersions versions; /* never DEFAULT, and ALL in a plain table */
+
+	int nsources;
+	MtSource *sources;
+
+	MtReaderShared *shared; /* NULL unless parallel */
+	uint64 counters[MT_READ_COUNTERS];
+} MtScan;
+
+static inline bool
+mt_scan_combines_rows(const MtScan *scan)
+{
+	return scan->versions != MT_VERSIONS_ALL;
+}
+
+/* Make the sources, once. */
+extern void mt_scan_open_sources(MtScan *scan);
+
+/* Start a pass, in the current memory context.  Returns the granules left to test. */
+extern int64 mt_scan_search_sources(MtScan *scan);
+
+/* The keys at the ends of each granule, as in MtKeyMarks. */
+extern const MtKeyColumn *mt_source_marks(MtScan *scan, MtSource *source);
+
+/*
+ * False if the granule has no wanted row.  alone says that no other granule has
+ * any of its keys.
+ */
+extern bool mt_source_read(MtScan *scan, MtSource *source, int granule, bool alone,
+						   MtArena *arena, MtReadBatch *result);
+
+/* The next batch of row-form rows, with a reader's columns; NULL at the end. */
+extern MtBatch *mt_scan_read_row_form(MtScan *scan, MtRowId *from, MtArena *arena);
+
+#endif
