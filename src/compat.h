@@ -157,6 +157,19 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 
 /* Background workers */
 
+/* Before 17 an extension can name only the wait for a lock. */
+#if PG_VERSION_NUM >= 170000
+#define mt_named_wait_event(name, lock) WaitEventExtensionNew(name)
+#else
+#define mt_named_wait_event(name, lock) (PG_WAIT_LWLOCK | (lock)->tranche)
+#endif
+
+#if PG_VERSION_NUM >= 170000
+#define MT_MY_PROC_NUMBER MyProcNumber
+#else
+#define MT_MY_PROC_NUMBER (MyProc->pgprocno)
+#endif
+
 /* Planner and executor */
 
 /* Needs utils/pg_locale.h. */

@@ -12,6 +12,7 @@
 #include "utils/guc.h"
 
 #include "api/ddl/ddl.h"
+#include "merge/merge.h"
 
 PG_MODULE_MAGIC;
 
@@ -32,6 +33,7 @@ _PG_init(void)
 	mt_condition_init();
 	mt_reader_init();
 	mt_ddl_init();
+	mt_merge_init();
 
 	MarkGUCPrefixReserved("mergetree");
 }

@@ -12,12 +12,21 @@
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 
+#include "manifest/manifest.h"
+#include "rows/fold.h"
+
 /* Wait for the lock, which is held until the transaction ends. */
 extern void mt_fold_lock(Relation rel);
 extern bool mt_fold_try_lock(Relation rel);
 
 /* Only for a holder that has changed nothing. */
 extern void mt_fold_unlock(Relation rel);
+
+/* Wait until the lock is free, without keeping it. */
+extern void mt_fold_wait(Relation rel);
+
+/* Retire an entry in the current command, or raise a serialization failure. */
+extern void mt_fold_retire(Relation rel, const MtEntry *entry, MtEntryEffect effect);
 
 /*
  * The snapshot for work under the lock, unregistered: the latest one, or the
@@ -33,5 +42,11 @@ extern Snapshot mt_fold_snapshot(void);
  * Returns whether anything changed.
  */
 extern bool mt_fold_now(Relation rel, bool purge_superseded);
+
+/* Under the lock: whether no fold has committed that mt_fold_snapshot() misses. */
+extern bool mt_fold_is_possible(Relation rel);
+
+/* Whether any transaction, even a running one, has logged deletions since the mark. */
+extern bool mt_fold_has_deletions(Relation rel, const MtFoldMark *mark);
 
 #endif

@@ -26,4 +26,24 @@ extern void mt_activity_note_part(Relation rel, const char *partition_id,
 /* Anything else that may give workers something to do, such as a new option. */
 extern void mt_activity_note_change(Relation rel);
 
+/* A user's transaction holds the fold lock, so row-form rows may pile up. */
+extern void mt_activity_note_holder(Relation rel);
+
+/* What backpressure remembers of a table for the length of a transaction. */
+typedef struct MtAdmission
+{
+	bool all_rows; /* row-form rows need no further look */
+	struct MtInsertCheck *check;
+} MtAdmission;
+
+extern MtAdmission *mt_activity_admission(Relation rel);
+
+/*
+ * No worker can reach a temporary table.  This is called for one before a
+ * commit, when enough has been written to it.
+ */
+typedef void (*MtTidyTemporary)(Oid relid);
+
+extern void mt_activity_init(MtTidyTemporary tidy_temporary);
+
 #endif

@@ -1,7 +1,6 @@
 /*
  * backpressure.h
- *		Slow down, then refuse, inserts into a partition that merges cannot keep up
- *with.
+ *		Slow down, then refuse, inserts into a partition that has too many parts.
  *
  * Only other transactions' committed parts count, because only they can be
  * merged: a load never trips over its own output.  Rewrites and restores of a

@@ -1,0 +1,40 @@
+/*
+ * entry.c
+ *		A part's partition, layout and name.
+ */
+#include "compat.h"
+
+#include "table/entry.h"
+
+void
+mt_entry_describe(MtEntry *entry, const MtSchema *schema, const char *partition_id)
+{
+	entry->layout = mt_entry_layout(schema);
+	entry->extra = partition_id;
+	entry->extra_size = (uint32) strlen(partition_id) + 1;
+}
+
+const char *
+mt_entry_partition_id(const MtEntry *entry)
+{
+	if (entry->extra_size == 0 || entry->extra_size > MT_PARTITION_ID_SIZE ||
+		entry->extra[entry->extra_size - 1] != '\0')
+		ereport(ERROR, (errcode(ERRCODE_DATA_CORRUPTED),
+						errmsg("partition of manifest entry %llu is damaged",
+							   (unsigned long long) entry->id)));
+	return entry->extra;
+}
+
+uint64
+mt_entry_layout(const MtSchema *schema)
+{
+	return (uint64) schema->partition_signature << 32 | schema->key_signature;
+}
+
+char *
+mt_part_name(const MtEntry *entry)
+{
+	return psprintf("%s_" UINT64_FORMAT "_" UINT64_FORMAT "_%u",
+					mt_entry_partition_id(entry), entry->first_source,
+					entry->last_source, entry->level);
+}
