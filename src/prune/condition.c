@@ -247,6 +247,50 @@ mt_condition_add_set(MtCondition *condition, int ncolumns, const AttrNumber *att
 	MemoryContextSwitchTo(caller);
 }
 
+MtEvaluator *
+mt_key_evaluator(MtCondition *condition, int key)
+{
+	if (condition->key_evaluators[key] == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(condition->context);
+
+		condition->key_evaluators[key] =
+			mt_evaluator_create(condition->schema, &condition->schema->keys[key].value);
+		MemoryContextSwitchTo(caller);
+	}
+	return condition->key_evaluators[key];
+}
+
+static MtNode *
+key_equals(MtCondition *condition, int key, const Datum *values, const bool *nulls)
+{
+	AttrNumber attnum = condition->schema->keys[key].value.attnum;
+	MtTerm *term = mt_key_term(condition, key);
+	bool isnull = attnum != 0 && nulls[attnum - 1];
+	Datum value = attnum != 0 ? values[attnum - 1]
+							  : mt_evaluate_row(mt_key_evaluator(condition, key),
+												values, nulls, &isnull);
+
+	if (term == NULL)
+		return mt_node_make(MT_NODE_UNKNOWN);
+	if (isnull)
+		return mt_node_is_null(term);
+	return mt_node_point(term,
+						 term->type.int_order
+							 ? Int64GetDatum(mt_datum_int(value, term->type.length))
+							 : copy_value(term, value));
+}
+
+void
+mt_condition_add_key_of(MtCondition *condition, const Datum *values, const bool *nulls)
+{
+	MemoryContext caller = MemoryContextSwitchTo(condition->bound_context);
+
+	for (int key = 0; key < condition->schema->nkeys; key++)
+		add_hint(condition, key_equals(condition, key, values, nulls));
+	MemoryContextSwitchTo(caller);
+}
+
 bool
 mt_condition_wants_set(const MtCondition *condition, int ncolumns,
 					   const AttrNumber *attnums)

@@ -91,6 +91,13 @@ extern void mt_condition_add_set(MtCondition *condition, int ncolumns,
 extern bool mt_condition_wants_set(const MtCondition *condition, int ncolumns,
 								   const AttrNumber *attnums);
 
+/*
+ * Only rows with the sort key of this one, indexed by attnum - 1, are wanted.
+ * Unlike the other hints, it counts even while mergetree.prune is off.
+ */
+extern void mt_condition_add_key_of(MtCondition *condition, const Datum *values,
+									const bool *nulls);
+
 /* The quals that pruning can use, for EXPLAIN.  It evaluates nothing. */
 extern List *mt_condition_useful_quals(MtCondition *condition);
 

@@ -140,14 +140,7 @@ load_key(MtCondition *condition, int k, MtBatch *batch, const MtRow *rows, int n
 
 	if (key->attnum != 0)
 		return mt_batch_column_rows(batch, key->attnum - 1, rows, nrows);
-	if (condition->key_evaluators[k] == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(condition->context);
-
-		condition->key_evaluators[k] = mt_evaluator_create(condition->schema, key);
-		MemoryContextSwitchTo(caller);
-	}
-	return mt_evaluate_batch(condition->key_evaluators[k],
+	return mt_evaluate_batch(mt_key_evaluator(condition, k),
 							 mt_batch_select(batch, rows, nrows));
 }
 

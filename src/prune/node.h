@@ -152,6 +152,9 @@ struct MtCondition
 	MtTerm *key_terms[MT_MAX_SORT_KEYS];
 };
 
+/* condition.c */
+extern MtEvaluator *mt_key_evaluator(MtCondition *condition, int key);
+
 /* term.c.  Each returns NULL if there is no such term, or it has no order. */
 extern MtTerm *mt_column_term(MtCondition *condition, int column);
 extern MtTerm *mt_key_term(MtCondition *condition, int key);

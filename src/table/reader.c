@@ -16,13 +16,13 @@
 #define CLAIM_DIVISOR 32
 
 /*
- * Reading in no order numbers the granules of all sources in one sequence of
+ * Reading in no order numbers the granules of all inputs in one sequence of
  * units.  One more unit follows, for the row-form rows.
  */
 typedef struct Position
 {
-	int source;
-	uint64 first_unit; /* of that source */
+	int input;
+	uint64 first_unit; /* of that input */
 	uint64 unit;
 	uint64 claimed_until;
 	uint64 nunits;
@@ -49,7 +49,7 @@ struct MtReader
 	MtReadBatch batch;
 };
 
-static bool final_setting = true;
+bool mt_final_enabled = true;
 
 void
 mt_reader_init(void)
@@ -58,7 +58,7 @@ mt_reader_init(void)
 		"mergetree.final",
 		"Shows one row for each sort key of a replacing or summing table.",
 		"If off, queries see the rows that merges have not yet combined.",
-		&final_setting, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+		&mt_final_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
 static MtReader *
@@ -73,7 +73,8 @@ make_reader(Relation rel, const MtReadOptions *options)
 	if (options != NULL)
 		reader->options = *options;
 	if (reader->options.versions == MT_VERSIONS_DEFAULT)
-		reader->options.versions = final_setting ? MT_VERSIONS_FINAL : MT_VERSIONS_ALL;
+		reader->options.versions =
+			mt_final_enabled ? MT_VERSIONS_FINAL : MT_VERSIONS_ALL;
 	return reader;
 }
 
@@ -124,7 +125,7 @@ open_reader(MtReader *reader)
 							 schema->partition != NULL &&
 							 mt_partition_follows_key(schema);
 	}
-	mt_scan_open_sources(scan);
+	mt_scan_open_inputs(scan);
 	if (scan->order != NULL)
 		reader->ordered = mt_ordered_create(scan);
 	else
@@ -142,9 +143,9 @@ start_pass(MtReader *reader)
 	Position *position = &reader->position;
 	MemoryContext caller = MemoryContextSwitchTo(reader->pass_context);
 
-	*position = (Position){.candidates = mt_scan_search_sources(scan)};
-	for (int i = 0; i < scan->nsources; i++)
-		position->nunits += scan->sources[i].ngranules;
+	*position = (Position){.candidates = mt_scan_search_inputs(scan)};
+	for (int i = 0; i < scan->ninputs; i++)
+		position->nunits += scan->inputs[i].ngranules;
 	position->claimed_until = scan->shared == NULL ? position->nunits + 1 : 0;
 	position->finished = reader->options.versions == MT_VERSIONS_SUPERSEDED &&
 						 !mt_scan_combines_rows(scan);
@@ -158,12 +159,12 @@ start_pass(MtReader *reader)
 static void
 seek_unit(const MtScan *scan, Position *position, uint64 unit)
 {
-	for (; position->source < scan->nsources; position->source++)
+	for (; position->input < scan->ninputs; position->input++)
 	{
-		const MtSource *source = &scan->sources[position->source];
+		const MtInput *input = &scan->inputs[position->input];
 		uint64 from = Max(unit, position->first_unit) - position->first_unit;
-		int granule = from < (uint64) source->ngranules
-						  ? mt_search_seek(&source->search, (int) from, false)
+		int granule = from < (uint64) input->ngranules
+						  ? mt_search_seek(&input->search, (int) from, false)
 						  : -1;
 
 		if (granule >= 0)
@@ -173,9 +174,9 @@ seek_unit(const MtScan *scan, Position *position, uint64 unit)
 		}
 
 		/* Its buffers serve the next part better. */
-		if (source->was_read && scan->nsources > MAX_CLAIM)
-			mt_part_release_buffers(source->stored->part);
-		position->first_unit += source->ngranules;
+		if (input->was_read && scan->ninputs > MAX_CLAIM)
+			mt_part_release_buffers(input->stored->part);
+		position->first_unit += input->ngranules;
 	}
 	position->unit = Max(unit, position->nunits);
 }
@@ -214,9 +215,9 @@ next_unordered(MtReader *reader)
 		position->in_row_form = position->unit == position->nunits;
 		mt_arena_reset(reader->arena);
 		if (!position->in_row_form &&
-			mt_source_read(scan, &scan->sources[position->source],
-						   (int) (position->unit++ - position->first_unit), true,
-						   reader->arena, &reader->batch))
+			mt_input_read(scan, &scan->inputs[position->input],
+						  (int) (position->unit++ - position->first_unit), true,
+						  reader->arena, &reader->batch))
 			return true;
 	}
 	mt_arena_reset(reader->arena);

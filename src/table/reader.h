@@ -40,6 +40,9 @@ typedef struct MtReadBatch
 	 */
 	int part;
 	int granule;
+
+	/* With MT_VERSIONS_SUPERSEDED: for each row, the id of its key's survivor. */
+	const int64 *survivors;
 } MtReadBatch;
 
 typedef enum MtReadOrder
@@ -56,7 +59,7 @@ typedef enum MtReadVersions
 	MT_VERSIONS_FINAL,	   /* one row per key, unless it is marked deleted */
 	MT_VERSIONS_MERGED,	   /* one row per key, even if it is marked deleted */
 	MT_VERSIONS_ALL,	   /* every stored row */
-	MT_VERSIONS_SUPERSEDED /* the rows that MERGED leaves out */
+	MT_VERSIONS_SUPERSEDED /* the rows that MERGED leaves out; never backward */
 } MtReadVersions;
 
 /* What each stage of pruning kept, in the order in which they run. */
@@ -96,6 +99,9 @@ typedef struct MtReadOptions
 	int order_keys; /* how many leading keys the order is wanted on; 0 for all */
 	MtReadVersions versions;
 } MtReadOptions;
+
+/* The setting mergetree.final. */
+extern bool mt_final_enabled;
 
 extern void mt_reader_init(void);
 

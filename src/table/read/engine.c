@@ -127,18 +127,21 @@ list_groups(const MtInterleaving *input, int ngroups, MtArena *arena)
 
 /* Within a key, rows of one run stay in their order, as a batch of them needs. */
 static void
-keep_the_others(MtOutput *output, MtArena *arena)
+keep_the_others(const MtEngineState *engine, MtOutput *output, MtArena *arena)
 {
 	const MtInterleaving *input = &output->input;
 	MtRowRef *others = mt_arena_array(arena, MtRowRef, input->nrows - output->nrows);
 	int count = 0;
 	int group = -1;
 
+	output->survivors = mt_arena_array(arena, int64, input->nrows - output->nrows);
 	for (int i = 0; i < input->nrows; i++)
 	{
 		group += !input->repeats[i];
-		if (input->refs[i] != output->refs[group])
-			others[count++] = input->refs[i];
+		if (input->refs[i] == output->refs[group])
+			continue;
+		output->survivors[count] = id_of(engine, input->runs, output->refs[group]);
+		others[count++] = input->refs[i];
 	}
 	output->refs = others;
 	output->nrows = count;
@@ -153,7 +156,7 @@ mt_engine_combine(MtEngineState *engine, MtInterleaving input, MtArena *arena)
 	keep_survivors(engine, &output);
 	MemoryContextSwitchTo(caller);
 	if (engine->versions == MT_VERSIONS_SUPERSEDED)
-		keep_the_others(&output, arena);
+		keep_the_others(engine, &output, arena);
 	else if (engine->schema->options.engine == MT_ENGINE_SUMMING &&
 			 output.nrows < input.nrows)
 		output.groups = list_groups(&input, output.nrows, arena);

@@ -27,6 +27,8 @@ typedef struct MtOutput
 
 	/* If some rows are sums: row i stands for input.refs[groups[i].begin] on. */
 	struct MtKeyGroup *groups;
+
+	int64 *survivors; /* see MtReadBatch */
 } MtOutput;
 
 typedef struct MtKeyGroup

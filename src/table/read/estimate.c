@@ -6,7 +6,7 @@
 
 #include "utils/memutils.h"
 
-#include "table/read/source.h"
+#include "table/read/input.h"
 
 #define SAMPLED_PARTS 32
 #define SAMPLED_GRANULES 32

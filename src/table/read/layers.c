@@ -1,13 +1,13 @@
 /*
  * layers.c
- *		Group a scan's sources, and cut the groups at evenly spaced marks.
+ *		Group a scan's inputs, and cut the groups at evenly spaced marks.
  */
 #include "compat.h"
 
 #include "table/read/layers.h"
 
-/* Each source may have a granule on a cut, which both sides must decode. */
-#define GRANULES_PER_SOURCE 6
+/* Each input may have a granule on a cut, which both sides must decode. */
+#define GRANULES_PER_INPUT 6
 #define MIN_LAYER_GRANULES 16
 #define WANTED_LAYERS 16
 
@@ -15,8 +15,8 @@ struct MtLayers
 {
 	MtScan *scan;
 	MemoryContext context;
-	MtSource **sources; /* group after group */
-	int nsources;
+	MtInput **inputs; /* group after group */
+	int ninputs;
 	SortSupportData partition_order;
 	uint64 next_unit; /* of a serial scan */
 
@@ -31,7 +31,7 @@ struct MtLayers
 };
 
 static int
-compare_partitions(const MtSource *a, const MtSource *b, MtLayers *layers)
+compare_partitions(const MtInput *a, const MtInput *b, MtLayers *layers)
 {
 	if (!layers->scan->by_partition)
 		return 0;
@@ -40,10 +40,10 @@ compare_partitions(const MtSource *a, const MtSource *b, MtLayers *layers)
 }
 
 static int
-compare_sources(const void *a, const void *b, void *layers)
+compare_inputs(const void *a, const void *b, void *layers)
 {
-	const MtSource *x = *(MtSource *const *) a;
-	const MtSource *y = *(MtSource *const *) b;
+	const MtInput *x = *(MtInput *const *) a;
+	const MtInput *y = *(MtInput *const *) b;
 	int result = compare_partitions(x, y, layers);
 
 	return result != 0 ? result : (x > y) - (x < y);
@@ -56,15 +56,15 @@ mt_layers_create(MtScan *scan)
 
 	layers->scan = scan;
 	layers->context = CurrentMemoryContext;
-	layers->sources = (MtSource **) palloc(sizeof(MtSource *) * scan->nsources);
-	for (int i = 0; i < scan->nsources; i++)
-		if (scan->shared != NULL || scan->sources[i].search.nruns > 0)
-			layers->sources[layers->nsources++] = &scan->sources[i];
-	if (scan->by_partition && layers->nsources > 1)
+	layers->inputs = (MtInput **) palloc(sizeof(MtInput *) * scan->ninputs);
+	for (int i = 0; i < scan->ninputs; i++)
+		if (scan->shared != NULL || scan->inputs[i].search.nruns > 0)
+			layers->inputs[layers->ninputs++] = &scan->inputs[i];
+	if (scan->by_partition && layers->ninputs > 1)
 	{
 		mt_key_sort_support(scan->schema->partition, &layers->partition_order, false);
-		qsort_arg((void *) layers->sources, layers->nsources, sizeof(MtSource *),
-				  compare_sources, layers);
+		qsort_arg((void *) layers->inputs, layers->ninputs, sizeof(MtInput *),
+				  compare_inputs, layers);
 	}
 	return layers;
 }
@@ -72,10 +72,10 @@ mt_layers_create(MtScan *scan)
 static bool
 next_group(MtLayers *layers)
 {
-	MtSource **sources = layers->sources;
+	MtInput **inputs = layers->inputs;
 	int64 ngranules = 0;
 
-	if (layers->end == layers->nsources)
+	if (layers->end == layers->ninputs)
 		return false;
 	layers->first_unit += layers->nlayers;
 	layers->begin = layers->end;
@@ -83,13 +83,13 @@ next_group(MtLayers *layers)
 	layers->cuts = NULL;
 	do
 	{
-		ngranules += sources[layers->end]->ngranules;
-		layers->has_candidates |= sources[layers->end]->search.nruns > 0;
-	} while (++layers->end < layers->nsources &&
-			 compare_partitions(sources[layers->begin], sources[layers->end], layers) ==
+		ngranules += inputs[layers->end]->ngranules;
+		layers->has_candidates |= inputs[layers->end]->search.nruns > 0;
+	} while (++layers->end < layers->ninputs &&
+			 compare_partitions(inputs[layers->begin], inputs[layers->end], layers) ==
 				 0);
 
-	int64 stride = Min((int64) GRANULES_PER_SOURCE * (layers->end - layers->begin),
+	int64 stride = Min((int64) GRANULES_PER_INPUT * (layers->end - layers->begin),
 					   ngranules / WANTED_LAYERS);
 
 	layers->stride = (int) Max(stride, MIN_LAYER_GRANULES);
@@ -118,12 +118,12 @@ make_cuts(const MtLayers *layers)
 
 	for (int s = layers->begin; s < layers->end && ncuts < layers->nlayers; s++)
 	{
-		MtSource *source = layers->sources[s];
+		MtInput *input = layers->inputs[s];
 
-		for (; granule < source->ngranules; granule += layers->stride)
+		for (; granule < input->ngranules; granule += layers->stride)
 			cuts[ncuts++] =
-				(MtKeyRef){mt_source_marks(layers->scan, source), 2 * granule};
-		granule -= source->ngranules;
+				(MtKeyRef){mt_input_marks(layers->scan, input), 2 * granule};
+		granule -= input->ngranules;
 	}
 	qsort_arg(cuts + 1, ncuts - 1, sizeof(MtKeyRef), compare_cuts, layers->scan->order);
 	return cuts;
@@ -150,7 +150,7 @@ mt_layers_next(MtLayers *layers, MtLayer *layer)
 		index = layers->nlayers - 1 - index;
 	if (layers->cuts == NULL)
 		layers->cuts = make_cuts(layers);
-	*layer = (MtLayer){layers->sources + layers->begin, layers->end - layers->begin,
+	*layer = (MtLayer){layers->inputs + layers->begin, layers->end - layers->begin,
 					   layers->cuts[index], layers->cuts[index + 1]};
 	return true;
 }

@@ -13,10 +13,10 @@
 #include "table/read/layers.h"
 #include "table/read/ordered.h"
 
-/* A source's granules in the current layer that are still unread. */
+/* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
 {
-	MtSource *source;
+	MtInput *input;
 	const MtKeyColumn *marks;
 	int granule; /* the next */
 	int begin;
@@ -130,8 +130,8 @@ mt_ordered_create(MtScan *scan)
 	if (mt_scan_combines_rows(scan))
 		read->engine = mt_engine_create(scan->schema, scan->versions);
 	read->merger = mt_run_merger_create(scan->order);
-	read->cursors = palloc(sizeof(Cursor) * scan->nsources);
-	read->queue = binaryheap_allocate(scan->nsources, compare_cursors, read);
+	read->cursors = palloc(sizeof(Cursor) * scan->ninputs);
+	read->queue = binaryheap_allocate(scan->ninputs, compare_cursors, read);
 	read->capacity = 4;
 	read->held = palloc0(sizeof(Held) * read->capacity);
 	read->round_arena = mt_arena_create();
@@ -180,7 +180,7 @@ static bool
 seek_cursor(const MtOrderedRead *read, Cursor *cursor, int granule)
 {
 	cursor->granule =
-		mt_search_seek(&cursor->source->search, granule, read->scan->backward);
+		mt_search_seek(&cursor->input->search, granule, read->scan->backward);
 	return cursor->granule >= cursor->begin && cursor->granule < cursor->end;
 }
 
@@ -189,20 +189,20 @@ start_layer(MtOrderedRead *read)
 {
 	if (!mt_layers_next(read->layers, &read->layer))
 		return false;
-	for (int s = 0; s < read->layer.nsources; s++)
+	for (int s = 0; s < read->layer.ninputs; s++)
 	{
-		MtSource *source = read->layer.sources[s];
+		MtInput *input = read->layer.inputs[s];
 		Cursor *cursor = &read->cursors[s];
 
-		if (source->search.nruns == 0)
+		if (input->search.nruns == 0)
 			continue;
 
-		const MtKeyColumn *marks = mt_source_marks(read->scan, source);
+		const MtKeyColumn *marks = mt_input_marks(read->scan, input);
 		int begin = 0;
-		int end = 2 * source->ngranules;
+		int end = 2 * input->ngranules;
 
 		clip_to_layer(read, marks, &begin, &end);
-		*cursor = (Cursor){source, marks, 0, begin / 2, (end + 1) / 2};
+		*cursor = (Cursor){input, marks, 0, begin / 2, (end + 1) / 2};
 		if (seek_cursor(read, cursor,
 						read->scan->backward ? cursor->end - 1 : cursor->begin))
 			binaryheap_add(read->queue, PointerGetDatum(cursor));
@@ -231,7 +231,7 @@ stands_alone(const MtOrderedRead *read, const Cursor *at)
 	MtKeyRef lowest = {at->marks, 2 * at->granule};
 	MtKeyRef highest = {at->marks, 2 * at->granule + 1};
 
-	if ((read->engine != NULL && !at->source->unique_keys) ||
+	if ((read->engine != NULL && !at->input->unique_keys) ||
 		!may_precede(read, last_key(read, at), first_unread_key(read)) ||
 		(layer->lower.keys != NULL && compare_stored(read, lowest, layer->lower) < 0) ||
 		(layer->upper.keys != NULL && compare_stored(read, highest, layer->upper) >= 0))
@@ -259,8 +259,8 @@ static bool
 pass_through(MtOrderedRead *read, const Cursor *at, MtReadBatch *result)
 {
 	if (read->scan->versions == MT_VERSIONS_SUPERSEDED ||
-		!mt_source_read(read->scan, at->source, at->granule, true, read->batch_arena,
-						result))
+		!mt_input_read(read->scan, at->input, at->granule, true, read->batch_arena,
+					   result))
 		return false;
 
 	const MtBatch *stored = result->rows;
@@ -306,8 +306,7 @@ hold_granule(MtOrderedRead *read, const Cursor *at)
 	Held *held = spare_slot(read);
 	MtReadBatch batch;
 
-	if (!mt_source_read(read->scan, at->source, at->granule, false, held->arena,
-						&batch))
+	if (!mt_input_read(read->scan, at->input, at->granule, false, held->arena, &batch))
 		return;
 	held->proven = batch.proven;
 	held->rest = (MtRun){batch.rows, mt_key_columns(read->scan->order, batch.rows), 0,
@@ -423,8 +422,10 @@ continue_round(MtOrderedRead *read, MtReadBatch *result)
 								round->groups + read->returned, read->batch_arena);
 	if (read->engine != NULL)
 		batch = mt_engine_hide_deleted(read->engine, batch);
-	read->returned += nrows;
 	*result = (MtReadBatch){.rows = batch, .proven = read->round_proven, .part = -1};
+	if (round->survivors != NULL)
+		result->survivors = round->survivors + read->returned;
+	read->returned += nrows;
 	return batch != NULL;
 }
 

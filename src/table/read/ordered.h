@@ -1,6 +1,6 @@
 /*
  * ordered.h
- *		Read a scan's sources in key order, and apply the table's engine.
+ *		Read a scan's inputs in key order, and apply the table's engine.
  *
  * Granules are taken in the order of their first keys.  One that overlaps no
  * other passes through as it is, with no key decoded.  Otherwise it is held, and
@@ -10,14 +10,14 @@
 #ifndef MT_ORDERED_H
 #define MT_ORDERED_H
 
-#include "table/read/source.h"
+#include "table/read/input.h"
 
 typedef struct MtOrderedRead MtOrderedRead;
 
-/* It lives in the scan's context.  The sources must be open. */
+/* It lives in the scan's context.  The inputs must be open. */
 extern MtOrderedRead *mt_ordered_create(MtScan *scan);
 
-/* Start a pass over searched sources, in the current memory context. */
+/* Start a pass over searched inputs, in the current memory context. */
 extern void mt_ordered_start(MtOrderedRead *read);
 
 /* False at the end.  The batch lasts until the next call. */

@@ -1,13 +1,13 @@
 /*
- * source.c
- *		Open, search and read the sources of a scan.
+ * input.c
+ *		Open, search and read the inputs of a scan.
  */
 #include "compat.h"
 
 #include "miscadmin.h"
 #include "utils/datum.h"
 
-#include "table/read/source.h"
+#include "table/read/input.h"
 
 /* Stored columns and ids from another batch, followed by the rows' whereabouts. */
 typedef struct Located
@@ -138,47 +138,47 @@ remove_dead(const MtSnapshotPart *stored, int granule, MtArena *arena,
 }
 
 static MtBatch *
-sorted_granule(const MtScan *scan, const MtSource *source, int granule, MtArena *arena)
+sorted_granule(const MtScan *scan, const MtInput *input, int granule, MtArena *arena)
 {
 	int64 skipped = (int64) granule * MT_BATCH_ROWS;
 
 	return locate(scan,
-				  mt_sorter_batch(source->sorter, arena, source->first_row + skipped,
-								  (int) Min(source->nrows - skipped, MT_BATCH_ROWS)),
-				  source->stored, -1);
+				  mt_sorter_batch(input->sorter, arena, input->first_row + skipped,
+								  (int) Min(input->nrows - skipped, MT_BATCH_ROWS)),
+				  input->stored, -1);
 }
 
 static void
-add_source(MtScan *scan, MtSource source, int *capacity)
+add_input(MtScan *scan, MtInput input, int *capacity)
 {
-	if (scan->nsources == *capacity)
-		scan->sources = repalloc(scan->sources, sizeof(MtSource) * (*capacity *= 2));
-	scan->sources[scan->nsources++] = source;
+	if (scan->ninputs == *capacity)
+		scan->inputs = repalloc(scan->inputs, sizeof(MtInput) * (*capacity *= 2));
+	scan->inputs[scan->ninputs++] = input;
 }
 
 static void
-use_sorted_range(MtSource *source, MtSorter *sorter, const MtSortedRange *range)
+use_sorted_range(MtInput *input, MtSorter *sorter, const MtSortedRange *range)
 {
-	source->sorter = sorter;
-	source->first_row = range->first;
-	source->nrows = range->nrows;
-	source->ngranules = (int) ((range->nrows + MT_BATCH_ROWS - 1) / MT_BATCH_ROWS);
-	source->unique_keys = false;
+	input->sorter = sorter;
+	input->first_row = range->first;
+	input->nrows = range->nrows;
+	input->ngranules = (int) ((range->nrows + MT_BATCH_ROWS - 1) / MT_BATCH_ROWS);
+	input->unique_keys = false;
 }
 
 /* For a part that was sorted under another version of a collation. */
 static void
-sort_part(const MtScan *scan, MtSource *source)
+sort_part(const MtScan *scan, MtInput *input)
 {
 	MtSorter *sorter = mt_sorter_create(scan->schema, false);
 	MtArena *arena = mt_arena_create();
 	const MtSortedRange *ranges;
 
-	for (int granule = 0; granule < source->ngranules; granule++)
+	for (int granule = 0; granule < input->ngranules; granule++)
 	{
-		MtBatch *batch = stored_granule(scan, source->stored, granule, arena);
+		MtBatch *batch = stored_granule(scan, input->stored, granule, arena);
 		const MtRow *rows = NULL;
-		int nrows = remove_dead(source->stored, granule, arena, &rows, batch->nrows);
+		int nrows = remove_dead(input->stored, granule, arena, &rows, batch->nrows);
 
 		CHECK_FOR_INTERRUPTS();
 		if (nrows > 0)
@@ -186,9 +186,9 @@ sort_part(const MtScan *scan, MtSource *source)
 		mt_arena_reset(arena);
 	}
 	mt_arena_destroy(arena);
-	source->ngranules = 0;
+	input->ngranules = 0;
 	if (mt_sorter_rows(sorter) > 0 && mt_sorter_sort(sorter, &ranges) > 0)
-		use_sorted_range(source, sorter, &ranges[0]);
+		use_sorted_range(input, sorter, &ranges[0]);
 }
 
 static void
@@ -214,38 +214,38 @@ sort_row_form(MtScan *scan, int *capacity)
 
 	for (int i = 0; i < nranges; i++)
 	{
-		MtSource source = {.index = -1,
-						   .has_partition = by_partition,
-						   .partition_is_null = ranges[i].partition_is_null,
-						   .partition = ranges[i].partition};
+		MtInput input = {.index = -1,
+						 .has_partition = by_partition,
+						 .partition_is_null = ranges[i].partition_is_null,
+						 .partition = ranges[i].partition};
 
-		use_sorted_range(&source, sorter, &ranges[i]);
-		add_source(scan, source, capacity);
+		use_sorted_range(&input, sorter, &ranges[i]);
+		add_input(scan, input, capacity);
 	}
 }
 
 void
-mt_scan_open_sources(MtScan *scan)
+mt_scan_open_inputs(MtScan *scan)
 {
 	int capacity = scan->snapshot->nparts + 1;
 
-	scan->sources = palloc(sizeof(MtSource) * capacity);
+	scan->inputs = palloc(sizeof(MtInput) * capacity);
 	for (int i = 0; i < scan->snapshot->nparts; i++)
 	{
 		const MtSnapshotPart *stored = &scan->snapshot->parts[i];
 		const MtPartInfo *info = mt_part_info(stored->part);
-		MtSource source = {.stored = stored,
-						   .index = i,
-						   .ngranules = info->ngranules,
-						   .unique_keys = info->unique_keys,
-						   .has_partition = info->has_partition,
-						   .partition_is_null = info->partition_is_null,
-						   .partition = info->partition};
+		MtInput input = {.stored = stored,
+						 .index = i,
+						 .ngranules = info->ngranules,
+						 .unique_keys = info->unique_keys,
+						 .has_partition = info->has_partition,
+						 .partition_is_null = info->partition_is_null,
+						 .partition = info->partition};
 
 		if (scan->order != NULL && !info->sorted)
-			sort_part(scan, &source);
-		scan->by_partition &= source.has_partition;
-		add_source(scan, source, &capacity);
+			sort_part(scan, &input);
+		scan->by_partition &= input.has_partition;
+		add_input(scan, input, &capacity);
 	}
 	if (scan->order != NULL)
 		sort_row_form(scan, &capacity);
@@ -261,36 +261,35 @@ count(MtScan *scan, MtReadCounter counter, int64 amount)
 }
 
 int64
-mt_scan_search_sources(MtScan *scan)
+mt_scan_search_inputs(MtScan *scan)
 {
 	int64 totals[MT_READ_COUNTERS] = {0};
 
-	if (scan->condition != NULL && scan->nsources > 0)
+	if (scan->condition != NULL && scan->ninputs > 0)
 		mt_condition_bind(scan->condition);
-	for (int i = 0; i < scan->nsources; i++)
+	for (int i = 0; i < scan->ninputs; i++)
 	{
-		MtSource *source = &scan->sources[i];
-		MtPart *part = source->sorter == NULL && source->stored != NULL
-						   ? source->stored->part
-						   : NULL;
-		int64 stored = source->stored != NULL;
+		MtInput *input = &scan->inputs[i];
+		MtPart *part =
+			input->sorter == NULL && input->stored != NULL ? input->stored->part : NULL;
+		int64 stored = input->stored != NULL;
 
 		CHECK_FOR_INTERRUPTS();
-		source->was_read = false;
+		input->was_read = false;
 		totals[MT_PARTS_TOTAL] += stored;
-		totals[MT_GRANULES_TOTAL] += stored * source->ngranules;
-		if (!mt_search_begin(&source->search, scan->condition, part,
+		totals[MT_GRANULES_TOTAL] += stored * input->ngranules;
+		if (!mt_search_begin(&input->search, scan->condition, part,
 							 mt_scan_combines_rows(scan)) ||
-			source->ngranules == 0)
+			input->ngranules == 0)
 			continue;
 		totals[MT_PARTS_AFTER_PARTITION] += stored;
-		totals[MT_GRANULES_AFTER_PARTITION] += stored * source->ngranules;
+		totals[MT_GRANULES_AFTER_PARTITION] += stored * input->ngranules;
 
-		int found = mt_search_sort_key(&source->search, source->ngranules);
+		int found = mt_search_sort_key(&input->search, input->ngranules);
 
 		totals[MT_GRANULES_AFTER_SORT_KEY] += stored * found;
-		if (found > 2 && !mt_search_part_may_match(&source->search))
-			source->search.nruns = 0;
+		if (found > 2 && !mt_search_part_may_match(&input->search))
+			input->search.nruns = 0;
 	}
 
 	/* Every process of a parallel scan comes to these figures; one adds them. */
@@ -301,10 +300,10 @@ mt_scan_search_sources(MtScan *scan)
 }
 
 static const MtKeyColumn *
-measure_marks(MtScan *scan, const MtSource *source)
+measure_marks(MtScan *scan, const MtInput *input)
 {
 	int nkeys = scan->order->nkeys;
-	int nmarks = 2 * source->ngranules;
+	int nmarks = 2 * input->ngranules;
 	MtKeyColumn *marks = palloc(sizeof(MtKeyColumn) * nkeys);
 	Datum *values = palloc0(sizeof(Datum) * nkeys * nmarks);
 	bool *nulls = palloc(sizeof(bool) * nkeys * nmarks);
@@ -313,10 +312,10 @@ measure_marks(MtScan *scan, const MtSource *source)
 	for (int mark = 0; mark < nmarks; mark++)
 	{
 		int64 row =
-			Min((int64) ((mark + 1) / 2) * MT_BATCH_ROWS, source->nrows) - mark % 2;
+			Min((int64) ((mark + 1) / 2) * MT_BATCH_ROWS, input->nrows) - mark % 2;
 		const MtKeyColumn *keys =
-			mt_key_columns(scan->order, mt_sorter_batch(source->sorter, arena,
-														source->first_row + row, 1));
+			mt_key_columns(scan->order, mt_sorter_batch(input->sorter, arena,
+														input->first_row + row, 1));
 
 		for (int k = 0; k < nkeys; k++)
 		{
@@ -336,34 +335,34 @@ measure_marks(MtScan *scan, const MtSource *source)
 }
 
 const MtKeyColumn *
-mt_source_marks(MtScan *scan, MtSource *source)
+mt_input_marks(MtScan *scan, MtInput *input)
 {
-	if (source->marks == NULL)
+	if (input->marks == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(scan->context);
 
-		source->marks = source->sorter != NULL
-							? measure_marks(scan, source)
-							: mt_key_marks(source->stored->part, scan->order->nkeys);
+		input->marks = input->sorter != NULL
+						   ? measure_marks(scan, input)
+						   : mt_key_marks(input->stored->part, scan->order->nkeys);
 		MemoryContextSwitchTo(caller);
 	}
-	return source->marks;
+	return input->marks;
 }
 
 static bool
-is_first_to_read(const MtScan *scan, const MtSource *source)
+is_first_to_read(const MtScan *scan, const MtInput *input)
 {
 	if (scan->shared == NULL)
 		return true;
 
-	uint64 bit = UINT64CONST(1) << (source->index % 64);
-	int word = source->index / 64 % MT_SHARED_PART_WORDS;
+	uint64 bit = UINT64CONST(1) << (input->index % 64);
+	int word = input->index / 64 % MT_SHARED_PART_WORDS;
 
 	return (pg_atomic_fetch_or_u64(&scan->shared->parts_read[word], bit) & bit) == 0;
 }
 
 static void
-count_granule(MtScan *scan, MtSource *source, MtSkip skip)
+count_granule(MtScan *scan, MtInput *input, MtSkip skip)
 {
 	if (skip == MT_SKIP_BY_SORT_KEY)
 		count(scan, MT_GRANULES_AFTER_SORT_KEY, -1);
@@ -372,40 +371,40 @@ count_granule(MtScan *scan, MtSource *source, MtSkip skip)
 	if (skip != MT_SKIP_NOT)
 		return;
 	count(scan, MT_GRANULES_READ, 1);
-	if (!source->was_read && is_first_to_read(scan, source))
+	if (!input->was_read && is_first_to_read(scan, input))
 		count(scan, MT_PARTS_READ, 1);
-	source->was_read = true;
+	input->was_read = true;
 }
 
 bool
-mt_source_read(MtScan *scan, MtSource *source, int granule, bool alone, MtArena *arena,
-			   MtReadBatch *result)
+mt_input_read(MtScan *scan, MtInput *input, int granule, bool alone, MtArena *arena,
+			  MtReadBatch *result)
 {
 	MtQualSet proven = 0;
-	MtSkip skip = mt_search_granule(&source->search, granule, alone, &proven);
+	MtSkip skip = mt_search_granule(&input->search, granule, alone, &proven);
 
 	CHECK_FOR_INTERRUPTS();
-	if (source->stored != NULL)
-		count_granule(scan, source, skip);
+	if (input->stored != NULL)
+		count_granule(scan, input, skip);
 	if (skip != MT_SKIP_NOT)
 		return false;
 
-	MtBatch *batch = source->sorter != NULL
-						 ? sorted_granule(scan, source, granule, arena)
-						 : stored_granule(scan, source->stored, granule, arena);
+	MtBatch *batch = input->sorter != NULL
+						 ? sorted_granule(scan, input, granule, arena)
+						 : stored_granule(scan, input->stored, granule, arena);
 	const MtRow *rows;
-	int nrows = mt_search_rows(&source->search, granule, batch, &rows, &proven);
+	int nrows = mt_search_rows(&input->search, granule, batch, &rows, &proven);
 
-	if (nrows > 0 && source->sorter == NULL)
-		nrows = remove_dead(source->stored, granule, arena, &rows, nrows);
+	if (nrows > 0 && input->sorter == NULL)
+		nrows = remove_dead(input->stored, granule, arena, &rows, nrows);
 	if (nrows == 0)
 		return false;
 
-	bool as_stored = nrows == batch->nrows && source->sorter == NULL;
+	bool as_stored = nrows == batch->nrows && input->sorter == NULL;
 
 	*result = (MtReadBatch){.rows = mt_batch_select(batch, rows, nrows),
 							.proven = proven,
-							.part = as_stored ? source->index : -1,
+							.part = as_stored ? input->index : -1,
 							.granule = granule};
 	return true;
 }

@@ -1,20 +1,20 @@
 /*
- * source.h
+ * input.h
  *		The parts of a scan, read one granule at a time.
  *
- * A source is a stored part or, where key order is needed and rows lack it, a
+ * An input is a stored part or, where key order is needed and rows lack it, a
  * stretch of rows sorted in memory.  Reading a granule prunes it, narrows it to
  * the wanted keys and removes its dead rows.
  */
-#ifndef MT_SOURCE_H
-#define MT_SOURCE_H
+#ifndef MT_INPUT_H
+#define MT_INPUT_H
 
 #include "part/sorter.h"
 #include "prune/search.h"
 #include "table/reader.h"
 #include "table/snapshot.h"
 
-typedef struct MtSource
+typedef struct MtInput
 {
 	const MtSnapshotPart *stored; /* NULL for row-form rows */
 	int index;					  /* of stored in the snapshot, or -1 */
@@ -29,12 +29,12 @@ typedef struct MtSource
 	int64 first_row;
 	int64 nrows;
 
-	const MtKeyColumn *marks; /* see mt_source_marks */
+	const MtKeyColumn *marks; /* see mt_input_marks */
 
 	/* These last for one pass. */
 	MtSearch search;
 	bool was_read;
-} MtSource;
+} MtInput;
 
 typedef struct MtScan
 {
@@ -43,14 +43,14 @@ typedef struct MtScan
 	MtCondition *condition; /* may be NULL */
 	MemoryContext context;	/* lasts as long as the reader */
 
-	/* NULL unless rows are compared by key; then every source is in key order. */
+	/* NULL unless rows are compared by key; then every input is in key order. */
 	MtKeyOrder *order;
 	bool backward;
 	bool by_partition;		 /* each partition can be read by itself */
 	MtReadVersions versions; /* never DEFAULT, and ALL in a plain table */
 
-	int nsources;
-	MtSource *sources;
+	int ninputs;
+	MtInput *inputs;
 
 	MtReaderShared *shared; /* NULL unless parallel */
 	uint64 counters[MT_READ_COUNTERS];
@@ -62,21 +62,21 @@ mt_scan_combines_rows(const MtScan *scan)
 	return scan->versions != MT_VERSIONS_ALL;
 }
 
-/* Make the sources, once. */
-extern void mt_scan_open_sources(MtScan *scan);
+/* Make the inputs, once. */
+extern void mt_scan_open_inputs(MtScan *scan);
 
 /* Start a pass, in the current memory context.  Returns the granules left to test. */
-extern int64 mt_scan_search_sources(MtScan *scan);
+extern int64 mt_scan_search_inputs(MtScan *scan);
 
 /* The keys at the ends of each granule, as in MtKeyMarks. */
-extern const MtKeyColumn *mt_source_marks(MtScan *scan, MtSource *source);
+extern const MtKeyColumn *mt_input_marks(MtScan *scan, MtInput *input);
 
 /*
  * False if the granule has no wanted row.  alone says that no other granule has
  * any of its keys.
  */
-extern bool mt_source_read(MtScan *scan, MtSource *source, int granule, bool alone,
-						   MtArena *arena, MtReadBatch *result);
+extern bool mt_input_read(MtScan *scan, MtInput *input, int granule, bool alone,
+						  MtArena *arena, MtReadBatch *result);
 
 /* The next batch of row-form rows, with a reader's columns; NULL at the end. */
 extern MtBatch *mt_scan_read_row_form(MtScan *scan, MtRowId *from, MtArena *arena);
