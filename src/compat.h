@@ -155,6 +155,70 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define mt_try_lock_tuple(rel, tid, mode) ConditionalLockTuple(rel, tid, mode)
 #endif
 
+/* Callbacks whose arguments differ, and how to pass the difference on. */
+#if PG_VERSION_NUM >= 180000
+#define MT_MINIMAL_TUPLE_PARAMETER , Size extra
+#define MT_MINIMAL_TUPLE_ARGUMENT , extra
+#define MT_EXECUTOR_RUN_PARAMETER
+#define MT_EXECUTOR_RUN_ARGUMENT
+#else
+#define MT_MINIMAL_TUPLE_PARAMETER
+#define MT_MINIMAL_TUPLE_ARGUMENT
+#define MT_EXECUTOR_RUN_PARAMETER , bool execute_once
+#define MT_EXECUTOR_RUN_ARGUMENT , execute_once
+#endif
+
+/* From 18 the access method iterates a bitmap, and nothing prefetches for it. */
+#define MT_BITMAP_SCAN_ITERATES (PG_VERSION_NUM >= 180000)
+#define MT_SLOT_KNOWS_TRANSACTION (PG_VERSION_NUM >= 170000)
+
+#if PG_VERSION_NUM >= 180000
+#define mt_disable_bitmap_prefetch(node) ((void) (node))
+#define mt_parallel_scan_set_table(scan, rel) ((scan)->phs_locator = (rel)->rd_locator)
+#define mt_report_vacuum(rel, live, dead, start)                                       \
+	pgstat_report_vacuum(RelationGetRelid(rel), false, live, dead, start)
+#define mt_update_relstats(rel, pages, tuples, hasindex, xid, multi)                   \
+	vac_update_relstats(rel, pages, tuples, 0, 0, hasindex, xid, multi, NULL, NULL,    \
+						false)
+#else
+#define mt_disable_bitmap_prefetch(node) ((node)->prefetch_maximum = 0)
+#define mt_parallel_scan_set_table(scan, rel) ((scan)->phs_relid = (rel)->rd_id)
+#define mt_report_vacuum(rel, live, dead, start)                                       \
+	((void) (start), pgstat_report_vacuum(RelationGetRelid(rel), false, live, dead))
+#define mt_update_relstats(rel, pages, tuples, hasindex, xid, multi)                   \
+	vac_update_relstats(rel, pages, tuples, 0, hasindex, xid, multi, NULL, NULL, false)
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#define mt_count_update(rel) pgstat_count_heap_update(rel, false, false)
+#define mt_sorted_datum(sort, value, isnull)                                           \
+	tuplesort_getdatum(sort, true, false, value, isnull, NULL)
+#define mt_set_vacuumed_table(info, rel) ((info)->heaprel = (rel))
+#define mt_vacuum_cutoffs(rel, params, freeze_limit, oldest_multi)                     \
+	do                                                                                 \
+	{                                                                                  \
+		struct VacuumCutoffs cutoffs_;                                                 \
+                                                                                       \
+		vacuum_get_cutoffs(rel, params, &cutoffs_);                                    \
+		*(freeze_limit) = cutoffs_.FreezeLimit;                                        \
+		*(oldest_multi) = cutoffs_.OldestMxact;                                        \
+	} while (0)
+#else
+#define TU_UpdateIndexes bool
+#define TU_All true
+#define TU_None false
+#define relation_set_new_filelocator relation_set_new_filenode
+#define mt_count_update(rel) pgstat_count_heap_update(rel, false)
+#define mt_sorted_datum(sort, value, isnull)                                           \
+	tuplesort_getdatum(sort, true, value, isnull, NULL)
+#define mt_set_vacuumed_table(info, rel) ((void) (rel))
+#define mt_vacuum_cutoffs(rel, params, freeze_limit, oldest_multi)                     \
+	vacuum_set_xid_limits(rel, (params)->freeze_min_age, (params)->freeze_table_age,   \
+						  (params)->multixact_freeze_min_age,                          \
+						  (params)->multixact_freeze_table_age, &(TransactionId){0},   \
+						  oldest_multi, freeze_limit, &(MultiXactId){0})
+#endif
+
 /* Background workers */
 
 /* Before 17 an extension can name only the wait for a lock. */

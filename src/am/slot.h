@@ -8,6 +8,7 @@
 
 #include "column/batch.h"
 #include "executor/tuptable.h"
+#include "rows/rows.h"
 
 extern const TupleTableSlotOps mt_slot_ops;
 
@@ -19,5 +20,22 @@ extern const TupleTableSlotOps mt_slot_ops;
  */
 extern void mt_slot_store_batch_row(TupleTableSlot *slot, Relation rel, MtBatch *batch,
 									int row);
+
+/* Store the row with this id if the snapshot sees it, as mt_fetch() decides. */
+extern bool mt_slot_fetch(TupleTableSlot *slot, Relation rel, MtRowId id,
+						  Snapshot snapshot, bool *all_dead);
+
+/*
+ * Say where the slot's row was just inserted.  The id may be MT_NO_ROW_ID.  The
+ * new version of a row that its updater had locked shows that in xmax, as on a heap.
+ */
+extern void mt_slot_note_inserted(TupleTableSlot *slot, Relation rel, MtRowId id,
+								  MtStamp stamp, bool locked);
+
+/*
+ * Promise that only these columns (attnum - 1) of stored rows will be looked at.
+ * The others read as NULL and are never decoded.
+ */
+extern void mt_slot_limit_columns(TupleTableSlot *slot, const Bitmapset *columns);
 
 #endif

@@ -11,6 +11,7 @@
 #include "table/reader.h"
 #include "utils/guc.h"
 
+#include "am/callbacks.h"
 #include "api/ddl/ddl.h"
 #include "merge/merge.h"
 
@@ -32,6 +33,7 @@ _PG_init(void)
 	mt_schema_init();
 	mt_condition_init();
 	mt_reader_init();
+	mt_am_init();
 	mt_ddl_init();
 	mt_merge_init();
 

@@ -20,7 +20,7 @@ typedef uint64 MtRowId;
 static inline void
 mt_id_to_tid(MtRowId id, ItemPointer tid)
 {
-	ItemPointerSet(tid, id / MT_IDS_PER_BLOCK, id % MT_IDS_PER_BLOCK + 1);
+	ItemPointerSet(tid, (id - 1) / MT_IDS_PER_BLOCK, (id - 1) % MT_IDS_PER_BLOCK + 1);
 }
 
 /* MT_NO_ROW_ID for a TID that no row can have. */
@@ -32,7 +32,7 @@ mt_id_from_tid(const ItemPointerData *tid)
 
 	if (block == InvalidBlockNumber || offset == 0 || offset > MT_IDS_PER_BLOCK)
 		return MT_NO_ROW_ID;
-	return (MtRowId) block * MT_IDS_PER_BLOCK + offset - 1;
+	return (MtRowId) block * MT_IDS_PER_BLOCK + offset;
 }
 
 #endif

@@ -18,11 +18,7 @@ typedef enum MtCounter
 	MT_COUNTER_INCARNATION = 0, /* random; differs after the fork was emptied */
 	MT_COUNTER_MANIFEST_CHANGES = 1,
 	MT_COUNTER_MANIFEST_ENTRIES = 2, /* the last entry id given out */
-	MT_COUNTER_ROW_IDS = 3,			 /* row ids given out */
-	MT_COUNTER_ROW_CHANGES = 4,
-	MT_COUNTER_PATCH_CHANGES = 5,
-	MT_COUNTER_NEWEST_INSERTER = 6, /* 64-bit xid */
-	MT_COUNTER_NEWEST_DELETER = 7,	/* 64-bit xid */
+	MT_COUNTER_VACUUMED_IDS = 3,	 /* row ids that VACUUM has taken out of indexes */
 	MT_COUNTER_MERGES_STOPPED = 8,
 } MtCounter;
 

@@ -577,6 +577,12 @@ mt_insert_generation(void)
 	return generation;
 }
 
+void
+mt_insert_note_new_storage(void)
+{
+	generation++;
+}
+
 /*
  * Statements and transactions
  */

@@ -1,0 +1,151 @@
+/*
+ * hooks.c
+ *		What the access method needs to know, and its callbacks are not told.
+ *
+ * That is where statements begin and end and how much they will write, and which
+ * plans would take a row's id for its place in a file.
+ */
+#include "compat.h"
+
+#include "catalog/pg_am_d.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/plancat.h"
+#include "tcop/utility.h"
+
+#include "am/callbacks.h"
+#include "schema/schema.h"
+#include "table/insert.h"
+#include "table/mask.h"
+
+/* A plan that expects this many rows collects them from the first. */
+#define MANY_ROWS 100
+
+static ExecutorStart_hook_type next_executor_start;
+static ExecutorRun_hook_type next_executor_run;
+static ExecutorFinish_hook_type next_executor_finish;
+static ProcessUtility_hook_type next_process_utility;
+static get_relation_info_hook_type next_get_relation_info;
+
+static bool
+adjust_node(PlanState *node, void *context)
+{
+	/* A bitmap's block numbers are not those of any file. */
+	if (IsA(node, BitmapHeapScanState) &&
+		((ScanState *) node)->ss_currentRelation->rd_tableam == mt_am_routine())
+		mt_disable_bitmap_prefetch((BitmapHeapScanState *) node);
+	return planstate_tree_walker(node, adjust_node, context);
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	/* Workers cannot see into this backend's memory. */
+	if (query->plannedstmt->parallelModeNeeded)
+		mt_insert_flush(NULL);
+	next_executor_start(query, flags);
+	adjust_node(query->planstate, NULL);
+}
+
+static bool
+writes(const QueryDesc *query)
+{
+	return query->operation != CMD_SELECT || query->plannedstmt->hasModifyingCTE;
+}
+
+static MtStatementScope
+enter_query(const QueryDesc *query)
+{
+	const PlannedStmt *statement = query->plannedstmt;
+	const Plan *plan = statement->planTree;
+
+	return mt_statement_enter((MtStatement){
+		.many_rows = IsA(plan, ModifyTable) && outerPlan(plan)->plan_rows >= MANY_ROWS,
+		.returns_rows = statement->hasReturning || statement->hasModifyingCTE});
+}
+
+/* Make the call, and write out what it has left pending. */
+#define RUN_STATEMENT(scope, call)                                                     \
+	do                                                                                 \
+	{                                                                                  \
+		const MtStatementScope scope_ = (scope);                                       \
+                                                                                       \
+		PG_TRY();                                                                      \
+		{                                                                              \
+			call;                                                                      \
+			mt_statement_finish(scope_);                                               \
+		}                                                                              \
+		PG_FINALLY();                                                                  \
+		{                                                                              \
+			mt_statement_leave(scope_);                                                \
+		}                                                                              \
+		PG_END_TRY();                                                                  \
+	} while (0)
+
+static void
+run_executor(QueryDesc *query, ScanDirection direction,
+			 uint64 count MT_EXECUTOR_RUN_PARAMETER)
+{
+	if (writes(query))
+		RUN_STATEMENT(
+			enter_query(query),
+			next_executor_run(query, direction, count MT_EXECUTOR_RUN_ARGUMENT));
+	else
+		next_executor_run(query, direction, count MT_EXECUTOR_RUN_ARGUMENT);
+}
+
+static void
+finish_executor(QueryDesc *query)
+{
+	if (query->plannedstmt->hasModifyingCTE)
+		RUN_STATEMENT(enter_query(query), next_executor_finish(query));
+	else
+		next_executor_finish(query);
+}
+
+static void
+process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
+				ProcessUtilityContext context, ParamListInfo params,
+				QueryEnvironment *environment, DestReceiver *receiver,
+				QueryCompletion *completion)
+{
+	RUN_STATEMENT(mt_statement_enter((MtStatement){0}),
+				  next_process_utility(statement, text, read_only_tree, context, params,
+									   environment, receiver, completion));
+}
+
+/* BRIN indexes are left empty, and so must not be used. */
+static void
+hide_brin_indexes(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->indexlist)
+		if (lfirst_node(IndexOptInfo, cell)->relam == BRIN_AM_OID &&
+			mt_is_mergetree_oid(relid))
+			rel->indexlist = foreach_delete_current(rel->indexlist, cell);
+	if (next_get_relation_info != NULL)
+		next_get_relation_info(root, relid, inherited, rel);
+}
+
+void
+mt_am_init(void)
+{
+	mt_insert_init();
+	mt_mask_init();
+
+	next_executor_start =
+		ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;
+	next_executor_run = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
+	next_executor_finish =
+		ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
+	next_process_utility =
+		ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
+	next_get_relation_info = get_relation_info_hook;
+
+	ExecutorStart_hook = start_executor;
+	ExecutorRun_hook = run_executor;
+	ExecutorFinish_hook = finish_executor;
+	ProcessUtility_hook = process_utility;
+	get_relation_info_hook = hide_brin_indexes;
+}

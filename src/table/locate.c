@@ -1,0 +1,434 @@
+/*
+ * locate.c
+ *		Find where a row's values are stored, by its id.
+ */
+#include "compat.h"
+
+#include "access/xact.h"
+#include "storage/proc.h"
+#include "utils/datum.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "table/insert.h"
+#include "table/locate.h"
+
+/* After this many rows from one granule, decoding all of it is likely to pay. */
+#define ROWS_BEFORE_DECODING 32
+
+/* How far past the last row of a decoded granule to look for the next id. */
+#define LOOKAHEAD 512
+
+typedef struct OpenPart
+{
+	uint64 blob_id;
+	MtPart *part;
+} OpenPart;
+
+typedef struct ViewPart
+{
+	MtPart *part;		/* NULL until needed */
+	const uint64 *dead; /* likewise */
+} ViewPart;
+
+/* Equal for MVCC snapshots that see the same. */
+typedef struct SnapshotKey
+{
+	TransactionId xmin;
+	TransactionId xmax;
+	uint32 xcnt;
+	int32 subxcnt;
+	CommandId curcid;
+	uint32 suboverflowed;
+} SnapshotKey;
+
+struct MtPartView
+{
+	MtLocator *locator;
+	MemoryContext context;
+	const MtManifest *manifest; /* NULL if the view is not set up */
+	MtFoldMark mark;
+	const MtEntry **masks;
+	ViewPart *parts;
+	int last_hit;
+
+	/* Its parts are readable for as long as these stay the same. */
+	TransactionId backend_xmin;
+	uint64 generation;
+	SnapshotKey key;
+
+	bool knows_dropped;
+	MtIdRange dropped;
+};
+
+/* The granule of the last row found. */
+typedef struct Neighbourhood
+{
+	MtPart *part;
+	int granule;
+	int64 start;
+	int64 end;
+	int hits;
+	int last_row;
+	MtBatch *batch; /* once decoded */
+	const int64 *ids;
+} Neighbourhood;
+
+struct MtLocator
+{
+	MtLocator *next;
+	Oid relid;
+	Relation rel;
+	const MtSchema *schema;
+	List *open_parts;
+	MtPartView views[2]; /* for MVCC snapshots, and for the others */
+	MtPartView *last_view;
+	MtArena *arena;
+	Neighbourhood near;
+};
+
+/* Slots point at parts, so nothing here is freed before the transaction ends. */
+static MemoryContext context;
+static MtLocator *locators;
+
+static void
+forget_locators(void *arg)
+{
+	context = NULL;
+	locators = NULL;
+}
+
+MtLocator *
+mt_locator_get(Relation rel)
+{
+	const MtSchema *schema = mt_schema_get(rel);
+	MtLocator **link = &locators;
+
+	while (*link != NULL && (*link)->relid != RelationGetRelid(rel))
+		link = &(*link)->next;
+
+	MtLocator *locator = *link;
+
+	if (locator != NULL)
+		*link = locator->next;
+	if (context == NULL)
+	{
+		static MemoryContextCallback callback = {forget_locators};
+
+		context = AllocSetContextCreate(TopTransactionContext, "mergetree fetch",
+										ALLOCSET_DEFAULT_SIZES);
+		MemoryContextRegisterResetCallback(context, &callback);
+	}
+	if (locator == NULL || locator->rel != rel || locator->schema != schema)
+	{
+		locator = MemoryContextAllocZero(context, sizeof(MtLocator));
+		locator->relid = RelationGetRelid(rel);
+		locator->rel = rel;
+		locator->schema = schema;
+	}
+	locator->next = locators;
+	locators = locator;
+	return locator;
+}
+
+static MtPart *
+open_part(MtLocator *locator, const MtEntry *entry)
+{
+	ListCell *cell;
+
+	foreach (cell, locator->open_parts)
+	{
+		const OpenPart *open = lfirst(cell);
+
+		if (open->blob_id == entry->blob.id)
+			return open->part;
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	OpenPart *open = palloc(sizeof(OpenPart));
+
+	open->blob_id = entry->blob.id;
+	open->part = mt_part_open(locator->rel, locator->schema, entry->id, &entry->blob);
+	locator->open_parts = lappend(locator->open_parts, open);
+	MemoryContextSwitchTo(caller);
+	return open->part;
+}
+
+/*
+ * Views
+ */
+
+static bool
+is_readable(const MtPartView *view)
+{
+	return view != NULL && view->manifest != NULL &&
+		   view->backend_xmin == MyProc->xmin &&
+		   view->generation == mt_insert_generation();
+}
+
+static void
+refresh_view(MtLocator *locator, MtPartView *view, Snapshot snapshot)
+{
+	if (view->context == NULL)
+	{
+		view->locator = locator;
+		view->context =
+			AllocSetContextCreate(context, "mergetree parts", ALLOCSET_SMALL_SIZES);
+	}
+
+	MemoryContext caller = MemoryContextSwitchTo(view->context);
+
+	if (view->manifest == NULL ||
+		mt_manifest_get(locator->rel, snapshot)->version != view->manifest->version)
+	{
+		view->manifest = NULL;
+		MemoryContextReset(view->context);
+
+		const MtManifest *manifest = mt_manifest_get(locator->rel, snapshot);
+
+		view->mark = mt_manifest_fold_mark(manifest);
+		view->masks = mt_masks_of_parts(manifest);
+		view->parts = palloc0(sizeof(ViewPart) * manifest->of[MT_ENTRY_PART].count);
+		view->last_hit = 0;
+		view->knows_dropped = false;
+		view->manifest = manifest;
+	}
+	MemoryContextSwitchTo(caller);
+	view->backend_xmin = MyProc->xmin;
+	view->generation = mt_insert_generation();
+}
+
+MtPartView *
+mt_locator_view(MtLocator *locator, Snapshot snapshot)
+{
+	bool mvcc = snapshot->snapshot_type == SNAPSHOT_MVCC;
+	MtPartView *view = &locator->views[!mvcc];
+
+	if (mvcc)
+	{
+		SnapshotKey key = {snapshot->xmin,	 snapshot->xmax,
+						   snapshot->xcnt,	 snapshot->subxcnt,
+						   snapshot->curcid, snapshot->suboverflowed};
+
+		if (!is_readable(view) || memcmp(&key, &view->key, sizeof(key)) != 0)
+			refresh_view(locator, view, snapshot);
+		view->key = key;
+	}
+	else
+	{
+		/* Parts stay in existence only for a backend that has an xmin. */
+		if (!TransactionIdIsValid(MyProc->xmin))
+			mt_snapshot_of_now();
+		refresh_view(locator, view, snapshot);
+	}
+	locator->last_view = view;
+	return view;
+}
+
+MtPartView *
+mt_locator_any_view(MtLocator *locator)
+{
+	if (is_readable(locator->last_view))
+		return locator->last_view;
+	return mt_locator_view(locator, SnapshotAny);
+}
+
+const MtFoldMark *
+mt_view_mark(const MtPartView *view)
+{
+	return &view->mark;
+}
+
+bool
+mt_view_may_have_dropped(MtPartView *view, MtRowId id)
+{
+	if (!view->knows_dropped)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(view->context);
+
+		view->dropped = mt_dropped_ids(view->locator->rel);
+		view->knows_dropped = true;
+		MemoryContextSwitchTo(caller);
+	}
+	return view->dropped.first <= id && id <= view->dropped.last;
+}
+
+/*
+ * Rows
+ */
+
+static void
+decode_neighbourhood(MtLocator *locator)
+{
+	Neighbourhood *near = &locator->near;
+	MemoryContext caller = MemoryContextSwitchTo(context);
+
+	if (locator->arena == NULL)
+		locator->arena = mt_arena_create();
+	mt_arena_reset(locator->arena);
+
+	MtBatch *batch = mt_part_batch(near->part, near->granule, locator->arena);
+
+	near->ids = mt_vector_flatten(locator->arena,
+								  mt_batch_column(batch, locator->schema->ncolumns),
+								  batch->nrows)
+					->ints;
+	near->batch = batch;
+	MemoryContextSwitchTo(caller);
+}
+
+static inline bool
+is_near(const Neighbourhood *near, const MtPart *part, int64 position)
+{
+	return near->part == part && position >= near->start && position < near->end;
+}
+
+static void
+note_position(MtLocator *locator, MtPart *part, int64 position)
+{
+	Neighbourhood *near = &locator->near;
+
+	if (!is_near(near, part, position))
+	{
+		int granule = mt_part_granule_of(part, position);
+		const int64 *starts = mt_part_info(part)->granule_starts;
+
+		/* A dense run probably goes on. */
+		int hits = near->hits > 4 * ROWS_BEFORE_DECODING ? ROWS_BEFORE_DECODING - 2 : 0;
+
+		if (near->batch != NULL && near->part != part)
+			mt_part_release_buffers(near->part);
+		*near =
+			(Neighbourhood){part, granule, starts[granule], starts[granule + 1], hits};
+	}
+	near->last_row = (int) (position - near->start);
+	if (++near->hits >= ROWS_BEFORE_DECODING && near->batch == NULL)
+		decode_neighbourhood(locator);
+}
+
+static void
+set_place(MtLocator *locator, MtFoundRow *row, const MtEntry *entry, MtPart *part,
+		  int64 position)
+{
+	row->locator = locator;
+	row->part = part;
+	row->position = position;
+
+	/* A merged row's inserter is long forgotten, unless it may be this transaction. */
+	if (entry->add_effect == MT_CHANGES_ROWS && entry->level == 0)
+		row->inserted = (MtStamp){entry->xmin, entry->cmin};
+	else if (TransactionIdIsCurrentTransactionId(entry->xmin))
+		row->inserted = (MtStamp){entry->xmin, FirstCommandId};
+	else
+		row->inserted = (MtStamp){FrozenTransactionId, FirstCommandId};
+	note_position(locator, part, position);
+}
+
+static MtPlacement
+found_at(MtPartView *view, int index, int64 position, MtFoundRow *row)
+{
+	const MtEntry *entry = &view->manifest->of[MT_ENTRY_PART].entries[index];
+	ViewPart *part = &view->parts[index];
+
+	view->last_hit = index;
+	if ((uint64) position >= entry->rows)
+		mt_blob_damaged(&(MtBlobSource){row->rel, entry->blob, entry->id},
+						"Its number of rows differs from the manifest's.");
+	set_place(view->locator, row, entry, part->part, position);
+	if (view->masks[index] == NULL)
+		return MT_PRESENT;
+	if (part->dead == NULL)
+		part->dead = mt_mask_read(row->rel, view->masks[index], entry->rows);
+	return mt_mask_has(part->dead, position) ? MT_MASKED : MT_PRESENT;
+}
+
+MtPlacement
+mt_view_find_nearby(MtPartView *view, MtFoundRow *row)
+{
+	const Neighbourhood *near = &view->locator->near;
+
+	if (near->batch == NULL || view->manifest->of[MT_ENTRY_PART].count == 0 ||
+		view->parts[view->last_hit].part != near->part)
+		return MT_ABSENT;
+
+	int end = Min(near->last_row + LOOKAHEAD, near->batch->nrows);
+
+	for (int i = near->last_row; i < end; i++)
+		if ((MtRowId) near->ids[i] == row->id)
+			return found_at(view, view->last_hit, near->start + i, row);
+	return MT_ABSENT;
+}
+
+static inline bool
+may_hold(const MtEntry *entry, MtRowId id)
+{
+	return entry->min_row_id <= id && id <= entry->max_row_id;
+}
+
+MtPlacement
+mt_view_find(MtPartView *view, MtFoundRow *row)
+{
+	const MtEntryList *entries = &view->manifest->of[MT_ENTRY_PART];
+
+	for (int n = 0, i = view->last_hit; n < entries->count; n++)
+	{
+		if (may_hold(&entries->entries[i], row->id))
+		{
+			if (view->parts[i].part == NULL)
+				view->parts[i].part = open_part(view->locator, &entries->entries[i]);
+
+			int64 position = mt_part_find_row(view->parts[i].part, row->id);
+
+			if (position >= 0)
+				return found_at(view, i, position, row);
+		}
+		if (++i == entries->count)
+			i = 0;
+	}
+	return MT_ABSENT;
+}
+
+bool
+mt_locator_find_retired(MtLocator *locator, MtFoundRow *row)
+{
+	const MtEntryList *entries = &mt_manifest_get_all(locator->rel)->of[MT_ENTRY_PART];
+
+	for (int i = 0; i < entries->count; i++)
+	{
+		const MtEntry *entry = &entries->entries[i];
+		MtXidState added = mt_xid_state(entry->xmin);
+
+		if (!may_hold(entry, row->id) || !TransactionIdIsNormal(entry->xmax) ||
+			TransactionIdPrecedes(entry->xmax, MyProc->xmin) ||
+			(added != MT_XID_COMMITTED && added != MT_XID_OWN))
+			continue;
+
+		MtPart *part = open_part(locator, entry);
+		int64 position = mt_part_find_row(part, row->id);
+
+		if (position >= 0)
+		{
+			set_place(locator, row, entry, part, position);
+			return true;
+		}
+	}
+	return false;
+}
+
+Datum
+mt_locator_value(const MtFoundRow *row, int column, bool *isnull)
+{
+	const Neighbourhood *near = &row->locator->near;
+	const MtType *type = &row->locator->schema->columns[column].type;
+
+	if (near->batch == NULL || !is_near(near, row->part, row->position))
+		return mt_part_value(row->part, row->position, column, isnull);
+
+	const MtVector *vector = mt_batch_column(near->batch, column);
+	Datum value =
+		mt_vector_datum(vector, type, (int) (row->position - near->start), isnull);
+
+	if (*isnull || vector->rep != MT_REP_POINTER)
+		return value;
+	return datumCopy(value, false, type->length);
+}
