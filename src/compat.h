@@ -104,6 +104,16 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define pg_noreturn __attribute__((noreturn))
 #endif
 
+/* Parts and loading */
+
+#if PG_VERSION_NUM >= 160000
+#define mt_tuplesort_getdatum_copy(state, value, isnull)                               \
+	tuplesort_getdatum(state, true, true, value, isnull, NULL)
+#else
+#define mt_tuplesort_getdatum_copy(state, value, isnull)                               \
+	tuplesort_getdatum(state, true, value, isnull, NULL)
+#endif
+
 /* Catalogs and DDL */
 
 #if PG_VERSION_NUM < 160000

@@ -19,6 +19,7 @@
 #ifndef MT_PART_H
 #define MT_PART_H
 
+#include "column/codec/codec.h"
 #include "schema/schema.h"
 #include "storage/blob.h"
 

@@ -3,8 +3,8 @@
  *		Collect rows in memory, and give them back by partition and sort key.
  *
  * The sort is stable.  Keys are packed into integers, as few bits as their
- * range needs, and radix-sorted; only ties that this cannot settle are compared
- * with the type's own function.  Nothing spills: the caller watches
+ * range needs, and radix-sorted.  A key of another type is first replaced by its
+ * rank among the distinct values.  Nothing spills: the caller watches
  * mt_sorter_bytes, and empties the sorter when that is enough.
  */
 #ifndef MT_SORTER_H
@@ -51,7 +51,7 @@ extern void mt_sorter_row(const MtSorter *sorter, int64 n, Datum *values, bool *
 /* Returns the number of ranges.  No row may be added until the next reset. */
 extern int mt_sorter_sort(MtSorter *sorter, const MtSortedRange **ranges);
 
-/* After sorting: replace the row ids with first_id, first_id + 1, ... */
+/* Give the rows, in their present order, the ids first_id, first_id + 1, ... */
 extern void mt_sorter_renumber(MtSorter *sorter, uint64 first_id);
 
 /*

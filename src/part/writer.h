@@ -4,8 +4,8 @@
  *
  * The caller gives the rows of one partition in sort-key order, in batches of
  * any size with schema->ncolumns + 1 columns, the last holding the row ids.
- * The writer cuts them into granules, and writes a few megabytes of those at a
- * time, column by column.  It keeps nothing of a batch after the call.
+ * The writer cuts them into granules, and holds back a few megabytes of those
+ * so that a column's blocks lie together.  It keeps nothing of a batch.
  */
 #ifndef MT_PART_WRITER_H
 #define MT_PART_WRITER_H
@@ -22,6 +22,7 @@ typedef struct MtWrittenPart
 	uint64 max_row_id;
 	uint64 bytes;
 	uint64 uncompressed_bytes;
+	bool unique_keys; /* as in MtPartInfo */
 } MtWrittenPart;
 
 /* Takes the part's bytes in order. */
@@ -35,6 +36,9 @@ typedef void (*MtPartSink)(void *arg, const void *bytes, Size size);
 extern MtPartWriter *mt_part_writer_create(const MtSchema *schema, Datum partition,
 										   bool partition_is_null, MtPartSink sink,
 										   void *sink_arg);
+
+/* Rows in a full granule.  Batches of a multiple of this are not copied. */
+extern int mt_part_granule_rows(const MtSchema *schema);
 
 extern void mt_part_writer_append(MtPartWriter *writer, MtBatch *batch);
 

@@ -57,10 +57,7 @@ extern void mt_load_pending_row(const MtLoad *load, int64 n, Datum *values,
 
 extern bool mt_load_is_full(const MtLoad *load);
 
-/*
- * In parallel mode (CREATE TABLE AS), parts are set aside in a temporary file
- * until a flush outside it.
- */
+/* Works in parallel mode too, if the transaction already has an xid. */
 extern void mt_load_flush(MtLoad *load);
 
 /* Flush, and free the load. */

@@ -39,7 +39,10 @@ typedef struct MtEncoder
 
 typedef struct MtEncoded
 {
-	/* Flat.  By-reference values appear once each, others once for each row. */
+	/*
+	 * Flat, and empty if all rows are NULL.  By-reference values appear once
+	 * each, others once for each row.  Integers and decimals have exact bounds.
+	 */
 	const MtVector *values;
 	int null_count;
 	uint64 plain_bytes;

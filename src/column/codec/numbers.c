@@ -81,10 +81,13 @@ unused_word(MtArena *arena, const int64 *words, int n, int64 min, int64 max)
 	return (const bool *) memchr(taken, false, n + 1) - taken;
 }
 
-/* At least one row is not null.  Returns the stream's encoding. */
+/* A flat vector with a row that is not null.  Sets its bounds. */
 static uint32
-write_words(MtOutput *out, MtArena *arena, const int64 *words, const bool *nulls, int n)
+write_words(MtOutput *out, MtArena *arena, MtVector *vector)
 {
+	const int64 *words = vector->ints;
+	const bool *nulls = vector->nulls;
+	int n = vector->nentries;
 	int64 min;
 	int64 max;
 
@@ -105,6 +108,9 @@ write_words(MtOutput *out, MtArena *arena, const int64 *words, const bool *nulls
 	}
 	else
 		mt_ints_bounds(words, n, &min, &max);
+	vector->bounded = vector->rep != MT_REP_FLOAT;
+	vector->min = min;
+	vector->max = max;
 	mt_put_signed(out, min);
 	mt_put_unsigned(out, (uint64) max - (uint64) min);
 	return MT_ENCODING_OF_INTS(mt_ints_encode(out, arena, words, n));
@@ -146,46 +152,42 @@ read_words(MtInput *in, int n, const MtRow *rows, int nrows)
  * Decimals
  */
 
-/* The same values at the least scale that shows them, and whether all use it. */
-static const MtVector *
-normalize_scale(MtArena *arena, const MtVector *vector)
+/* Use the least scale that shows all values, and list theirs only if they differ. */
+static void
+normalize_scale(MtArena *arena, MtVector *vector)
 {
 	int lowest = MT_DECIMAL_MAX_SCALE;
 	int highest = 0;
 
 	if (vector->display_scales == NULL)
-		return vector;
+		return;
 	for (int i = 0; i < vector->nentries; i++)
 		if (!mt_vector_entry_is_null(vector, i))
 		{
 			lowest = Min(lowest, vector->display_scales[i]);
 			highest = Max(highest, vector->display_scales[i]);
 		}
-
-	MtVector *result = mt_vector_copy(arena, vector);
-
 	if (lowest == highest)
-		result->display_scales = NULL;
+		vector->display_scales = NULL;
 	if (highest < vector->scale)
 	{
 		int64 *ints = mt_arena_array(arena, int64, vector->nentries);
 
 		for (int i = 0; i < vector->nentries; i++)
 			ints[i] = vector->ints[i] / mt_powers_of_ten[vector->scale - highest];
-		result->ints = ints;
-		result->scale = highest;
-		result->bounded = false;
+		vector->ints = ints;
+		vector->scale = highest;
 	}
-	return result;
 }
 
 static uint32
-write_decimals(MtOutput *out, MtArena *arena, const MtVector *vector, int n)
+write_decimals(MtOutput *out, MtArena *arena, MtVector *vector, int n)
 {
+	normalize_scale(arena, vector);
 	mt_put_unsigned(out, MT_FORM_DECIMALS);
 	mt_put_unsigned(out, 2 * vector->scale + (vector->display_scales != NULL));
 
-	uint32 encodings = write_words(out, arena, vector->ints, vector->nulls, n);
+	uint32 encodings = write_words(out, arena, vector);
 
 	if (vector->display_scales != NULL)
 	{
@@ -347,12 +349,13 @@ write_float_decimals(MtOutput *out, MtArena *arena, const MtVector *vector, int 
 		mt_put_signed(out, max + 1);
 		mt_ints_encode(out, arena, odd, nodd);
 	}
-	return write_words(out, arena, words, vector->nulls, n) |
+	return write_words(out, arena,
+					   mt_vector_make(arena, MT_REP_INT, words, vector->nulls, n)) |
 		   MT_ENCODING_OF_FORM(MT_FORM_FLOAT_DECIMALS);
 }
 
 static uint32
-write_floats(MtOutput *out, MtArena *arena, const MtVector *vector, int n, bool single)
+write_floats(MtOutput *out, MtArena *arena, MtVector *vector, int n, bool single)
 {
 	int exponent = choose_exponent(vector, n, single);
 	uint32 encodings =
@@ -362,7 +365,7 @@ write_floats(MtOutput *out, MtArena *arena, const MtVector *vector, int n, bool 
 	if (encodings != 0)
 		return encodings;
 	mt_put_unsigned(out, MT_FORM_FLOAT_BITS);
-	return write_words(out, arena, vector->ints, vector->nulls, n);
+	return write_words(out, arena, vector);
 }
 
 static MtVector *
@@ -400,7 +403,6 @@ mt_numbers_encode(const MtType *type, MtOutput *out, MtArena *arena,
 	MtEncoded result = {.values = flat};
 
 	flat->nentries = nrows;
-	flat->bounded = false;
 	if (flat->nulls != NULL)
 		result.null_count = count_nulls((const uint8 *) flat->nulls, nrows);
 	if (result.null_count == 0)
@@ -408,16 +410,13 @@ mt_numbers_encode(const MtType *type, MtOutput *out, MtArena *arena,
 	result.plain_bytes = (uint64) (nrows - result.null_count) *
 						 (type->by_value ? (Size) type->length : sizeof(int64));
 	if (flat->rep == MT_REP_DECIMAL)
-	{
-		result.values = normalize_scale(arena, flat);
-		result.encodings = write_decimals(out, arena, result.values, nrows);
-	}
+		result.encodings = write_decimals(out, arena, flat, nrows);
 	else if (flat->rep == MT_REP_FLOAT)
 		result.encodings = write_floats(out, arena, flat, nrows, type->length == 4);
 	else
 	{
 		mt_put_unsigned(out, MT_FORM_INTS);
-		result.encodings = write_words(out, arena, flat->ints, flat->nulls, nrows);
+		result.encodings = write_words(out, arena, flat);
 	}
 	return result;
 }

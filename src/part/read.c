@@ -1,0 +1,320 @@
+/*
+ * read.c
+ *		Bring a part's blocks into memory, and decode them.
+ *
+ * Small blocks come through a window for each column, which reads further ahead
+ * the longer a scan goes on.  A large block is read alone, into a buffer that
+ * all parts share and that so stays in the processor's cache.  When only a few
+ * values of it are wanted, its pages are read as the decoder asks for them.
+ */
+#include "compat.h"
+
+#include "utils/datum.h"
+#include "utils/memutils.h"
+
+#include "part/bloom.h"
+#include "part/handle.h"
+
+#define PAGE ((uint64) MT_BLOB_PAGE_BYTES)
+
+#define LARGE_BLOCK (6 * PAGE)
+#define MAX_READ_AHEAD (14 * PAGE)
+#define SHARED_BUFFER_BYTES (128 * PAGE)
+
+/* A scan that skips fewer granules than this still reads ahead. */
+#define NEAR_GRANULES 3
+
+/* Reading one page alone costs as much as this many pages of a long read. */
+#define PAGES_PER_LAZY_VALUE 3
+
+/* Decode a whole block once single values have cost about as much. */
+#define BYTES_PER_HOT_READ 16384
+#define LARGEST_HOT_BLOCK ((int64) 1024 * 1024)
+
+typedef struct GranuleBatch
+{
+	MtBatch batch;
+	MtPart *part;
+	int granule;
+} GranuleBatch;
+
+static char *shared_buffer;
+static MtArena *scratch_arena;
+
+MtArena *
+mt_part_scratch_arena(void)
+{
+	if (scratch_arena == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(TopMemoryContext);
+
+		scratch_arena = mt_arena_create();
+		MemoryContextSwitchTo(caller);
+	}
+	mt_arena_reset(scratch_arena);
+	return scratch_arena;
+}
+
+static inline uint64
+page_start(uint64 offset)
+{
+	return offset - offset % PAGE;
+}
+
+static inline uint64
+page_end(const MtPart *part, uint64 offset)
+{
+	return Min(page_start(offset + PAGE - 1), part->source.blob.size);
+}
+
+void
+mt_part_fetch_pages(MtOrigin *origin, const char *bytes, Size size)
+{
+	MtPart *part = (MtPart *) origin;
+	uint64 page = (bytes - part->lazy_pages) / PAGE;
+	uint64 end = (bytes - part->lazy_pages + size + PAGE - 1) / PAGE;
+
+	while (size > 0 && page < end)
+	{
+		uint64 first = page;
+
+		while (page < end && !part->lazy_present[page])
+			part->lazy_present[page++] = true;
+		if (page == first)
+		{
+			page++;
+			continue;
+		}
+
+		uint64 offset = part->lazy_offset + first * PAGE;
+
+		mt_blob_read(&part->source, offset,
+					 page_end(part, part->lazy_offset + page * PAGE) - offset,
+					 part->lazy_pages + first * PAGE);
+	}
+}
+
+static MtInput
+read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
+{
+	uint64 start = page_start(offset);
+	Size span = page_end(part, offset + size) - start;
+
+	if (shared_buffer == NULL)
+		shared_buffer =
+			MemoryContextAlloc(TopMemoryContext, SHARED_BUFFER_BYTES + MT_ARENA_SLACK);
+
+	char *pages =
+		span <= SHARED_BUFFER_BYTES ? shared_buffer : mt_arena_alloc(arena, span);
+	const char *block = pages + (offset - start);
+
+	if (lazy)
+	{
+		part->lazy_pages = pages;
+		part->lazy_offset = start;
+		part->lazy_present = mt_arena_array0(arena, bool, span / PAGE + 1);
+	}
+	else
+		mt_blob_read(&part->source, start, span, pages);
+	return (MtInput){block, block + size, &part->origin, arena, lazy};
+}
+
+static void
+fill_window(MtPart *part, MtWindow *window, const MtMarks *marks, int granule)
+{
+	uint64 start = page_start(marks->offsets[granule]);
+	uint64 end = marks->offsets[granule] + marks->sizes[granule];
+
+	for (int g = granule + 1;
+		 g < part->info.ngranules && (uint64) marks->offsets[g] == end &&
+		 end + marks->sizes[g] - start <= window->read_ahead;
+		 g++)
+		end += marks->sizes[g];
+
+	Size size = page_end(part, end) - start;
+
+	window->size = 0;
+	if (size > window->capacity)
+	{
+		char *bytes = MemoryContextAlloc(part->context, size + MT_ARENA_SLACK);
+
+		if (window->bytes != NULL)
+			pfree(window->bytes);
+		window->bytes = bytes;
+		window->capacity = size;
+	}
+	mt_blob_read(&part->source, start, size, window->bytes);
+	window->offset = start;
+	window->size = size;
+}
+
+MtInput
+mt_part_block(MtPart *part, int granule, int column, bool of_bloom, int nvalues,
+			  MtArena *arena)
+{
+	const MtMarks *marks = mt_part_marks(part, column, of_bloom);
+	MtOpenColumn *open = mt_part_open_column(part, column);
+	MtWindow *window = of_bloom ? &open->bloom_window : &open->window;
+	uint64 offset = marks->offsets[granule];
+	Size size = marks->sizes[granule];
+	int advance = granule - window->last_granule;
+
+	window->last_granule = granule;
+	if (offset < window->offset || offset + size > window->offset + window->size)
+	{
+		bool lazy = size > PAGE * PAGES_PER_LAZY_VALUE * nvalues / 2 &&
+					nvalues < mt_granule_rows(part, granule);
+
+		if (lazy || size >= LARGE_BLOCK)
+			return read_alone(part, offset, size, lazy, arena);
+		window->read_ahead =
+			advance > 0 && advance <= NEAR_GRANULES
+				? Min(2 * Max(window->read_ahead, size + PAGE), MAX_READ_AHEAD)
+				: 0;
+		fill_window(part, window, marks, granule);
+	}
+
+	const char *block = window->bytes + (offset - window->offset);
+
+	return (MtInput){block, block + size, &part->origin, arena, false};
+}
+
+const MtVector *
+mt_part_vector(MtPart *part, int granule, int column, const MtRow *rows, int nrows,
+			   MtArena *arena)
+{
+	const MtColumn *described = mt_part_column(part->schema, column);
+	int n = mt_granule_rows(part, granule);
+
+	Assert(granule >= 0 && granule < part->info.ngranules);
+	if (mt_part_stored_column(part, column) < 0)
+		return mt_vector_constant(arena, &described->type, described->missing,
+								  !described->stored || !described->has_missing);
+	if (rows == NULL || nrows == n)
+	{
+		rows = NULL;
+		nrows = n;
+	}
+
+	MtInput in = mt_part_block(part, granule, column, false, nrows, arena);
+
+	return mt_block_decode(&in, &described->type, n, rows, nrows);
+}
+
+static const MtVector *
+load_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const GranuleBatch *source = (const GranuleBatch *) batch;
+
+	return mt_part_vector(source->part, source->granule, column, rows, nrows,
+						  batch->arena);
+}
+
+MtBatch *
+mt_part_batch(MtPart *part, int granule, MtArena *arena)
+{
+	GranuleBatch *source = mt_arena_alloc(arena, sizeof(GranuleBatch));
+
+	mt_batch_init(&source->batch, arena, part->schema->ncolumns + 1,
+				  mt_granule_rows(part, granule), load_column);
+	source->part = part;
+	source->granule = granule;
+	return &source->batch;
+}
+
+/*
+ * Single values
+ */
+
+static MtOpenColumn *
+hot_column(MtPart *part, int granule, int column)
+{
+	MtOpenColumn *open = mt_part_open_column(part, column);
+
+	if (granule == part->hot_granule)
+		return open;
+	for (int c = 0; c <= part->schema->ncolumns; c++)
+		if (part->columns[c] != NULL)
+		{
+			part->columns[c]->hot_vector = NULL;
+			part->columns[c]->hot_reads = 0;
+		}
+	if (part->hot_arena != NULL)
+		mt_arena_reset(part->hot_arena);
+	part->hot_granule = granule;
+	return open;
+}
+
+const MtVector *
+mt_part_hot_vector(MtPart *part, int granule, int column)
+{
+	MtOpenColumn *open = hot_column(part, granule, column);
+
+	if (part->hot_arena == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(part->context);
+
+		part->hot_arena = mt_arena_create();
+		MemoryContextSwitchTo(caller);
+	}
+	if (open->hot_vector == NULL)
+		open->hot_vector =
+			mt_part_vector(part, granule, column, NULL, 0, part->hot_arena);
+	return open->hot_vector;
+}
+
+Datum
+mt_part_value(MtPart *part, int64 position, int column, bool *isnull)
+{
+	const MtColumn *described = mt_part_column(part->schema, column);
+
+	if (mt_part_stored_column(part, column) < 0)
+	{
+		*isnull = !described->stored || !described->has_missing;
+		return *isnull ? (Datum) 0 : described->missing;
+	}
+
+	int granule = mt_part_granule_of(part, position);
+	MtRow row = (MtRow) (position - part->info.granule_starts[granule]);
+	MtOpenColumn *open = hot_column(part, granule, column);
+	int64 size = mt_part_marks(part, column, false)->sizes[granule];
+	bool hot =
+		open->hot_vector != NULL || (size <= LARGEST_HOT_BLOCK &&
+									 open->hot_reads++ > 1 + size / BYTES_PER_HOT_READ);
+	const MtVector *vector =
+		hot ? mt_part_hot_vector(part, granule, column)
+			: mt_part_vector(part, granule, column, &row, 1, mt_part_scratch_arena());
+	Datum value = mt_vector_datum(vector, &described->type, hot ? row : 0, isnull);
+
+	if (vector->rep == MT_REP_POINTER && !*isnull)
+	{
+		value = datumCopy(value, false, described->type.length);
+
+		/* Let go of a huge value's buffers now. */
+		mt_part_scratch_arena();
+	}
+	return value;
+}
+
+uint64
+mt_part_row_id(MtPart *part, int64 position)
+{
+	bool isnull;
+
+	if (part->loaded->footer.flags & MT_FOOTER_DENSE_IDS)
+		return part->info.min_row_id + position;
+	return mt_part_value(part, position, part->schema->ncolumns, &isnull);
+}
+
+bool
+mt_part_may_contain(MtPart *part, int granule, int column, const uint64 *hashes,
+					int nhashes)
+{
+	MtInput filter =
+		mt_part_block(part, granule, column, true, nhashes, mt_part_scratch_arena());
+
+	for (int i = 0; i < nhashes; i++)
+		if (mt_bloom_probe(&filter, hashes[i]))
+			return true;
+	return false;
+}

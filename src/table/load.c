@@ -1,0 +1,213 @@
+/*
+ * load.c
+ *		Collect rows, sort them, and store them as parts.
+ */
+#include "compat.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "portability/instr_time.h"
+#include "utils/memutils.h"
+
+#include "part/sorter.h"
+#include "part/writer.h"
+#include "rows/rows.h"
+#include "table/activity.h"
+#include "table/backpressure.h"
+#include "table/entry.h"
+#include "table/expiry.h"
+#include "table/load.h"
+
+/* Of maintenance_work_mem, this much or a quarter is left for the part writer. */
+#define WRITER_BYTES ((Size) 16 * 1024 * 1024)
+
+/* So that a part always fits an extent. */
+#define MAX_SORTED_BYTES (MT_BLOB_MAX_EXTENT / 2)
+
+struct MtLoad
+{
+	MemoryContext context;
+	Relation rel;
+	const MtSchema *schema;
+	MtLoadOptions options;
+	MtSorter *sorter;
+	Size limit;
+};
+
+MtLoad *
+mt_load_begin(Relation rel, MtLoadOptions options)
+{
+	MemoryContext context = AllocSetContextCreate(
+		CurrentMemoryContext, "mergetree load", ALLOCSET_SMALL_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(context);
+	MtLoad *load = palloc(sizeof(MtLoad));
+	const MtSchema *schema = mt_schema_get(rel);
+	Size memory = (Size) maintenance_work_mem * 1024;
+
+	*load = (MtLoad){.context = context,
+					 .rel = rel,
+					 .schema = schema,
+					 .options = options,
+					 .sorter = mt_sorter_create(schema, true),
+					 .limit =
+						 Min(memory - Min(memory / 4, WRITER_BYTES), MAX_SORTED_BYTES)};
+	MemoryContextSwitchTo(caller);
+	return load;
+}
+
+bool
+mt_load_is_full(const MtLoad *load)
+{
+	return mt_sorter_bytes(load->sorter) >= load->limit;
+}
+
+static inline void
+flush_if_full(MtLoad *load)
+{
+	if (unlikely(mt_load_is_full(load)) && !load->options.manual_flush)
+		mt_load_flush(load);
+}
+
+void
+mt_load_values(MtLoad *load, const Datum *values, const bool *nulls, uint64 row_id)
+{
+	mt_sorter_add(load->sorter, values, nulls, row_id);
+	flush_if_full(load);
+}
+
+void
+mt_load_slot(MtLoad *load, TupleTableSlot *slot, uint64 row_id)
+{
+	slot_getallattrs(slot);
+	mt_load_values(load, slot->tts_values, slot->tts_isnull, row_id);
+}
+
+void
+mt_load_batch(MtLoad *load, MtBatch *batch)
+{
+	mt_sorter_add_batch(load->sorter, batch);
+	flush_if_full(load);
+}
+
+int64
+mt_load_pending_rows(const MtLoad *load)
+{
+	return mt_sorter_rows(load->sorter);
+}
+
+void
+mt_load_pending_row(const MtLoad *load, int64 n, Datum *values, bool *nulls)
+{
+	mt_sorter_row(load->sorter, n, values, nulls);
+}
+
+static void
+write_to_blob(void *blob, const void *bytes, Size size)
+{
+	mt_blob_write(blob, bytes, size);
+}
+
+static MtEntry
+write_part(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena *arena)
+{
+	MtBlobWriter *blob = mt_blob_begin(load->rel, MT_BLOB_ANYWHERE);
+	MtPartWriter *writer = mt_part_writer_create(
+		load->schema, range->partition, range->partition_is_null, write_to_blob, blob);
+	int granule_rows = mt_part_granule_rows(load->schema);
+
+	for (int64 done = 0; done < range->nrows; done += granule_rows)
+	{
+		MtBatch *batch = mt_sorter_batch(load->sorter, arena, range->first + done,
+										 (int) Min(granule_rows, range->nrows - done));
+
+		mt_expiry_measure(expiry, batch);
+		mt_part_writer_append(writer, batch);
+		mt_arena_reset(arena);
+	}
+
+	MtWrittenPart written = mt_part_writer_finish(writer);
+	MtEntry entry = {.kind = MT_ENTRY_PART,
+					 .rows = written.nrows,
+					 .granules = written.ngranules,
+					 .uncompressed_bytes = written.uncompressed_bytes,
+					 .min_row_id = written.min_row_id,
+					 .max_row_id = written.max_row_id,
+					 .blob = mt_blob_finish(blob)};
+
+	mt_expiry_finish(expiry, &entry);
+	return entry;
+}
+
+static void
+store_range(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena *arena)
+{
+	char *partition_id =
+		mt_partition_id(load->schema, range->partition, range->partition_is_null);
+	instr_time start;
+	instr_time elapsed;
+
+	if (!load->options.internal)
+		mt_backpressure_before_part(load->rel, partition_id);
+	INSTR_TIME_SET_CURRENT(start);
+
+	MtEntry entry = write_part(load, range, expiry, arena);
+
+	mt_entry_describe(&entry, load->schema, partition_id);
+	mt_manifest_add(load->rel, &entry, load->options.command,
+					load->options.internal ? MT_KEEPS_ROWS : MT_CHANGES_ROWS);
+	INSTR_TIME_SET_CURRENT(elapsed);
+	INSTR_TIME_SUBTRACT(elapsed, start);
+	if (!load->options.internal)
+		mt_activity_note_part(load->rel, partition_id, mt_part_name(&entry),
+							  range->nrows, (int64) entry.blob.size,
+							  (int64) INSTR_TIME_GET_MICROSEC(elapsed));
+}
+
+static void
+number_rows(MtLoad *load)
+{
+	if (!load->options.keep_row_ids)
+		mt_sorter_renumber(load->sorter,
+						   mt_rows_reserve(load->rel, mt_sorter_rows(load->sorter),
+										   GetCurrentTransactionId()));
+}
+
+void
+mt_load_flush(MtLoad *load)
+{
+	if (mt_sorter_rows(load->sorter) == 0)
+		return;
+
+	MemoryContext scratch =
+		AllocSetContextCreate(load->context, "mergetree flush", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	MtExpiry *expiry = mt_expiry_begin(load->schema);
+	MtArena *arena = mt_arena_create();
+	const MtSortedRange *ranges;
+
+	/* Of equal keys the higher id is the newer, and partitions would mix them up. */
+	bool ids_follow_arrival = load->schema->options.engine != MT_ENGINE_PLAIN &&
+							  load->schema->partition != NULL;
+
+	if (ids_follow_arrival)
+		number_rows(load);
+
+	int nranges = mt_sorter_sort(load->sorter, &ranges);
+
+	if (!load->options.internal)
+		mt_backpressure_before_block(load->rel, nranges);
+	if (!ids_follow_arrival)
+		number_rows(load);
+	for (int i = 0; i < nranges; i++)
+		store_range(load, &ranges[i], expiry, arena);
+	mt_sorter_reset(load->sorter);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
+void
+mt_load_end(MtLoad *load)
+{
+	mt_load_flush(load);
+	MemoryContextDelete(load->context);
+}
