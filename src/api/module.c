@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
+#include "table/entry.h"
 #include "table/logical.h"
 #include "table/reader.h"
 #include "utils/guc.h"
@@ -30,6 +31,7 @@ _PG_init(void)
 
 	mt_wal_init(mt_logical_decode);
 	mt_lifecycle_init();
+	mt_entry_init();
 	mt_schema_init();
 	mt_condition_init();
 	mt_reader_init();

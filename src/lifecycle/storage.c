@@ -48,6 +48,8 @@ mt_entries_with_files(Relation rel)
 
 			CHECK_FOR_INTERRUPTS();
 			if (OidIsValid(entry->blob.file) &&
+				!(kind == MT_ENTRY_DETACHED &&
+				  mt_manifest_find(manifest, MT_ENTRY_PART, entry->part_id)) &&
 				mt_file_holds(mt_file_locator(rel->rd_locator, entry->blob.file),
 							  entry->blob.id))
 				entries = lappend(entries, (void *) entry);

@@ -155,6 +155,20 @@ keep_newer(TransactionId *newest, TransactionId xid)
 		*newest = xid;
 }
 
+/* A detached part takes its blob over from the part, unless the detaching aborts. */
+static bool
+owns_blob(const MtEntry *entry, const List *detached)
+{
+	const ListCell *cell;
+
+	if (entry->kind == MT_ENTRY_DETACHED)
+		return !has_aborted(entry->xmin);
+	foreach (cell, detached)
+		if (((const MtEntry *) lfirst(cell))->part_id == entry->id)
+			return false;
+	return true;
+}
+
 int
 mt_manifest_collect(Relation rel, TransactionId horizon, MtCollectFilter filter,
 					void *arg)
@@ -168,7 +182,11 @@ mt_manifest_collect(Relation rel, TransactionId horizon, MtCollectFilter filter,
 	TransactionId newest = InvalidTransactionId;
 	int ndead = 0;
 	int remaining = 0;
+	List *detached = NIL;
 
+	for (int i = 0; i < all.count; i++)
+		if (all.entries[i].kind == MT_ENTRY_DETACHED && owns_blob(&all.entries[i], NIL))
+			detached = lappend(detached, (void *) &all.entries[i]);
 	MemoryContextSwitchTo(caller);
 	for (int i = 0; i < all.count; i++)
 	{
@@ -185,7 +203,7 @@ mt_manifest_collect(Relation rel, TransactionId horizon, MtCollectFilter filter,
 		{
 			if (retired)
 				keep_newer(&newest, entry.xmax);
-			blobs[ndead] = entry.blob;
+			blobs[ndead] = owns_blob(&entry, detached) ? entry.blob : (MtBlob){0};
 			dead[ndead++] = &all.entries[i];
 		}
 		else if (retired || !TransactionIdDidCommit(entry.xmin))

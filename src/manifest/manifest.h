@@ -21,7 +21,7 @@ typedef enum MtEntryKind
 	MT_ENTRY_MASK = 1,	   /* blob or extra: the dead rows of part_id */
 	MT_ENTRY_FOLD = 2,	   /* extra: which rows and patches are already in parts */
 	MT_ENTRY_MUTATION = 3, /* extra: a lazy update */
-	MT_ENTRY_DETACHED = 4, /* blob: a part that was set aside */
+	MT_ENTRY_DETACHED = 4, /* blob: that of part_id, which was set aside */
 } MtEntryKind;
 
 #define MT_ENTRY_KINDS 5
@@ -95,6 +95,9 @@ extern const MtManifest *mt_manifest_get(Relation rel, Snapshot snapshot);
 
 /* Every stored entry, retired and aborted ones too.  Not cached. */
 extern const MtManifest *mt_manifest_get_all(Relation rel);
+
+/* An entry as this backend last read it, or NULL.  For messages: use it at once. */
+extern const MtEntry *mt_manifest_recall(Relation rel, uint64 id);
 
 /* Binary search; NULL if absent. */
 extern const MtEntry *mt_manifest_find(const MtManifest *manifest, MtEntryKind kind,

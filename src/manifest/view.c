@@ -412,3 +412,13 @@ mt_manifest_get(Relation rel, Snapshot snapshot)
 		report_conflicts(rel, view, snapshot);
 	return &view->manifest;
 }
+
+const MtEntry *
+mt_manifest_recall(Relation rel, uint64 id)
+{
+	const CachedTable *table =
+		tables ? hash_search(tables, &RelationGetRelid(rel), HASH_FIND, NULL) : NULL;
+
+	return table ? mt_manifest_find(&(MtManifest){.of[0] = table->copy->all}, 0, id)
+				 : NULL;
+}

@@ -75,6 +75,9 @@ typedef struct MtBlobSource
 extern void mt_blob_read(const MtBlobSource *source, uint64 offset, Size size,
 						 void *dest);
 
+/* Gives errors a part's name, or NULL.  It must not touch a buffer. */
+extern char *(*mt_blob_part_name_hook)(Relation rel, uint64 part_id);
+
 /* Raise data_corrupted, naming the table and the part.  detail is a sentence. */
 pg_noreturn extern void mt_blob_damaged(const MtBlobSource *source, const char *detail);
 

@@ -43,6 +43,8 @@ typedef struct Request
 	char *dest;
 } Request;
 
+char *(*mt_blob_part_name_hook)(Relation rel, uint64 part_id);
+
 static OpenSegment open_segments[OPEN_SEGMENTS];
 static int nopened;
 
@@ -50,9 +52,14 @@ static char *
 describe(const MtBlobSource *source)
 {
 	const char *table = source->rel ? RelationGetRelationName(source->rel) : "?";
+	const char *part = source->rel && mt_blob_part_name_hook
+						   ? mt_blob_part_name_hook(source->rel, source->part_id)
+						   : NULL;
 
 	if (source->part_id == 0)
 		return psprintf("table \"%s\"", table);
+	if (part)
+		return psprintf("part %s of table \"%s\"", part, table);
 	return psprintf("part " UINT64_FORMAT " of table \"%s\"", source->part_id, table);
 }
 

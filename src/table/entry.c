@@ -38,3 +38,18 @@ mt_part_name(const MtEntry *entry)
 					mt_entry_partition_id(entry), entry->first_source,
 					entry->last_source, entry->level);
 }
+
+static char *
+recall_part_name(Relation rel, uint64 part_id)
+{
+	const MtEntry *entry = mt_manifest_recall(rel, part_id);
+
+	return entry && entry->kind == MT_ENTRY_PART && entry->extra ? mt_part_name(entry)
+																 : NULL;
+}
+
+void
+mt_entry_init(void)
+{
+	mt_blob_part_name_hook = recall_part_name;
+}

@@ -20,4 +20,7 @@ extern uint64 mt_entry_layout(const MtSchema *schema);
 /* Partition, first and last inserted part, and level, as in "all_1_7_2"; palloc'd. */
 extern char *mt_part_name(const MtEntry *entry);
 
+/* Have errors about damaged parts use those names. */
+extern void mt_entry_init(void);
+
 #endif

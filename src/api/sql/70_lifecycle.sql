@@ -27,6 +27,18 @@ CREATE FUNCTION mergetree.remove_orphans() RETURNS boolean
 COMMENT ON FUNCTION mergetree.remove_orphans()
 	IS 'remove part files that no table names; false if some are still being written';
 
+-- Damage.
+
+CREATE FUNCTION mergetree.detach_part("table" regclass, part text) RETURNS void
+	AS 'MODULE_PATHNAME', 'mt_sql_detach_part' LANGUAGE c STRICT;
+COMMENT ON FUNCTION mergetree.detach_part(regclass, text)
+	IS 'take a damaged part and its rows out of a table, keeping its file';
+
+CREATE FUNCTION mergetree.drop_detached_parts("table" regclass) RETURNS integer
+	AS 'MODULE_PATHNAME', 'mt_sql_drop_detached_parts' LANGUAGE c STRICT;
+COMMENT ON FUNCTION mergetree.drop_detached_parts(regclass)
+	IS 'remove the parts that detach_part kept, and count them';
+
 -- Upgrades.  pg_upgrade refuses a regproc column and prints the relation's name.
 -- Part files are created and unlinked only while the guard has this name.
 
