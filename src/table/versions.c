@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "schema/schema.h"
 #include "table/reader.h"
 #include "table/versions.h"
 
@@ -162,10 +163,10 @@ read_superseded(Lookup *lookup, TupleTableSlot *slot)
 	MtReader *reader = lookup->superseded_reader;
 	const MtReadBatch *batch;
 
-	lookup->complete =
-		++lookup->single_lookups >
-		MIN_SINGLE_LOOKUPS + mt_reader_counter(reader, MT_GRANULES_TOTAL) /
-								 Max(lookup->single_lookups, 1);
+	uint64 granules =
+		mt_reader_counter(reader, MT_GRANULES_TOTAL) / Max(lookup->single_lookups, 1);
+
+	lookup->complete = lookup->single_lookups++ > MIN_SINGLE_LOOKUPS + granules;
 	lookup->nrows = 0;
 	aim(lookup, reader, lookup->complete ? NULL : slot);
 	while ((batch = mt_reader_next(reader)) != NULL)
