@@ -169,7 +169,7 @@ collect_hashes(MtArena *arena, const MtColumn *column, const MtVector *values,
 }
 
 void
-mt_bloom_build(MtOutput *out, MtArena *arena, const MtColumn *column,
+mt_bloom_build(MtBytesOut *out, MtArena *arena, const MtColumn *column,
 			   const MtVector *values)
 {
 	uint32 nslots = pg_nextpower2_32(2 * values->nentries + 2);
@@ -189,7 +189,7 @@ mt_bloom_build(MtOutput *out, MtArena *arena, const MtColumn *column,
 }
 
 bool
-mt_bloom_probe(const MtInput *filter, uint64 hash)
+mt_bloom_probe(const MtBytesIn *filter, uint64 hash)
 {
 	Size size = filter->end - filter->next;
 

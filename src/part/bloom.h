@@ -8,6 +8,7 @@
 #ifndef MT_PART_BLOOM_H
 #define MT_PART_BLOOM_H
 
+#include "column/codec/codec.h"
 #include "part/part.h"
 
 #define MT_BLOOM_BUCKET_BYTES 32
@@ -16,10 +17,10 @@
 extern bool mt_bloom_wanted(const MtColumn *column);
 
 /* Append the filter of a flat vector's entries: at least one bucket. */
-extern void mt_bloom_build(MtOutput *out, MtArena *arena, const MtColumn *column,
+extern void mt_bloom_build(MtBytesOut *out, MtArena *arena, const MtColumn *column,
 						   const MtVector *values);
 
 /* The input is one filter. */
-extern bool mt_bloom_probe(const MtInput *filter, uint64 hash);
+extern bool mt_bloom_probe(const MtBytesIn *filter, uint64 hash);
 
 #endif

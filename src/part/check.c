@@ -53,11 +53,11 @@ static bool
 filter_matches(MtPart *part, int granule, int column, const MtVector *values,
 			   MtArena *arena)
 {
-	MtOutput filter = {0};
+	MtBytesOut filter = {0};
 
 	mt_bloom_build(&filter, arena, &part->schema->columns[column], values);
 
-	MtInput stored = mt_part_block(part, granule, column, true, MT_BATCH_ROWS, arena);
+	MtBytesIn stored = mt_part_block(part, granule, column, true, MT_BATCH_ROWS, arena);
 
 	return (Size) (stored.end - stored.next) == filter.size &&
 		   memcmp(stored.next, filter.bytes, filter.size) == 0;
@@ -76,7 +76,7 @@ check_column(MtPart *part, int column, MtArena *arena)
 		int nrows = mt_granule_rows(part, g);
 		const MtVector *vector = mt_part_vector(part, g, column, NULL, nrows, arena);
 		MtEncoder encoder = {.type = mt_part_column(part->schema, column)->type};
-		MtOutput unused = {0};
+		MtBytesOut unused = {0};
 		MtEncoded block = mt_block_encode(&encoder, &unused, arena, vector, nrows);
 		MtSummary found = mt_stats_measure(builder, &block);
 

@@ -28,7 +28,7 @@ chunk_length(int64 first, int64 n)
 }
 
 void
-mt_int_array_write(MtOutput *out, MtArena *arena, const int64 *values, int64 n)
+mt_int_array_write(MtBytesOut *out, MtArena *arena, const int64 *values, int64 n)
 {
 	for (int64 first = 0; first < n; first += MT_BATCH_ROWS)
 	{
@@ -39,7 +39,7 @@ mt_int_array_write(MtOutput *out, MtArena *arena, const int64 *values, int64 n)
 
 /* With room for one more. */
 int64 *
-mt_int_array_read(MtInput *in, int64 n)
+mt_int_array_read(MtBytesIn *in, int64 n)
 {
 	int64 *values = new_array(sizeof(int64), n + 1);
 
@@ -55,11 +55,11 @@ mt_int_array_read(MtInput *in, int64 n)
 }
 
 void
-mt_datum_array_write(MtOutput *out, MtArena *arena, const MtType *type,
+mt_datum_array_write(MtBytesOut *out, MtArena *arena, const MtType *type,
 					 MtDatumArray array, int64 n)
 {
 	MtEncoder encoder = {.type = *type, .option = MT_COMPRESS_LZ4};
-	MtOutput block = {0};
+	MtBytesOut block = {0};
 
 	for (int64 first = 0; first < n; first += MT_BATCH_ROWS)
 	{
@@ -78,7 +78,7 @@ mt_datum_array_write(MtOutput *out, MtArena *arena, const MtType *type,
 }
 
 MtDatumArray
-mt_datum_array_read(MtInput *in, const MtType *type, int64 n)
+mt_datum_array_read(MtBytesIn *in, const MtType *type, int64 n)
 {
 	MtDatumArray array = {new_array(sizeof(Datum), n), new_array(sizeof(bool), n)};
 
@@ -86,7 +86,7 @@ mt_datum_array_read(MtInput *in, const MtType *type, int64 n)
 	{
 		int count = chunk_length(first, n);
 		Size size = mt_get_unsigned(in);
-		MtInput block = *in;
+		MtBytesIn block = *in;
 
 		block.end = mt_get_bytes(in, size) + size;
 
@@ -119,7 +119,7 @@ mt_datum_list_add(MtDatumList *list, const MtType *type, Datum value, bool isnul
  */
 
 static void
-put_section(MtOutput *out, MtSection section)
+put_section(MtBytesOut *out, MtSection section)
 {
 	mt_put_unsigned(out, section.size);
 	if (section.size > 0)
@@ -127,7 +127,7 @@ put_section(MtOutput *out, MtSection section)
 }
 
 static MtSection
-get_section(MtInput *in, uint64 part_size)
+get_section(MtBytesIn *in, uint64 part_size)
 {
 	MtSection section = {.size = mt_get_bounded(in, 0, (int64) part_size)};
 
@@ -137,13 +137,13 @@ get_section(MtInput *in, uint64 part_size)
 }
 
 static uint32
-get_uint32(MtInput *in)
+get_uint32(MtBytesIn *in)
 {
 	return (uint32) mt_get_bounded(in, 0, PG_UINT32_MAX);
 }
 
 void
-mt_footer_write(MtOutput *out, MtArena *arena, const MtFooter *footer)
+mt_footer_write(MtBytesOut *out, MtArena *arena, const MtFooter *footer)
 {
 	mt_put_unsigned(out, footer->flags);
 	mt_put_unsigned(out, footer->settings);
@@ -174,7 +174,7 @@ mt_footer_write(MtOutput *out, MtArena *arena, const MtFooter *footer)
 }
 
 static void
-read_granules(MtInput *in, uint64 part_size, MtFooter *footer)
+read_granules(MtBytesIn *in, uint64 part_size, MtFooter *footer)
 {
 	int ngranules =
 		(int) mt_get_bounded(in, 1, (int64) Min(part_size / 2, MAX_GRANULES));
@@ -190,7 +190,7 @@ read_granules(MtInput *in, uint64 part_size, MtFooter *footer)
 }
 
 void
-mt_footer_read(MtInput *in, uint64 part_size, MtFooter *footer)
+mt_footer_read(MtBytesIn *in, uint64 part_size, MtFooter *footer)
 {
 	footer->flags = (uint32) mt_get_bounded(in, 0, MT_FOOTER_ALL_FLAGS);
 	footer->settings = get_uint32(in);

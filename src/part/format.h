@@ -9,6 +9,7 @@
 #ifndef MT_PART_FORMAT_H
 #define MT_PART_FORMAT_H
 
+#include "column/codec/codec.h"
 #include "part/part.h"
 
 #define MT_PART_MAGIC 0x5452474D /* "MGRT" */
@@ -64,18 +65,18 @@ typedef struct MtFooter
 	MtSection id_map;
 } MtFooter;
 
-extern void mt_footer_write(MtOutput *out, MtArena *arena, const MtFooter *footer);
+extern void mt_footer_write(MtBytesOut *out, MtArena *arena, const MtFooter *footer);
 
 /* The arrays are palloc'd.  Every section is checked to lie within the part. */
-extern void mt_footer_read(MtInput *in, uint64 part_size, MtFooter *footer);
+extern void mt_footer_read(MtBytesIn *in, uint64 part_size, MtFooter *footer);
 
 /*
  * Arrays of any length.  Readers palloc their results, and reset the input's
  * arena as they go; so do writers their arena.
  */
-extern void mt_int_array_write(MtOutput *out, MtArena *arena, const int64 *values,
+extern void mt_int_array_write(MtBytesOut *out, MtArena *arena, const int64 *values,
 							   int64 n);
-extern int64 *mt_int_array_read(MtInput *in, int64 n);
+extern int64 *mt_int_array_read(MtBytesIn *in, int64 n);
 
 typedef struct MtDatumArray
 {
@@ -83,15 +84,15 @@ typedef struct MtDatumArray
 	bool *nulls;
 } MtDatumArray;
 
-extern void mt_datum_array_write(MtOutput *out, MtArena *arena, const MtType *type,
+extern void mt_datum_array_write(MtBytesOut *out, MtArena *arena, const MtType *type,
 								 MtDatumArray array, int64 n);
-extern MtDatumArray mt_datum_array_read(MtInput *in, const MtType *type, int64 n);
+extern MtDatumArray mt_datum_array_read(MtBytesIn *in, const MtType *type, int64 n);
 
 /* An array of Datums that grows in the memory context of its first value. */
 typedef struct MtDatumList
 {
-	MtOutput values;
-	MtOutput nulls;
+	MtBytesOut values;
+	MtBytesOut nulls;
 } MtDatumList;
 
 /* The value is copied into the current memory context. */
@@ -104,15 +105,15 @@ mt_datum_list_array(const MtDatumList *list)
 	return (MtDatumArray){(Datum *) list->values.bytes, (bool *) list->nulls.bytes};
 }
 
-/* An MtOutput doubles as a growing array of int64. */
+/* An MtBytesOut doubles as a growing array of int64. */
 static inline void
-mt_int_list_add(MtOutput *list, int64 value)
+mt_int_list_add(MtBytesOut *list, int64 value)
 {
 	mt_put_bytes(list, &value, sizeof(value));
 }
 
 static inline int64 *
-mt_int_list_array(const MtOutput *list)
+mt_int_list_array(const MtBytesOut *list)
 {
 	return (int64 *) list->bytes;
 }

@@ -113,7 +113,7 @@ extern bool mt_part_order_is_current(const MtPart *part, int column);
  */
 typedef struct MtSectionReader
 {
-	MtInput in;
+	MtBytesIn in;
 	MtPart *part;
 	MemoryContext scratch;
 	MemoryContext caller;
@@ -132,8 +132,8 @@ extern void mt_part_fetch_pages(MtOrigin *origin, const char *bytes, Size size);
  * A column's block or bloom filter, for reading about nvalues values of it.  The
  * bytes last until the next call for any part, or the arena's reset.
  */
-extern MtInput mt_part_block(MtPart *part, int granule, int column, bool of_bloom,
-							 int nvalues, MtArena *arena);
+extern MtBytesIn mt_part_block(MtPart *part, int granule, int column, bool of_bloom,
+							   int nvalues, MtArena *arena);
 
 /* A whole column of a granule, kept while single values come from that granule. */
 extern const MtVector *mt_part_hot_vector(MtPart *part, int granule, int column);

@@ -199,9 +199,9 @@ mt_id_map_finish(MtIdMapBuilder *builder, MtArena *arena, MtSectionSink sink,
 		return (MtSection){0};
 
 	MtIdChunk *chunk = palloc(sizeof(MtIdChunk));
-	MtOutput first_ids = {0};
-	MtOutput offsets = {0};
-	MtOutput out = {0};
+	MtBytesOut first_ids = {0};
+	MtBytesOut offsets = {0};
+	MtBytesOut out = {0};
 	MtSection last = {0};
 	int64 nranges = 0;
 	int64 nchunks = 0;
@@ -270,7 +270,7 @@ load_chunk(MtPart *part, const MtIdDirectory *directory, int64 number)
 
 	MtArena *arena = mt_part_scratch_arena();
 	char *bytes = mt_arena_alloc(arena, size);
-	MtInput in = {bytes, bytes + size, &part->origin, arena};
+	MtBytesIn in = {bytes, bytes + size, &part->origin, arena};
 
 	mt_blob_read(&part->source, directory->offsets[number], size, bytes);
 	for (Size i = 0; i < lengthof(arrays); i++)

@@ -15,7 +15,7 @@
 typedef struct MtIdMapBuilder MtIdMapBuilder;
 
 /* Stores bytes in the part, and says where. */
-typedef MtSection (*MtSectionSink)(void *arg, const MtOutput *bytes);
+typedef MtSection (*MtSectionSink)(void *arg, const MtBytesOut *bytes);
 
 /* It lives in the current memory context, and spills to temporary files. */
 extern MtIdMapBuilder *mt_id_map_begin(void);

@@ -29,7 +29,7 @@ mt_section_open(MtPart *part, MtSection section)
 	if (section.size > 0)
 		mt_blob_read(&part->source, section.offset, section.size, bytes);
 	reader.in =
-		(MtInput){bytes, bytes + section.size, &part->origin, mt_arena_create()};
+		(MtBytesIn){bytes, bytes + section.size, &part->origin, mt_arena_create()};
 	MemoryContextSwitchTo(part->loaded->context);
 	return reader;
 }

@@ -19,7 +19,6 @@
 #ifndef MT_PART_H
 #define MT_PART_H
 
-#include "column/codec/codec.h"
 #include "schema/schema.h"
 #include "storage/blob.h"
 

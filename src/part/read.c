@@ -94,7 +94,7 @@ mt_part_fetch_pages(MtOrigin *origin, const char *bytes, Size size)
 	}
 }
 
-static MtInput
+static MtBytesIn
 read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
 {
 	uint64 start = page_start(offset);
@@ -116,7 +116,7 @@ read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
 	}
 	else
 		mt_blob_read(&part->source, start, span, pages);
-	return (MtInput){block, block + size, &part->origin, arena, lazy};
+	return (MtBytesIn){block, block + size, &part->origin, arena, lazy};
 }
 
 static void
@@ -148,7 +148,7 @@ fill_window(MtPart *part, MtWindow *window, const MtMarks *marks, int granule)
 	window->size = size;
 }
 
-MtInput
+MtBytesIn
 mt_part_block(MtPart *part, int granule, int column, bool of_bloom, int nvalues,
 			  MtArena *arena)
 {
@@ -176,7 +176,7 @@ mt_part_block(MtPart *part, int granule, int column, bool of_bloom, int nvalues,
 
 	const char *block = window->bytes + (offset - window->offset);
 
-	return (MtInput){block, block + size, &part->origin, arena, false};
+	return (MtBytesIn){block, block + size, &part->origin, arena, false};
 }
 
 const MtVector *
@@ -196,7 +196,7 @@ mt_part_vector(MtPart *part, int granule, int column, const MtRow *rows, int nro
 		nrows = n;
 	}
 
-	MtInput in = mt_part_block(part, granule, column, false, nrows, arena);
+	MtBytesIn in = mt_part_block(part, granule, column, false, nrows, arena);
 
 	return mt_block_decode(&in, &described->type, n, rows, nrows);
 }
@@ -310,7 +310,7 @@ bool
 mt_part_may_contain(MtPart *part, int granule, int column, const uint64 *hashes,
 					int nhashes)
 {
-	MtInput filter =
+	MtBytesIn filter =
 		mt_part_block(part, granule, column, true, nhashes, mt_part_scratch_arena());
 
 	for (int i = 0; i < nhashes; i++)

@@ -528,7 +528,8 @@ starts_partition(const SortKey *key, const uint64 *order, int64 i)
 }
 
 static int
-find_partitions(MtSorter *sorter, const uint64 *order, MtArena *arena, MtOutput *ranges)
+find_partitions(MtSorter *sorter, const uint64 *order, MtArena *arena,
+				MtBytesOut *ranges)
 {
 	const SortKey *key = &sorter->keys[0];
 	const MtType *type = &key->key->value.type;
@@ -583,7 +584,7 @@ mt_sorter_sort(MtSorter *sorter, const MtSortedRange **ranges)
 
 	if (sorter->by_partition)
 	{
-		MtOutput found = {0};
+		MtBytesOut found = {0};
 
 		nranges = find_partitions(sorter, order, arena, &found);
 		*ranges = (const MtSortedRange *) found.bytes;

@@ -34,10 +34,10 @@ struct MtStatsBuilder
 	bool bytewise;
 	SortSupportData support;
 
-	MtOutput flags; /* with the sum's scale above them */
-	MtOutput null_counts;
-	MtOutput sums_low;
-	MtOutput sums_high;
+	MtBytesOut flags; /* with the sum's scale above them */
+	MtBytesOut null_counts;
+	MtBytesOut sums_low;
+	MtBytesOut sums_high;
 	MtDatumList mins;
 	MtDatumList maxes;
 	int64 count;
@@ -327,7 +327,7 @@ mt_stats_total(const MtStatsBuilder *builder)
 }
 
 void
-mt_stats_write(MtStatsBuilder *builder, MtOutput *out, MtArena *arena)
+mt_stats_write(MtStatsBuilder *builder, MtBytesOut *out, MtArena *arena)
 {
 	MtSummary total = builder->total;
 
@@ -375,7 +375,7 @@ blank_stats(const int64 *null_counts, int n)
 }
 
 const MtColumnStats *
-mt_stats_read(MtInput *in, const MtType *type, const MtPartInfo *info, bool current)
+mt_stats_read(MtBytesIn *in, const MtType *type, const MtPartInfo *info, bool current)
 {
 	int n = info->ngranules + 1;
 	const int64 *null_counts = mt_int_array_read(in, n);

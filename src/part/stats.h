@@ -35,10 +35,10 @@ extern MtSummary mt_stats_total(const MtStatsBuilder *builder);
 /* Whether two bounds are equal in the column's order. */
 extern bool mt_stats_bounds_equal(MtStatsBuilder *builder, Datum a, Datum b);
 
-extern void mt_stats_write(MtStatsBuilder *builder, MtOutput *out, MtArena *arena);
+extern void mt_stats_write(MtStatsBuilder *builder, MtBytesOut *out, MtArena *arena);
 
 /* Unless current, the column's order has changed and only NULL counts are kept. */
-extern const MtColumnStats *mt_stats_read(MtInput *in, const MtType *type,
+extern const MtColumnStats *mt_stats_read(MtBytesIn *in, const MtType *type,
 										  const MtPartInfo *info, bool current);
 
 /* The statistics of a column that the part lacks. */

@@ -28,10 +28,10 @@
 /* The blocks or the bloom filters of one column, one for each granule. */
 typedef struct Track
 {
-	MtOutput waiting;
-	MtOutput sizes;
-	MtOutput gaps; /* before each block that has been written */
-	uint64 end;	   /* of the last of those */
+	MtBytesOut waiting;
+	MtBytesOut sizes;
+	MtBytesOut gaps; /* before each block that has been written */
+	uint64 end;		 /* of the last of those */
 } Track;
 
 typedef struct ColumnWriter
@@ -51,7 +51,7 @@ struct MtPartWriter
 	const MtSchema *schema;
 	MtPartSink sink;
 	void *sink_arg;
-	MtOutput image; /* without a sink */
+	MtBytesOut image; /* without a sink */
 	uint64 written;
 	Size waiting;
 
@@ -62,7 +62,7 @@ struct MtPartWriter
 	MtArena *granule_arena; /* for one granule */
 
 	MtFooter footer;
-	MtOutput granule_starts;
+	MtBytesOut granule_starts;
 	int64 nrows;
 	ColumnWriter *columns;
 	MtKeyOrder *order;
@@ -158,7 +158,7 @@ mt_part_writer_create(const MtSchema *schema, Datum partition, bool partition_is
  */
 
 static MtSection
-emit(void *arg, const MtOutput *bytes)
+emit(void *arg, const MtBytesOut *bytes)
 {
 	MtPartWriter *writer = arg;
 	MtSection section = {writer->written, bytes->size};
@@ -469,7 +469,7 @@ static Size
 copy_block(MtPartWriter *writer, Track *track, MtPart *source, int granule, int c,
 		   bool of_bloom)
 {
-	MtInput in =
+	MtBytesIn in =
 		mt_part_block(source, granule, c, of_bloom, MT_BATCH_ROWS, writer->arena);
 	Size start = track->waiting.size;
 
@@ -560,7 +560,7 @@ mt_part_writer_rows(const MtPartWriter *writer)
 
 /* Emit what has been gathered in out, and empty it. */
 static MtSection
-emit_section(MtPartWriter *writer, MtOutput *out)
+emit_section(MtPartWriter *writer, MtBytesOut *out)
 {
 	MtSection section = emit(writer, out);
 
@@ -569,7 +569,7 @@ emit_section(MtPartWriter *writer, MtOutput *out)
 }
 
 static MtSection
-write_marks(MtPartWriter *writer, const Track *track, MtOutput *out)
+write_marks(MtPartWriter *writer, const Track *track, MtBytesOut *out)
 {
 	int n = writer->footer.ngranules;
 
@@ -579,7 +579,7 @@ write_marks(MtPartWriter *writer, const Track *track, MtOutput *out)
 }
 
 static void
-write_sections(MtPartWriter *writer, MtOutput *out)
+write_sections(MtPartWriter *writer, MtBytesOut *out)
 {
 	const MtSchema *schema = writer->schema;
 	MtFooter *footer = &writer->footer;
@@ -616,7 +616,7 @@ static MtWrittenPart
 write_rest(MtPartWriter *writer)
 {
 	MtFooter *footer = &writer->footer;
-	MtOutput out = {0};
+	MtBytesOut out = {0};
 
 	write_pending(writer);
 	if (writer->nrows == 0)

@@ -25,7 +25,7 @@ is_all_null(const MtVector *vector, int nrows)
 
 /* Replace the block that begins at start, if it shrinks to the fraction. */
 static bool
-compress_block(MtOutput *out, Size start, MtArena *arena, MtCompression method,
+compress_block(MtBytesOut *out, Size start, MtArena *arena, MtCompression method,
 			   int level, double fraction)
 {
 	Size size = out->size - start - 1;
@@ -44,7 +44,7 @@ compress_block(MtOutput *out, Size start, MtArena *arena, MtCompression method,
 }
 
 static MtCompression
-maybe_compress(MtEncoder *encoder, MtOutput *out, Size start, MtArena *arena,
+maybe_compress(MtEncoder *encoder, MtBytesOut *out, Size start, MtArena *arena,
 			   MtCompression method)
 {
 	if (out->size - start < SMALLEST_COMPRESSED_BODY || method == MT_COMPRESS_NONE)
@@ -64,7 +64,7 @@ maybe_compress(MtEncoder *encoder, MtOutput *out, Size start, MtArena *arena,
 }
 
 MtEncoded
-mt_block_encode(MtEncoder *encoder, MtOutput *out, MtArena *arena,
+mt_block_encode(MtEncoder *encoder, MtBytesOut *out, MtArena *arena,
 				const MtVector *vector, int nrows)
 {
 	Size start = out->size;
@@ -94,7 +94,7 @@ mt_block_encode(MtEncoder *encoder, MtOutput *out, MtArena *arena,
 }
 
 static const MtVector *
-decode_body(MtInput *in, const MtType *type, int n, const MtRow *rows, int nrows)
+decode_body(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int nrows)
 {
 	MtForm form = (MtForm) mt_get_bounded(in, 0, MT_FORM_SYMBOLS);
 	bool fits;
@@ -127,10 +127,10 @@ decode_body(MtInput *in, const MtType *type, int n, const MtRow *rows, int nrows
 }
 
 const MtVector *
-mt_block_decode(MtInput *in, const MtType *type, int n, const MtRow *rows, int nrows)
+mt_block_decode(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int nrows)
 {
 	MtCompression method = (MtCompression) mt_get_bounded(in, 0, MT_COMPRESS_ZSTD);
-	MtInput expanded;
+	MtBytesIn expanded;
 
 	if (rows == NULL)
 		nrows = n;
@@ -139,7 +139,7 @@ mt_block_decode(MtInput *in, const MtType *type, int n, const MtRow *rows, int n
 		Size size = mt_get_unsigned(in);
 		const char *body = mt_decompress(in, method, size);
 
-		expanded = (MtInput){body, body + size, in->origin, in->arena, false};
+		expanded = (MtBytesIn){body, body + size, in->origin, in->arena, false};
 		in = &expanded;
 	}
 

@@ -50,14 +50,14 @@ typedef struct MtEncoded
 } MtEncoded;
 
 /* Append a block of 1 to MT_BATCH_ROWS rows.  The result is in the arena. */
-extern MtEncoded mt_block_encode(MtEncoder *encoder, MtOutput *out, MtArena *arena,
+extern MtEncoded mt_block_encode(MtEncoder *encoder, MtBytesOut *out, MtArena *arena,
 								 const MtVector *vector, int nrows);
 
 /*
  * Consume the input, which is one block of n rows, and return the given rows,
  * or all if rows is NULL.  The vector does not point into the input.
  */
-extern const MtVector *mt_block_decode(MtInput *in, const MtType *type, int n,
+extern const MtVector *mt_block_decode(MtBytesIn *in, const MtType *type, int n,
 									   const MtRow *rows, int nrows);
 
 /* A palloc'd list such as "runs, decimal, lz4". */

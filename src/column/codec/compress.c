@@ -56,7 +56,7 @@ mt_compress(MtCompression method, int level, const char *bytes, Size size, char 
 }
 
 char *
-mt_decompress(MtInput *in, MtCompression method, Size size)
+mt_decompress(MtBytesIn *in, MtCompression method, Size size)
 {
 	Size stored = in->end - in->next;
 	const char *bytes = mt_get_bytes(in, stored);

@@ -12,6 +12,6 @@ extern Size mt_compress(MtCompression method, int level, const char *bytes, Size
 						char *dest, Size capacity);
 
 /* Consume the input, which must give exactly size bytes.  They are in its arena. */
-extern char *mt_decompress(MtInput *in, MtCompression method, Size size);
+extern char *mt_decompress(MtBytesIn *in, MtCompression method, Size size);
 
 #endif

@@ -26,16 +26,16 @@ typedef enum MtForm
 #define MT_ENCODING_OF_METHOD(method) (1U << (16 + (method)))
 
 /* Each writer starts with the form, which the caller of a reader has consumed. */
-extern MtEncoded mt_numbers_encode(const MtType *type, MtOutput *out, MtArena *arena,
+extern MtEncoded mt_numbers_encode(const MtType *type, MtBytesOut *out, MtArena *arena,
 								   const MtVector *vector, int nrows);
-extern const MtVector *mt_numbers_decode(MtInput *in, MtForm form, int n,
+extern const MtVector *mt_numbers_decode(MtBytesIn *in, MtForm form, int n,
 										 const MtRow *rows, int nrows);
 
 /* May replace a method of MT_COMPRESS_AUTO with the one that suits the body. */
-extern MtEncoded mt_strings_encode(MtEncoder *encoder, MtOutput *out, MtArena *arena,
+extern MtEncoded mt_strings_encode(MtEncoder *encoder, MtBytesOut *out, MtArena *arena,
 								   const MtVector *vector, int nrows,
 								   MtCompression *method);
-extern const MtVector *mt_strings_decode(MtInput *in, MtForm form, const MtType *type,
+extern const MtVector *mt_strings_decode(MtBytesIn *in, MtForm form, const MtType *type,
 										 int n, const MtRow *rows, int nrows);
 
 /*

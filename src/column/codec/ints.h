@@ -27,7 +27,7 @@ typedef enum MtIntsKind
 #define MT_INTS_MAX_DEPTH 4
 
 /* Returns the outermost kind.  The arena is for scratch space. */
-extern MtIntsKind mt_ints_encode(MtOutput *out, MtArena *arena, const int64 *values,
+extern MtIntsKind mt_ints_encode(MtBytesOut *out, MtArena *arena, const int64 *values,
 								 int n);
 
 extern void mt_ints_bounds(const int64 *values, int n, int64 *min, int64 *max);
@@ -36,14 +36,14 @@ extern void mt_ints_bounds(const int64 *values, int n, int64 *min, int64 *max);
  * Each reader consumes a stream of n values.  It returns those of the given
  * rows, which must not descend, or with rows NULL all n.
  */
-extern int64 *mt_ints_decode(MtInput *in, int n, const MtRow *rows, int nrows);
+extern int64 *mt_ints_decode(MtBytesIn *in, int n, const MtRow *rows, int nrows);
 
 /* Values that must be less than limit. */
-extern MtRow *mt_ints_decode_codes(MtInput *in, int n, const MtRow *rows, int nrows,
+extern MtRow *mt_ints_decode_codes(MtBytesIn *in, int n, const MtRow *rows, int nrows,
 								   int limit);
 
 /* As an MT_REP_INT vector whose shape follows the stream's. */
-extern MtVector *mt_ints_decode_vector(MtInput *in, int n, const MtRow *rows,
+extern MtVector *mt_ints_decode_vector(MtBytesIn *in, int n, const MtRow *rows,
 									   int nrows);
 
 #endif

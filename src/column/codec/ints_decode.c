@@ -21,8 +21,8 @@ typedef struct Request
 	int depth;
 } Request;
 
-static int64 *decode_words(MtInput *in, Request request);
-static MtRow *decode_codes(MtInput *in, Request request);
+static int64 *decode_words(MtBytesIn *in, Request request);
+static MtRow *decode_codes(MtBytesIn *in, Request request);
 
 static inline Request
 nested(Request parent, int n, const MtRow *rows, int nrows)
@@ -50,20 +50,20 @@ wants_few(Request request)
 
 /* With room for one more, which sums of differences and sparse vectors need. */
 static inline int64 *
-new_words(const MtInput *in, int n)
+new_words(const MtBytesIn *in, int n)
 {
 	return mt_arena_array(in->arena, int64, n + 1);
 }
 
 static MtIntsKind
-get_kind(MtInput *in, Request request)
+get_kind(MtBytesIn *in, Request request)
 {
 	return (MtIntsKind) mt_get_bounded(
 		in, 0, request.depth < MT_INTS_MAX_DEPTH ? MT_INTS_SPARSE : MT_INTS_PACKED);
 }
 
 static MtFrame
-get_frame(MtInput *in)
+get_frame(MtBytesIn *in)
 {
 	MtFrame frame;
 
@@ -141,7 +141,7 @@ expand_runs(MtRow *codes, const MtRow *heads, const MtRow *lengths, int nruns)
 }
 
 static int64 *
-gather_words(MtInput *in, const int64 *restrict words, const MtRow *indexes, int n)
+gather_words(MtBytesIn *in, const int64 *restrict words, const MtRow *indexes, int n)
 {
 	int64 *restrict result = new_words(in, n);
 
@@ -167,7 +167,7 @@ select_codes(MtRow *codes, Request request, MtArena *arena)
 }
 
 static MtRow *
-decode_checked_codes(MtInput *in, Request request, int limit)
+decode_checked_codes(MtBytesIn *in, Request request, int limit)
 {
 	MtRow *codes = decode_codes(in, request);
 
@@ -177,7 +177,7 @@ decode_checked_codes(MtInput *in, Request request, int limit)
 }
 
 static int64 *
-read_packed(MtInput *in, Request request, MtFrame frame)
+read_packed(MtBytesIn *in, Request request, MtFrame frame)
 {
 	Size size = mt_packed_size(request.n, frame.width);
 	const char *packed = mt_skip_bytes(in, size);
@@ -210,7 +210,7 @@ typedef struct Runs
 } Runs;
 
 static Runs
-get_runs(MtInput *in, Request request)
+get_runs(MtBytesIn *in, Request request)
 {
 	Runs runs = {.count = (int) mt_get_bounded(in, 1, request.n)};
 
@@ -222,7 +222,7 @@ get_runs(MtInput *in, Request request)
 
 /* For each row wanted, the head of its run. */
 static MtRow *
-spread_runs(MtInput *in, Request request, Runs runs, const MtRow *heads)
+spread_runs(MtBytesIn *in, Request request, Runs runs, const MtRow *heads)
 {
 	if (!wants_few(request))
 	{
@@ -259,7 +259,7 @@ spread_runs(MtInput *in, Request request, Runs runs, const MtRow *heads)
 }
 
 static int64 *
-read_runs(MtInput *in, Request request)
+read_runs(MtBytesIn *in, Request request)
 {
 	Runs runs = get_runs(in, request);
 	const MtRow *numbers = spread_runs(in, request, runs, mt_all_rows());
@@ -281,7 +281,7 @@ typedef struct Exceptions
 } Exceptions;
 
 static Exceptions
-get_exceptions(MtInput *in, Request request)
+get_exceptions(MtBytesIn *in, Request request)
 {
 	Exceptions exceptions = {.count = (int) mt_get_bounded(in, 1, request.n - 1)};
 
@@ -305,7 +305,7 @@ patch_codes(MtRow *codes, Exceptions exceptions, const MtRow *values)
 }
 
 static int64 *
-read_patched(MtInput *in, Request request, MtIntsKind kind)
+read_patched(MtBytesIn *in, Request request, MtIntsKind kind)
 {
 	Exceptions exceptions = get_exceptions(in, request);
 	bool few = wants_few(request);
@@ -353,10 +353,10 @@ fill_sequence(int64 *words, uint64 first, uint64 step, int n)
 }
 
 static int64 *
-read_delta(MtInput *in, Request request)
+read_delta(MtBytesIn *in, Request request)
 {
 	uint64 total = (uint64) mt_get_signed(in);
-	MtInput ahead = *in;
+	MtBytesIn ahead = *in;
 
 	if (request.n < 2)
 		mt_input_damaged(in, "A block has differences but only one row.");
@@ -396,7 +396,7 @@ read_delta(MtInput *in, Request request)
  */
 
 static MtVector *
-dictionary_vector(MtInput *in, Request request, const int64 *entries, int nentries,
+dictionary_vector(MtBytesIn *in, Request request, const int64 *entries, int nentries,
 				  const MtRow *codes)
 {
 	MtVector *vector = mt_vector_make(in->arena, MT_REP_INT, entries, NULL, nentries);
@@ -408,7 +408,7 @@ dictionary_vector(MtInput *in, Request request, const int64 *entries, int nentri
 }
 
 static MtVector *
-read_dictionary(MtInput *in, Request request)
+read_dictionary(MtBytesIn *in, Request request)
 {
 	int count = (int) mt_get_bounded(in, 1, request.n);
 	const int64 *entries = decode_words(in, nested_whole(request, count));
@@ -418,7 +418,7 @@ read_dictionary(MtInput *in, Request request)
 }
 
 static int64 *
-decode_words_of_kind(MtInput *in, Request request, MtIntsKind kind)
+decode_words_of_kind(MtBytesIn *in, Request request, MtIntsKind kind)
 {
 	int64 *words;
 	const MtVector *dictionary;
@@ -444,13 +444,13 @@ decode_words_of_kind(MtInput *in, Request request, MtIntsKind kind)
 }
 
 static int64 *
-decode_words(MtInput *in, Request request)
+decode_words(MtBytesIn *in, Request request)
 {
 	return decode_words_of_kind(in, request, get_kind(in, request));
 }
 
 static MtRow *
-as_codes(MtInput *in, const int64 *words, int n)
+as_codes(MtBytesIn *in, const int64 *words, int n)
 {
 	MtRow *codes = mt_arena_array(in->arena, MtRow, n);
 
@@ -459,7 +459,7 @@ as_codes(MtInput *in, const int64 *words, int n)
 }
 
 static MtRow *
-read_packed_codes(MtInput *in, Request request)
+read_packed_codes(MtBytesIn *in, Request request)
 {
 	MtFrame frame = get_frame(in);
 
@@ -475,7 +475,7 @@ read_packed_codes(MtInput *in, Request request)
 }
 
 static MtRow *
-constant_codes(MtInput *in, int64 value, int n)
+constant_codes(MtBytesIn *in, int64 value, int n)
 {
 	MtRow *codes = mt_arena_array(in->arena, MtRow, n);
 
@@ -485,7 +485,7 @@ constant_codes(MtInput *in, int64 value, int n)
 
 /* The low 16 bits of each value. */
 static MtRow *
-decode_codes(MtInput *in, Request request)
+decode_codes(MtBytesIn *in, Request request)
 {
 	MtIntsKind kind = get_kind(in, request);
 
@@ -515,7 +515,7 @@ decode_codes(MtInput *in, Request request)
 }
 
 static MtVector *
-read_runs_vector(MtInput *in, Request request)
+read_runs_vector(MtBytesIn *in, Request request)
 {
 	Runs runs = get_runs(in, request);
 	const MtRow *numbers = spread_runs(in, request, runs, mt_all_rows());
@@ -532,7 +532,7 @@ read_runs_vector(MtInput *in, Request request)
 
 /* The usual value is the last entry. */
 static MtVector *
-read_sparse_vector(MtInput *in, Request request)
+read_sparse_vector(MtBytesIn *in, Request request)
 {
 	Exceptions exceptions = get_exceptions(in, request);
 	int64 usual = mt_get_signed(in);
@@ -553,19 +553,19 @@ outermost(int n, const MtRow *rows, int nrows)
 }
 
 int64 *
-mt_ints_decode(MtInput *in, int n, const MtRow *rows, int nrows)
+mt_ints_decode(MtBytesIn *in, int n, const MtRow *rows, int nrows)
 {
 	return decode_words(in, outermost(n, rows, nrows));
 }
 
 MtRow *
-mt_ints_decode_codes(MtInput *in, int n, const MtRow *rows, int nrows, int limit)
+mt_ints_decode_codes(MtBytesIn *in, int n, const MtRow *rows, int nrows, int limit)
 {
 	return decode_checked_codes(in, outermost(n, rows, nrows), limit);
 }
 
 MtVector *
-mt_ints_decode_vector(MtInput *in, int n, const MtRow *rows, int nrows)
+mt_ints_decode_vector(MtBytesIn *in, int n, const MtRow *rows, int nrows)
 {
 	Request request = outermost(n, rows, nrows);
 	MtIntsKind kind = get_kind(in, request);

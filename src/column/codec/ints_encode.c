@@ -35,7 +35,7 @@
 
 typedef struct Stream
 {
-	MtOutput *out;
+	MtBytesOut *out;
 	MtArena *arena;
 	const int64 *values;
 	int n;
@@ -421,7 +421,7 @@ encode_stream(const Stream *stream)
 }
 
 MtIntsKind
-mt_ints_encode(MtOutput *out, MtArena *arena, const int64 *values, int n)
+mt_ints_encode(MtBytesOut *out, MtArena *arena, const int64 *values, int n)
 {
 	Stream stream = {out, arena, values, n, ALL_KINDS, 0};
 

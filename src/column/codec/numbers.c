@@ -83,7 +83,7 @@ unused_word(MtArena *arena, const int64 *words, int n, int64 min, int64 max)
 
 /* A flat vector with a row that is not null.  Sets its bounds. */
 static uint32
-write_words(MtOutput *out, MtArena *arena, MtVector *vector)
+write_words(MtBytesOut *out, MtArena *arena, MtVector *vector)
 {
 	const int64 *words = vector->ints;
 	const bool *nulls = vector->nulls;
@@ -124,7 +124,7 @@ find_nulls(uint8 *restrict nulls, const int64 *restrict words, int64 null_word, 
 }
 
 static MtVector *
-read_words(MtInput *in, int n, const MtRow *rows, int nrows)
+read_words(MtBytesIn *in, int n, const MtRow *rows, int nrows)
 {
 	bool has_nulls = mt_get_bounded(in, 0, 1);
 	int64 null_word = has_nulls ? mt_get_signed(in) : 0;
@@ -181,7 +181,7 @@ normalize_scale(MtArena *arena, MtVector *vector)
 }
 
 static uint32
-write_decimals(MtOutput *out, MtArena *arena, MtVector *vector, int n)
+write_decimals(MtBytesOut *out, MtArena *arena, MtVector *vector, int n)
 {
 	normalize_scale(arena, vector);
 	mt_put_unsigned(out, MT_FORM_DECIMALS);
@@ -202,7 +202,7 @@ write_decimals(MtOutput *out, MtArena *arena, MtVector *vector, int n)
 }
 
 static const MtVector *
-read_decimals(MtInput *in, int n, const MtRow *rows, int nrows)
+read_decimals(MtBytesIn *in, int n, const MtRow *rows, int nrows)
 {
 	int header = (int) mt_get_bounded(in, 0, 2 * MT_DECIMAL_MAX_SCALE + 1);
 	MtVector *vector = read_words(in, n, rows, nrows);
@@ -312,7 +312,7 @@ choose_exponent(const MtVector *vector, int n, bool single)
 
 /* Returns 0, having written nothing, if too many floats are not decimals. */
 static uint32
-write_float_decimals(MtOutput *out, MtArena *arena, const MtVector *vector, int n,
+write_float_decimals(MtBytesOut *out, MtArena *arena, const MtVector *vector, int n,
 					 int exponent, bool single)
 {
 	int64 *words = mt_arena_array(arena, int64, n);
@@ -355,7 +355,7 @@ write_float_decimals(MtOutput *out, MtArena *arena, const MtVector *vector, int 
 }
 
 static uint32
-write_floats(MtOutput *out, MtArena *arena, MtVector *vector, int n, bool single)
+write_floats(MtBytesOut *out, MtArena *arena, MtVector *vector, int n, bool single)
 {
 	int exponent = choose_exponent(vector, n, single);
 	uint32 encodings =
@@ -369,7 +369,7 @@ write_floats(MtOutput *out, MtArena *arena, MtVector *vector, int n, bool single
 }
 
 static MtVector *
-read_float_decimals(MtInput *in, int n, const MtRow *rows, int nrows)
+read_float_decimals(MtBytesIn *in, int n, const MtRow *rows, int nrows)
 {
 	int header = (int) mt_get_bounded(in, 0, 2 * MT_DECIMAL_MAX_SCALE + 1);
 	int nodd = (int) mt_get_bounded(in, 0, n);
@@ -396,7 +396,7 @@ read_float_decimals(MtInput *in, int n, const MtRow *rows, int nrows)
  */
 
 MtEncoded
-mt_numbers_encode(const MtType *type, MtOutput *out, MtArena *arena,
+mt_numbers_encode(const MtType *type, MtBytesOut *out, MtArena *arena,
 				  const MtVector *vector, int nrows)
 {
 	MtVector *flat = mt_vector_copy(arena, mt_vector_flatten(arena, vector, nrows));
@@ -422,7 +422,7 @@ mt_numbers_encode(const MtType *type, MtOutput *out, MtArena *arena,
 }
 
 const MtVector *
-mt_numbers_decode(MtInput *in, MtForm form, int n, const MtRow *rows, int nrows)
+mt_numbers_decode(MtBytesIn *in, MtForm form, int n, const MtRow *rows, int nrows)
 {
 	if (form == MT_FORM_INTS)
 		return read_words(in, n, rows, nrows);

@@ -9,7 +9,7 @@
 #define MAX_VARINT_BYTES 10
 
 char *
-mt_output_reserve(MtOutput *out, Size size)
+mt_output_reserve(MtBytesOut *out, Size size)
 {
 	if (unlikely(out->bytes == NULL || size > out->capacity - out->size))
 	{
@@ -23,15 +23,15 @@ mt_output_reserve(MtOutput *out, Size size)
 }
 
 void
-mt_output_free(MtOutput *out)
+mt_output_free(MtBytesOut *out)
 {
 	if (out->bytes != NULL)
 		pfree(out->bytes);
-	*out = (MtOutput){0};
+	*out = (MtBytesOut){0};
 }
 
 void
-mt_put_bytes(MtOutput *out, const void *bytes, Size size)
+mt_put_bytes(MtBytesOut *out, const void *bytes, Size size)
 {
 	if (size == 0)
 		return;
@@ -40,7 +40,7 @@ mt_put_bytes(MtOutput *out, const void *bytes, Size size)
 }
 
 void
-mt_put_unsigned(MtOutput *out, uint64 value)
+mt_put_unsigned(MtBytesOut *out, uint64 value)
 {
 	uint8 *next = (uint8 *) mt_output_reserve(out, MAX_VARINT_BYTES);
 
@@ -51,20 +51,20 @@ mt_put_unsigned(MtOutput *out, uint64 value)
 }
 
 void
-mt_put_signed(MtOutput *out, int64 value)
+mt_put_signed(MtBytesOut *out, int64 value)
 {
 	mt_put_unsigned(out, ((uint64) value << 1) ^ (uint64) (value >> 63));
 }
 
 void
-mt_input_damaged(const MtInput *in, const char *detail)
+mt_input_damaged(const MtBytesIn *in, const char *detail)
 {
 	in->origin->damaged(in->origin, detail);
 	pg_unreachable();
 }
 
 uint64
-mt_get_unsigned(MtInput *in)
+mt_get_unsigned(MtBytesIn *in)
 {
 	Size available = Min(in->end - in->next, MAX_VARINT_BYTES);
 	uint64 value = 0;
@@ -82,7 +82,7 @@ mt_get_unsigned(MtInput *in)
 }
 
 int64
-mt_get_signed(MtInput *in)
+mt_get_signed(MtBytesIn *in)
 {
 	uint64 zigzag = mt_get_unsigned(in);
 
@@ -90,7 +90,7 @@ mt_get_signed(MtInput *in)
 }
 
 int64
-mt_get_bounded(MtInput *in, int64 low, int64 high)
+mt_get_bounded(MtBytesIn *in, int64 low, int64 high)
 {
 	int64 value = (int64) mt_get_unsigned(in);
 

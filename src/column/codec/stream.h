@@ -41,20 +41,20 @@ mt_copy_with_slack(char *to, const char *from, Size size)
 }
 
 /* Start it zeroed.  It grows in the memory context of its first write. */
-typedef struct MtOutput
+typedef struct MtBytesOut
 {
 	char *bytes;
 	Size size;
 	Size capacity;
-} MtOutput;
+} MtBytesOut;
 
 /* Room for size more bytes.  The caller adds what it used to out->size. */
-extern char *mt_output_reserve(MtOutput *out, Size size);
-extern void mt_output_free(MtOutput *out);
+extern char *mt_output_reserve(MtBytesOut *out, Size size);
+extern void mt_output_free(MtBytesOut *out);
 
-extern void mt_put_bytes(MtOutput *out, const void *bytes, Size size);
-extern void mt_put_unsigned(MtOutput *out, uint64 value);
-extern void mt_put_signed(MtOutput *out, int64 value);
+extern void mt_put_bytes(MtBytesOut *out, const void *bytes, Size size);
+extern void mt_put_unsigned(MtBytesOut *out, uint64 value);
+extern void mt_put_signed(MtBytesOut *out, int64 value);
 
 /* Where an input's bytes come from.  Embed it as a struct's first field. */
 typedef struct MtOrigin MtOrigin;
@@ -68,19 +68,19 @@ struct MtOrigin
 	void (*fetch)(MtOrigin *origin, const char *bytes, Size size);
 };
 
-typedef struct MtInput
+typedef struct MtBytesIn
 {
 	const char *next;
 	const char *end;
 	MtOrigin *origin;
 	MtArena *arena; /* for results and scratch space */
 	bool lazy;		/* bytes are garbage until fetched */
-} MtInput;
+} MtBytesIn;
 
-pg_noreturn extern void mt_input_damaged(const MtInput *in, const char *detail);
+pg_noreturn extern void mt_input_damaged(const MtBytesIn *in, const char *detail);
 
 static inline void
-mt_input_fetch(const MtInput *in, const char *bytes, Size size)
+mt_input_fetch(const MtBytesIn *in, const char *bytes, Size size)
 {
 	if (unlikely(in->lazy))
 		in->origin->fetch(in->origin, bytes, size);
@@ -88,7 +88,7 @@ mt_input_fetch(const MtInput *in, const char *bytes, Size size)
 
 /* Step over bytes without fetching them, and return their address. */
 static inline const char *
-mt_skip_bytes(MtInput *in, uint64 size)
+mt_skip_bytes(MtBytesIn *in, uint64 size)
 {
 	const char *bytes = in->next;
 
@@ -99,7 +99,7 @@ mt_skip_bytes(MtInput *in, uint64 size)
 }
 
 static inline const char *
-mt_get_bytes(MtInput *in, uint64 size)
+mt_get_bytes(MtBytesIn *in, uint64 size)
 {
 	const char *bytes = mt_skip_bytes(in, size);
 
@@ -107,10 +107,10 @@ mt_get_bytes(MtInput *in, uint64 size)
 	return bytes;
 }
 
-extern uint64 mt_get_unsigned(MtInput *in);
-extern int64 mt_get_signed(MtInput *in);
+extern uint64 mt_get_unsigned(MtBytesIn *in);
+extern int64 mt_get_signed(MtBytesIn *in);
 
 /* An unsigned number that must lie between the bounds, inclusive. */
-extern int64 mt_get_bounded(MtInput *in, int64 low, int64 high);
+extern int64 mt_get_bounded(MtBytesIn *in, int64 low, int64 high);
 
 #endif

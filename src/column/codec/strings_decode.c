@@ -56,7 +56,8 @@ total_length(const int64 *tags, int n)
 }
 
 static char *
-copy_plain(MtInput *in, const MtType *type, Entries entries, Datum *datums, char *next)
+copy_plain(MtBytesIn *in, const MtType *type, Entries entries, Datum *datums,
+		   char *next)
 {
 	const char *from = entries.bytes;
 
@@ -120,7 +121,7 @@ expand_slowly(const MtSymbols *symbols, const uint8 *codes, Size ncodes, char *v
 }
 
 static char *
-expand_symbols(MtInput *in, const MtType *type, const MtSymbols *restrict symbols,
+expand_symbols(MtBytesIn *in, const MtType *type, const MtSymbols *restrict symbols,
 			   Entries entries, Datum *datums, char *next)
 {
 	const uint8 *codes = (const uint8 *) entries.bytes;
@@ -172,7 +173,7 @@ find_null_tags(uint8 *restrict nulls, const int64 *restrict tags, int n)
 }
 
 static MtVector *
-decode_entries(MtInput *in, const MtType *type, const MtSymbols *symbols,
+decode_entries(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
 			   Entries entries)
 {
 	Size room = entries.total * (symbols != NULL ? MT_SYMBOL_MAX_BYTES : 1) +
@@ -196,7 +197,7 @@ decode_entries(MtInput *in, const MtType *type, const MtSymbols *symbols,
 
 /* Gather the chosen entries, which ascend strictly, and fetch only their bytes. */
 static Entries
-choose_entries(MtInput *in, Entries all, const MtRow *chosen, int count)
+choose_entries(MtBytesIn *in, Entries all, const MtRow *chosen, int count)
 {
 	int64 *tags = mt_arena_array(in->arena, int64, count);
 	Size offset = 0;
@@ -250,7 +251,7 @@ renumber_codes(MtArena *arena, MtRow *codes, int ncodes, int nentries, MtRow *ch
 }
 
 static Entries
-get_entries(MtInput *in, int count)
+get_entries(MtBytesIn *in, int count)
 {
 	Entries entries = {count, mt_ints_decode(in, count, NULL, count)};
 
@@ -262,7 +263,7 @@ get_entries(MtInput *in, int count)
 }
 
 const MtVector *
-mt_strings_decode(MtInput *in, MtForm form, const MtType *type, int n,
+mt_strings_decode(MtBytesIn *in, MtForm form, const MtType *type, int n,
 				  const MtRow *rows, int nrows)
 {
 	MtSymbols table;

@@ -165,7 +165,7 @@ maybe_drop_codes(Strings *strings, MtArena *arena, uint64 plain_bytes)
 
 /* The body after the form: the number of entries, the codes, then the tags. */
 static void
-write_layout(MtOutput *out, MtArena *arena, const Strings *strings, const int64 *tags)
+write_layout(MtBytesOut *out, MtArena *arena, const Strings *strings, const int64 *tags)
 {
 	mt_put_unsigned(out, strings->codes != NULL ? strings->nentries : 0);
 	if (strings->codes != NULL)
@@ -175,7 +175,7 @@ write_layout(MtOutput *out, MtArena *arena, const Strings *strings, const int64 
 }
 
 static void
-write_plain(MtOutput *out, MtArena *arena, const Strings *strings)
+write_plain(MtBytesOut *out, MtArena *arena, const Strings *strings)
 {
 	int64 *tags = mt_arena_array(arena, int64, strings->nentries);
 
@@ -284,8 +284,8 @@ order_by_tag(Strings *strings, MtArena *arena, const int64 *tags)
 }
 
 static void
-write_symbols(const MtSymbols *symbols, MtOutput *out, MtArena *arena, Strings *strings,
-			  const uint8 *codes, Size ncodes)
+write_symbols(const MtSymbols *symbols, MtBytesOut *out, MtArena *arena,
+			  Strings *strings, const uint8 *codes, Size ncodes)
 {
 	const int64 *tags = split_codes(strings, arena, codes, ncodes);
 
@@ -341,7 +341,7 @@ choose_method(MtEncoder *encoder, MtArena *arena, const char *text, Size size)
 
 /* Write the strings as symbols, or else say which method suits them plain. */
 static bool
-try_symbols(MtEncoder *encoder, MtOutput *out, MtArena *arena, Strings *strings,
+try_symbols(MtEncoder *encoder, MtBytesOut *out, MtArena *arena, Strings *strings,
 			MtCompression *method)
 {
 	bool trial = encoder->blocks_until_trial-- <= 0;
@@ -385,7 +385,7 @@ try_symbols(MtEncoder *encoder, MtOutput *out, MtArena *arena, Strings *strings,
 }
 
 MtEncoded
-mt_strings_encode(MtEncoder *encoder, MtOutput *out, MtArena *arena,
+mt_strings_encode(MtEncoder *encoder, MtBytesOut *out, MtArena *arena,
 				  const MtVector *vector, int nrows, MtCompression *method)
 {
 	MtEncoded result = {0};

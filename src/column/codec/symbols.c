@@ -336,7 +336,7 @@ mt_symbols_train(MtSymbols *symbols, MtArena *arena, const char *text, Size size
 }
 
 void
-mt_symbols_write(const MtSymbols *symbols, MtOutput *out)
+mt_symbols_write(const MtSymbols *symbols, MtBytesOut *out)
 {
 	mt_put_unsigned(out, symbols->count);
 	mt_put_bytes(out, symbols->lengths + 1, symbols->count);
@@ -345,7 +345,7 @@ mt_symbols_write(const MtSymbols *symbols, MtOutput *out)
 }
 
 void
-mt_symbols_read(MtSymbols *symbols, MtInput *in)
+mt_symbols_read(MtSymbols *symbols, MtBytesIn *in)
 {
 	Size total = 0;
 	int longest = 0;

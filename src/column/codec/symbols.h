@@ -30,9 +30,9 @@ extern void mt_symbols_train(MtSymbols *symbols, MtArena *arena, const char *tex
 extern const uint8 *mt_symbols_compress(const MtSymbols *symbols, MtArena *arena,
 										const char *text, Size size, Size *ncodes);
 
-extern void mt_symbols_write(const MtSymbols *symbols, MtOutput *out);
+extern void mt_symbols_write(const MtSymbols *symbols, MtBytesOut *out);
 
 /* Codes that the table lacks stand for nothing. */
-extern void mt_symbols_read(MtSymbols *symbols, MtInput *in);
+extern void mt_symbols_read(MtSymbols *symbols, MtBytesIn *in);
 
 #endif
