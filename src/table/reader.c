@@ -161,7 +161,7 @@ seek_unit(const MtScan *scan, Position *position, uint64 unit)
 {
 	for (; position->input < scan->ninputs; position->input++)
 	{
-		const MtInput *input = &scan->inputs[position->input];
+		const MtScanInput *input = &scan->inputs[position->input];
 		uint64 from = Max(unit, position->first_unit) - position->first_unit;
 		int granule = from < (uint64) input->ngranules
 						  ? mt_search_seek(&input->search, (int) from, false)

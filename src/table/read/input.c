@@ -138,7 +138,8 @@ remove_dead(const MtSnapshotPart *stored, int granule, MtArena *arena,
 }
 
 static MtBatch *
-sorted_granule(const MtScan *scan, const MtInput *input, int granule, MtArena *arena)
+sorted_granule(const MtScan *scan, const MtScanInput *input, int granule,
+			   MtArena *arena)
 {
 	int64 skipped = (int64) granule * MT_BATCH_ROWS;
 
@@ -149,15 +150,15 @@ sorted_granule(const MtScan *scan, const MtInput *input, int granule, MtArena *a
 }
 
 static void
-add_input(MtScan *scan, MtInput input, int *capacity)
+add_input(MtScan *scan, MtScanInput input, int *capacity)
 {
 	if (scan->ninputs == *capacity)
-		scan->inputs = repalloc(scan->inputs, sizeof(MtInput) * (*capacity *= 2));
+		scan->inputs = repalloc(scan->inputs, sizeof(MtScanInput) * (*capacity *= 2));
 	scan->inputs[scan->ninputs++] = input;
 }
 
 static void
-use_sorted_range(MtInput *input, MtSorter *sorter, const MtSortedRange *range)
+use_sorted_range(MtScanInput *input, MtSorter *sorter, const MtSortedRange *range)
 {
 	input->sorter = sorter;
 	input->first_row = range->first;
@@ -168,7 +169,7 @@ use_sorted_range(MtInput *input, MtSorter *sorter, const MtSortedRange *range)
 
 /* For a part that was sorted under another version of a collation. */
 static void
-sort_part(const MtScan *scan, MtInput *input)
+sort_part(const MtScan *scan, MtScanInput *input)
 {
 	MtSorter *sorter = mt_sorter_create(scan->schema, false);
 	MtArena *arena = mt_arena_create();
@@ -214,10 +215,10 @@ sort_row_form(MtScan *scan, int *capacity)
 
 	for (int i = 0; i < nranges; i++)
 	{
-		MtInput input = {.index = -1,
-						 .has_partition = by_partition,
-						 .partition_is_null = ranges[i].partition_is_null,
-						 .partition = ranges[i].partition};
+		MtScanInput input = {.index = -1,
+							 .has_partition = by_partition,
+							 .partition_is_null = ranges[i].partition_is_null,
+							 .partition = ranges[i].partition};
 
 		use_sorted_range(&input, sorter, &ranges[i]);
 		add_input(scan, input, capacity);
@@ -229,18 +230,18 @@ mt_scan_open_inputs(MtScan *scan)
 {
 	int capacity = scan->snapshot->nparts + 1;
 
-	scan->inputs = palloc(sizeof(MtInput) * capacity);
+	scan->inputs = palloc(sizeof(MtScanInput) * capacity);
 	for (int i = 0; i < scan->snapshot->nparts; i++)
 	{
 		const MtSnapshotPart *stored = &scan->snapshot->parts[i];
 		const MtPartInfo *info = mt_part_info(stored->part);
-		MtInput input = {.stored = stored,
-						 .index = i,
-						 .ngranules = info->ngranules,
-						 .unique_keys = info->unique_keys,
-						 .has_partition = info->has_partition,
-						 .partition_is_null = info->partition_is_null,
-						 .partition = info->partition};
+		MtScanInput input = {.stored = stored,
+							 .index = i,
+							 .ngranules = info->ngranules,
+							 .unique_keys = info->unique_keys,
+							 .has_partition = info->has_partition,
+							 .partition_is_null = info->partition_is_null,
+							 .partition = info->partition};
 
 		if (scan->order != NULL && !info->sorted)
 			sort_part(scan, &input);
@@ -269,7 +270,7 @@ mt_scan_search_inputs(MtScan *scan)
 		mt_condition_bind(scan->condition);
 	for (int i = 0; i < scan->ninputs; i++)
 	{
-		MtInput *input = &scan->inputs[i];
+		MtScanInput *input = &scan->inputs[i];
 		MtPart *part =
 			input->sorter == NULL && input->stored != NULL ? input->stored->part : NULL;
 		int64 stored = input->stored != NULL;
@@ -300,7 +301,7 @@ mt_scan_search_inputs(MtScan *scan)
 }
 
 static const MtKeyColumn *
-measure_marks(MtScan *scan, const MtInput *input)
+measure_marks(MtScan *scan, const MtScanInput *input)
 {
 	int nkeys = scan->order->nkeys;
 	int nmarks = 2 * input->ngranules;
@@ -335,7 +336,7 @@ measure_marks(MtScan *scan, const MtInput *input)
 }
 
 const MtKeyColumn *
-mt_input_marks(MtScan *scan, MtInput *input)
+mt_input_marks(MtScan *scan, MtScanInput *input)
 {
 	if (input->marks == NULL)
 	{
@@ -350,7 +351,7 @@ mt_input_marks(MtScan *scan, MtInput *input)
 }
 
 static bool
-is_first_to_read(const MtScan *scan, const MtInput *input)
+is_first_to_read(const MtScan *scan, const MtScanInput *input)
 {
 	if (scan->shared == NULL)
 		return true;
@@ -362,7 +363,7 @@ is_first_to_read(const MtScan *scan, const MtInput *input)
 }
 
 static void
-count_granule(MtScan *scan, MtInput *input, MtSkip skip)
+count_granule(MtScan *scan, MtScanInput *input, MtSkip skip)
 {
 	if (skip == MT_SKIP_BY_SORT_KEY)
 		count(scan, MT_GRANULES_AFTER_SORT_KEY, -1);
@@ -377,7 +378,7 @@ count_granule(MtScan *scan, MtInput *input, MtSkip skip)
 }
 
 bool
-mt_input_read(MtScan *scan, MtInput *input, int granule, bool alone, MtArena *arena,
+mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena *arena,
 			  MtReadBatch *result)
 {
 	MtQualSet proven = 0;

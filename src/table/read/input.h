@@ -14,7 +14,7 @@
 #include "table/reader.h"
 #include "table/snapshot.h"
 
-typedef struct MtInput
+typedef struct MtScanInput
 {
 	const MtSnapshotPart *stored; /* NULL for row-form rows */
 	int index;					  /* of stored in the snapshot, or -1 */
@@ -34,7 +34,7 @@ typedef struct MtInput
 	/* These last for one pass. */
 	MtSearch search;
 	bool was_read;
-} MtInput;
+} MtScanInput;
 
 typedef struct MtScan
 {
@@ -50,7 +50,7 @@ typedef struct MtScan
 	MtReadVersions versions; /* never DEFAULT, and ALL in a plain table */
 
 	int ninputs;
-	MtInput *inputs;
+	MtScanInput *inputs;
 
 	MtReaderShared *shared; /* NULL unless parallel */
 	uint64 counters[MT_READ_COUNTERS];
@@ -69,13 +69,13 @@ extern void mt_scan_open_inputs(MtScan *scan);
 extern int64 mt_scan_search_inputs(MtScan *scan);
 
 /* The keys at the ends of each granule, as in MtKeyMarks. */
-extern const MtKeyColumn *mt_input_marks(MtScan *scan, MtInput *input);
+extern const MtKeyColumn *mt_input_marks(MtScan *scan, MtScanInput *input);
 
 /*
  * False if the granule has no wanted row.  alone says that no other granule has
  * any of its keys.
  */
-extern bool mt_input_read(MtScan *scan, MtInput *input, int granule, bool alone,
+extern bool mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone,
 						  MtArena *arena, MtReadBatch *result);
 
 /* The next batch of row-form rows, with a reader's columns; NULL at the end. */

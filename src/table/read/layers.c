@@ -15,7 +15,7 @@ struct MtLayers
 {
 	MtScan *scan;
 	MemoryContext context;
-	MtInput **inputs; /* group after group */
+	MtScanInput **inputs; /* group after group */
 	int ninputs;
 	SortSupportData partition_order;
 	uint64 next_unit; /* of a serial scan */
@@ -31,7 +31,7 @@ struct MtLayers
 };
 
 static int
-compare_partitions(const MtInput *a, const MtInput *b, MtLayers *layers)
+compare_partitions(const MtScanInput *a, const MtScanInput *b, MtLayers *layers)
 {
 	if (!layers->scan->by_partition)
 		return 0;
@@ -42,8 +42,8 @@ compare_partitions(const MtInput *a, const MtInput *b, MtLayers *layers)
 static int
 compare_inputs(const void *a, const void *b, void *layers)
 {
-	const MtInput *x = *(MtInput *const *) a;
-	const MtInput *y = *(MtInput *const *) b;
+	const MtScanInput *x = *(MtScanInput *const *) a;
+	const MtScanInput *y = *(MtScanInput *const *) b;
 	int result = compare_partitions(x, y, layers);
 
 	return result != 0 ? result : (x > y) - (x < y);
@@ -56,14 +56,14 @@ mt_layers_create(MtScan *scan)
 
 	layers->scan = scan;
 	layers->context = CurrentMemoryContext;
-	layers->inputs = (MtInput **) palloc(sizeof(MtInput *) * scan->ninputs);
+	layers->inputs = (MtScanInput **) palloc(sizeof(MtScanInput *) * scan->ninputs);
 	for (int i = 0; i < scan->ninputs; i++)
 		if (scan->shared != NULL || scan->inputs[i].search.nruns > 0)
 			layers->inputs[layers->ninputs++] = &scan->inputs[i];
 	if (scan->by_partition && layers->ninputs > 1)
 	{
 		mt_key_sort_support(scan->schema->partition, &layers->partition_order, false);
-		qsort_arg((void *) layers->inputs, layers->ninputs, sizeof(MtInput *),
+		qsort_arg((void *) layers->inputs, layers->ninputs, sizeof(MtScanInput *),
 				  compare_inputs, layers);
 	}
 	return layers;
@@ -72,7 +72,7 @@ mt_layers_create(MtScan *scan)
 static bool
 next_group(MtLayers *layers)
 {
-	MtInput **inputs = layers->inputs;
+	MtScanInput **inputs = layers->inputs;
 	int64 ngranules = 0;
 
 	if (layers->end == layers->ninputs)
@@ -118,7 +118,7 @@ make_cuts(const MtLayers *layers)
 
 	for (int s = layers->begin; s < layers->end && ncuts < layers->nlayers; s++)
 	{
-		MtInput *input = layers->inputs[s];
+		MtScanInput *input = layers->inputs[s];
 
 		for (; granule < input->ngranules; granule += layers->stride)
 			cuts[ncuts++] =

@@ -21,7 +21,7 @@ typedef struct MtKeyRef
 
 typedef struct MtLayer
 {
-	MtInput **inputs;
+	MtScanInput **inputs;
 	int ninputs;
 	MtKeyRef lower; /* inclusive */
 	MtKeyRef upper; /* exclusive */

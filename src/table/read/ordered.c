@@ -16,7 +16,7 @@
 /* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
 {
-	MtInput *input;
+	MtScanInput *input;
 	const MtKeyColumn *marks;
 	int granule; /* the next */
 	int begin;
@@ -191,7 +191,7 @@ start_layer(MtOrderedRead *read)
 		return false;
 	for (int s = 0; s < read->layer.ninputs; s++)
 	{
-		MtInput *input = read->layer.inputs[s];
+		MtScanInput *input = read->layer.inputs[s];
 		Cursor *cursor = &read->cursors[s];
 
 		if (input->search.nruns == 0)
