@@ -14,6 +14,7 @@
 #include "am/slot.h"
 #include "table/fetch.h"
 #include "table/insert.h"
+#include "table/versions.h"
 
 /* A bitmap scan, at one block of the bitmap.  A TID scan needs only the base. */
 typedef struct LookupScan
@@ -60,7 +61,10 @@ fetch_for_index(IndexFetchTableData *fetch, ItemPointer tid, Snapshot snapshot,
 static bool
 fetch_version(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
-	return mt_slot_fetch(slot, rel, mt_id_from_tid(tid), snapshot, NULL);
+	if (!mt_slot_fetch(slot, rel, mt_id_from_tid(tid), snapshot, NULL))
+		return false;
+	mt_versions_add_up(rel, snapshot, slot);
+	return true;
 }
 
 static bool

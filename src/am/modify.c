@@ -5,14 +5,17 @@
 #include "compat.h"
 
 #include "access/parallel.h"
+#include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/snapmgr.h"
 
 #include "am/callbacks.h"
 #include "am/slot.h"
 #include "manifest/manifest.h"
+#include "schema/schema.h"
 #include "table/change.h"
 #include "table/logical.h"
+#include "table/versions.h"
 
 static MtWriter *
 writer_for_insert(Relation rel, CommandId cid)
@@ -104,6 +107,50 @@ log_change(Relation rel, MtRowId id, TupleTableSlot *new_row)
 	ExecDropSingleTupleTableSlot(old_row);
 }
 
+/*
+ * With a row of a replacing or summing table go the rows that it stands for.  If
+ * someone else got to one of a sum's rows first, both would carry its value on.
+ */
+static void
+delete_superseded(MtChange change, Snapshot snapshot)
+{
+	Relation rel = change.rel;
+
+	if (!mt_versions_are_combined(rel))
+		return;
+
+	TupleTableSlot *survivor = table_slot_create(rel, NULL);
+	TM_FailureData failure;
+	MtRowId *ids = NULL;
+	int64 count = 0;
+
+	if (mt_slot_fetch(survivor, rel, change.id, SnapshotAny, NULL))
+		count = mt_versions_superseded(rel, snapshot, survivor, &ids);
+	ExecDropSingleTupleTableSlot(survivor);
+	change.wait = LockWaitBlock;
+	change.failure = &failure;
+	for (int64 i = 0; i < count; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		change.id = ids[i];
+
+		TM_Result result = mt_change_delete(&change, false);
+
+		if (result != TM_Ok && result != TM_SelfModified &&
+			mt_schema_get(rel)->options.engine == MT_ENGINE_SUMMING)
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				 errmsg("could not serialize access due to concurrent update"),
+				 errdetail(
+					 "Another transaction has changed the same key of summing table \"%s\".",
+					 RelationGetRelationName(rel)),
+				 errhint("The transaction might succeed if retried.")));
+	}
+	if (ids != NULL)
+		pfree(ids);
+}
+
 static TM_Result
 delete_row(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
 		   Snapshot crosscheck, bool wait, TM_FailureData *failure,
@@ -116,6 +163,7 @@ delete_row(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
 
 	if (result != TM_Ok)
 		return result;
+	delete_superseded(change, snapshot);
 	log_change(rel, change.id, NULL);
 	pgstat_count_heap_delete(rel);
 	return TM_Ok;
@@ -137,6 +185,7 @@ update_row(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
 	if (result != TM_Ok)
 		return result;
 	mt_slot_note_inserted(slot, rel, updated.id, updated.stamp, updated.was_locked);
+	delete_superseded(change, snapshot);
 	log_change(rel, change.id, slot);
 	mt_count_update(rel);
 	return TM_Ok;
@@ -153,6 +202,8 @@ lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
 	/* Callers look at the row after most failures too. */
 	if (!mt_slot_fetch(slot, rel, change.id, SnapshotAny, NULL) && result == TM_Ok)
 		result = TM_Deleted;
+	else if (result == TM_Ok)
+		mt_versions_add_up(rel, snapshot, slot);
 	mt_id_to_tid(change.id, tid);
 	return result;
 }

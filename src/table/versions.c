@@ -8,6 +8,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "schema/schema.h"
 #include "table/reader.h"
@@ -122,12 +123,19 @@ create_lookup(Relation rel, Snapshot snapshot, Lookup **place)
 	return *place = lookup;
 }
 
+/* The executor fetches the row that it changes with SnapshotAny. */
+static Snapshot
+statement_snapshot(Snapshot given)
+{
+	return given != NULL && given->snapshot_type == SNAPSHOT_MVCC ? given
+																  : GetActiveSnapshot();
+}
+
 static Lookup *
 acquire_lookup(Relation rel, Snapshot snapshot)
 {
 	Identity identity;
 
-	Assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
 	identify(&identity, rel, snapshot);
 	for (int i = 0; i < KEPT_LOOKUPS; i++)
 		if (lookups[i] != NULL &&
@@ -222,6 +230,8 @@ int64
 mt_versions_superseded(Relation rel, Snapshot snapshot, TupleTableSlot *slot,
 					   MtRowId **ids)
 {
+	snapshot = statement_snapshot(snapshot);
+
 	Lookup *lookup = acquire_lookup(rel, snapshot);
 	const Superseded *rows;
 	int64 count = find_superseded(lookup, slot, &rows);
@@ -282,6 +292,7 @@ mt_versions_add_up(Relation rel, Snapshot snapshot, TupleTableSlot *slot)
 
 	if (schema->options.engine != MT_ENGINE_SUMMING || !mt_final_enabled)
 		return;
+	snapshot = statement_snapshot(snapshot);
 
 	Lookup *lookup = acquire_lookup(rel, snapshot);
 
