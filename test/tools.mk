@@ -41,6 +41,11 @@ test-install:
 	@$(SETUP) test dpkg-dev git
 	@test/package/try $(FROM)
 
+TOOLS += test-core
+test-core:
+	@$(SETUP)
+	@test/core/run $(SUITE) $(TESTS)
+
 TOOLS += lint format
 LINT = $(SETUP) node java git clang-format clang-tidy shellcheck perltidy \
 	libperl-critic-perl black mypy pyflakes3 python3-psycopg && test/harness/lint

@@ -324,15 +324,6 @@ inputs_still_fit(const MtTask *task, const MtSnapshot *table)
 		   mt_newest_mutation(table->manifest) <= task->result.mutation_id;
 }
 
-/* Autovacuum then comes to clean the table's indexes. */
-static void
-count_as_deleted(Relation rel, int64 nrows)
-{
-	pgstat_count_heap_delete(rel);
-	if (rel->pgstat_info != NULL && rel->pgstat_info->trans != NULL)
-		rel->pgstat_info->trans->tuples_deleted += nrows - 1;
-}
-
 static void
 describe(MtTask *task)
 {
@@ -378,7 +369,7 @@ mt_task_swap(MtTask *task, const MtSnapshot *table)
 			mt_fold_retire(table->rel, input->mask, MT_KEEPS_ROWS);
 	}
 	if (task->expired_rows > 0)
-		count_as_deleted(table->rel, task->expired_rows);
+		mt_activity_count_removed(table->rel, task->expired_rows);
 	describe(task);
 	return true;
 }

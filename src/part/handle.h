@@ -73,6 +73,8 @@ struct MtPart
 	MemoryContext context;
 	MtOpenColumn **columns; /* by the schema's columns; made on first use */
 
+	MtPartOverlay *overlay; /* may be NULL */
+
 	int hot_granule;
 	MtArena *hot_arena;
 	struct MtIdChunk *id_chunk;
@@ -140,6 +142,12 @@ extern const MtVector *mt_part_hot_vector(MtPart *part, int granule, int column)
 
 /* An empty arena that lasts until the next call. */
 extern MtArena *mt_part_scratch_arena(void);
+
+static inline bool
+mt_part_is_overlaid(const MtPart *part, int column)
+{
+	return part->overlay != NULL && bms_is_member(column, part->overlay->columns);
+}
 
 static inline int
 mt_granule_rows(const MtPart *part, int granule)

@@ -329,7 +329,7 @@ mt_part_stats(MtPart *part, int column)
 {
 	MtOpenColumn *open = mt_part_open_column(part, column);
 
-	if (open->stats == NULL)
+	if (open->stats == NULL && !mt_part_is_overlaid(part, column))
 		open->stats = load_stats(part, column);
 	return open->stats;
 }
@@ -359,7 +359,8 @@ mt_part_has_bloom_filter(MtPart *part, int column)
 {
 	int stored = mt_part_stored_column(part, column);
 
-	return stored >= 0 && part->loaded->footer.columns[stored].bloom_marks.size > 0 &&
+	return stored >= 0 && !mt_part_is_overlaid(part, column) &&
+		   part->loaded->footer.columns[stored].bloom_marks.size > 0 &&
 		   mt_part_order_is_current(part, column);
 }
 

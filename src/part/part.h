@@ -93,6 +93,17 @@ extern uint64 mt_part_row_id(MtPart *part, int64 position);
 /* The position of a row id, or -1 if the part lacks it. */
 extern int64 mt_part_find_row(MtPart *part, uint64 row_id);
 
+/* Columns that are computed from the stored row.  They have no summaries. */
+typedef struct MtPartOverlay
+{
+	Bitmapset *columns;
+	MtBatch *(*apply)(struct MtPartOverlay *overlay, MtBatch *stored);
+} MtPartOverlay;
+
+/* Call before reading from the handle. */
+extern void mt_part_set_overlay(MtPart *part, MtPartOverlay *overlay);
+extern bool mt_part_has_overlay(const MtPart *part);
+
 /*
  * Summaries.  They count every row of the part, dead or not.
  */
@@ -121,6 +132,7 @@ typedef struct MtColumnStats
 	const uint8 *sum_scales;
 } MtColumnStats;
 
+/* NULL for a column of the overlay. */
 extern const MtColumnStats *mt_part_stats(MtPart *part, int column);
 
 /*

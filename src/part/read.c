@@ -179,9 +179,9 @@ mt_part_block(MtPart *part, int granule, int column, bool of_bloom, int nvalues,
 	return (MtBytesIn){block, block + size, &part->origin, arena, false};
 }
 
-const MtVector *
-mt_part_vector(MtPart *part, int granule, int column, const MtRow *rows, int nrows,
-			   MtArena *arena)
+static const MtVector *
+stored_vector(MtPart *part, int granule, int column, const MtRow *rows, int nrows,
+			  MtArena *arena)
 {
 	const MtColumn *described = mt_part_column(part->schema, column);
 	int n = mt_granule_rows(part, granule);
@@ -206,12 +206,12 @@ load_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
 {
 	const GranuleBatch *source = (const GranuleBatch *) batch;
 
-	return mt_part_vector(source->part, source->granule, column, rows, nrows,
-						  batch->arena);
+	return stored_vector(source->part, source->granule, column, rows, nrows,
+						 batch->arena);
 }
 
-MtBatch *
-mt_part_batch(MtPart *part, int granule, MtArena *arena)
+static MtBatch *
+stored_batch(MtPart *part, int granule, MtArena *arena)
 {
 	GranuleBatch *source = mt_arena_alloc(arena, sizeof(GranuleBatch));
 
@@ -220,6 +220,36 @@ mt_part_batch(MtPart *part, int granule, MtArena *arena)
 	source->part = part;
 	source->granule = granule;
 	return &source->batch;
+}
+
+MtBatch *
+mt_part_batch(MtPart *part, int granule, MtArena *arena)
+{
+	MtBatch *batch = stored_batch(part, granule, arena);
+
+	return part->overlay != NULL ? part->overlay->apply(part->overlay, batch) : batch;
+}
+
+const MtVector *
+mt_part_vector(MtPart *part, int granule, int column, const MtRow *rows, int nrows,
+			   MtArena *arena)
+{
+	if (mt_part_is_overlaid(part, column))
+		return mt_batch_column_rows(mt_part_batch(part, granule, arena), column, rows,
+									nrows);
+	return stored_vector(part, granule, column, rows, nrows, arena);
+}
+
+void
+mt_part_set_overlay(MtPart *part, MtPartOverlay *overlay)
+{
+	part->overlay = overlay;
+}
+
+bool
+mt_part_has_overlay(const MtPart *part)
+{
+	return part->overlay != NULL;
 }
 
 /*
@@ -268,7 +298,9 @@ mt_part_value(MtPart *part, int64 position, int column, bool *isnull)
 {
 	const MtColumn *described = mt_part_column(part->schema, column);
 
-	if (mt_part_stored_column(part, column) < 0)
+	bool overlaid = mt_part_is_overlaid(part, column);
+
+	if (!overlaid && mt_part_stored_column(part, column) < 0)
 	{
 		*isnull = !described->stored || !described->has_missing;
 		return *isnull ? (Datum) 0 : described->missing;
@@ -277,7 +309,11 @@ mt_part_value(MtPart *part, int64 position, int column, bool *isnull)
 	int granule = mt_part_granule_of(part, position);
 	MtRow row = (MtRow) (position - part->info.granule_starts[granule]);
 	MtOpenColumn *open = hot_column(part, granule, column);
-	int64 size = mt_part_marks(part, column, false)->sizes[granule];
+
+	/* An overlay is not computed for a whole granule, whose dead rows it may fail on.
+	 */
+	int64 size =
+		overlaid ? PG_INT64_MAX : mt_part_marks(part, column, false)->sizes[granule];
 	bool hot =
 		open->hot_vector != NULL || (size <= LARGEST_HOT_BLOCK &&
 									 open->hot_reads++ > 1 + size / BYTES_PER_HOT_READ);

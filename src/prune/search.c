@@ -357,6 +357,10 @@ static MtExtent
 column_extent(MtPart *part, int column, int entry, int64 nrows)
 {
 	const MtColumnStats *stats = mt_part_stats(part, column);
+
+	if (stats == NULL)
+		return (MtExtent){.nulls = true, .values = true};
+
 	MtExtent extent = {.nulls = stats->null_counts[entry] > 0,
 					   .values = stats->null_counts[entry] < nrows,
 					   .has_min = (stats->flags[entry] & MT_STATS_HAS_MIN) != 0,

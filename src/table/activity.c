@@ -5,6 +5,7 @@
 #include "compat.h"
 
 #include "access/xact.h"
+#include "pgstat.h"
 #include "miscadmin.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
@@ -260,4 +261,12 @@ mt_activity_init(MtTidyTemporary tidy)
 	mt_status_init();
 	mt_part_log_init();
 	RegisterXactCallback(end_transaction, NULL);
+}
+
+void
+mt_activity_count_removed(Relation rel, int64 nrows)
+{
+	pgstat_count_heap_delete(rel);
+	if (rel->pgstat_info != NULL && rel->pgstat_info->trans != NULL)
+		rel->pgstat_info->trans->tuples_deleted += nrows - 1;
 }

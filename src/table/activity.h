@@ -46,4 +46,8 @@ typedef void (*MtTidyTemporary)(Oid relid);
 
 extern void mt_activity_init(MtTidyTemporary tidy_temporary);
 
+/* Count rows that went with their parts as deleted, so that autovacuum cleans indexes.
+ */
+extern void mt_activity_count_removed(Relation rel, int64 nrows);
+
 #endif

@@ -15,6 +15,7 @@
 #include "table/activity.h"
 #include "table/change.h"
 #include "table/fetch.h"
+#include "table/locate.h"
 
 static TM_Result
 fail(const MtChange *change, TM_Result result, MtPatch obstacle)
@@ -32,6 +33,29 @@ fail(const MtChange *change, TM_Result result, MtPatch obstacle)
 	return result;
 }
 
+/*
+ * Mutations and dropped partitions leave no patch to run into.  They lock writers
+ * out, so only a snapshot that is older than its statement can miss them.
+ */
+static void
+check_sees_bulk_changes(const MtChange *change)
+{
+	if (!IsolationUsesXactSnapshot())
+		return;
+
+	MtLocator *locator = mt_locator_get(change->rel);
+	uint64 seen =
+		mt_view_mutation_level(mt_locator_view(locator, GetTransactionSnapshot()));
+	MtPartView *latest = mt_locator_view(locator, SnapshotSelf);
+
+	if (mt_view_mutation_level(latest) > seen ||
+		(mt_view_may_have_dropped(latest, change->id) &&
+		 !mt_patch_ends_row(mt_patch_find(change->rel, change->id)) &&
+		 !mt_row_is_visible(change->rel, change->id, SnapshotSelf)))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("could not serialize access due to concurrent update")));
+}
+
 /* Add a patch that ends the row's life.  *met is as mt_patch_add() sets it. */
 static TM_Result
 end_row(const MtChange *change, MtWriter *writer, MtPatch patch, MtPatch *met)
@@ -43,6 +67,7 @@ end_row(const MtChange *change, MtWriter *writer, MtPatch patch, MtPatch *met)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 						errmsg("cannot %s tuples during a parallel operation",
 							   patch.kind == MT_PATCH_UPDATE ? "update" : "delete")));
+	check_sees_bulk_changes(change);
 	if (change->crosscheck != InvalidSnapshot &&
 		!mt_row_is_visible(change->rel, change->id, change->crosscheck))
 	{
@@ -203,6 +228,7 @@ mt_change_lock(MtChange *change, LockTupleMode mode, uint8 flags)
 		.wait = change->wait,
 		.lock_successors = (flags & TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) != 0};
 
+	check_sees_bulk_changes(change);
 	change->failure->traversed = false;
 	for (;;)
 	{

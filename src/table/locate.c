@@ -12,6 +12,7 @@
 
 #include "table/insert.h"
 #include "table/locate.h"
+#include "table/mutation.h"
 
 /* After this many rows from one granule, decoding all of it is likely to pay. */
 #define ROWS_BEFORE_DECODING 32
@@ -22,6 +23,7 @@
 typedef struct OpenPart
 {
 	uint64 blob_id;
+	uint64 mutation_level; /* 0 if no mutation applies */
 	MtPart *part;
 } OpenPart;
 
@@ -132,15 +134,17 @@ mt_locator_get(Relation rel)
 }
 
 static MtPart *
-open_part(MtLocator *locator, const MtEntry *entry)
+open_part(MtLocator *locator, const MtManifest *manifest, const MtEntry *entry)
 {
+	uint64 level =
+		mt_mutations_pending(manifest, entry) ? mt_mutation_level(manifest) : 0;
 	ListCell *cell;
 
 	foreach (cell, locator->open_parts)
 	{
 		const OpenPart *open = lfirst(cell);
 
-		if (open->blob_id == entry->blob.id)
+		if (open->blob_id == entry->blob.id && open->mutation_level == level)
 			return open->part;
 	}
 
@@ -149,6 +153,8 @@ open_part(MtLocator *locator, const MtEntry *entry)
 
 	open->blob_id = entry->blob.id;
 	open->part = mt_part_open(locator->rel, locator->schema, entry->id, &entry->blob);
+	open->mutation_level = level;
+	mt_mutations_attach(open->part, locator->schema, manifest, entry);
 	locator->open_parts = lappend(locator->open_parts, open);
 	MemoryContextSwitchTo(caller);
 	return open->part;
@@ -239,6 +245,12 @@ mt_view_mark(const MtPartView *view)
 	return &view->mark;
 }
 
+uint64
+mt_view_mutation_level(const MtPartView *view)
+{
+	return mt_mutation_level(view->manifest);
+}
+
 bool
 mt_view_may_have_dropped(MtPartView *view, MtRowId id)
 {
@@ -302,7 +314,10 @@ note_position(MtLocator *locator, MtPart *part, int64 position)
 			(Neighbourhood){part, granule, starts[granule], starts[granule + 1], hits};
 	}
 	near->last_row = (int) (position - near->start);
-	if (++near->hits >= ROWS_BEFORE_DECODING && near->batch == NULL)
+
+	/* A mutation's expression must not be computed for dead rows. */
+	if (++near->hits >= ROWS_BEFORE_DECODING && near->batch == NULL &&
+		!mt_part_has_overlay(part))
 		decode_neighbourhood(locator);
 }
 
@@ -375,7 +390,8 @@ mt_view_find(MtPartView *view, MtFoundRow *row)
 		if (may_hold(&entries->entries[i], row->id))
 		{
 			if (view->parts[i].part == NULL)
-				view->parts[i].part = open_part(view->locator, &entries->entries[i]);
+				view->parts[i].part =
+					open_part(view->locator, view->manifest, &entries->entries[i]);
 
 			int64 position = mt_part_find_row(view->parts[i].part, row->id);
 
@@ -403,7 +419,7 @@ mt_locator_find_retired(MtLocator *locator, MtFoundRow *row)
 			(added != MT_XID_COMMITTED && added != MT_XID_OWN))
 			continue;
 
-		MtPart *part = open_part(locator, entry);
+		MtPart *part = open_part(locator, mt_manifest_get(locator->rel, NULL), entry);
 		int64 position = mt_part_find_row(part, row->id);
 
 		if (position >= 0)

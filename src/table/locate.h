@@ -33,6 +33,7 @@ extern MtPartView *mt_locator_view(MtLocator *locator, Snapshot snapshot);
 extern MtPartView *mt_locator_any_view(MtLocator *locator);
 
 extern const MtFoldMark *mt_view_mark(const MtPartView *view);
+extern uint64 mt_view_mutation_level(const MtPartView *view);
 
 /* Unless the row is absent, these fill in its place and its inserter. */
 extern MtPlacement mt_view_find(MtPartView *view, MtFoundRow *row);

@@ -32,6 +32,9 @@ mt_mutation_applies(const MtEntry *mutation, const MtEntry *part)
 /* Whether any of the manifest's mutations applies to the part. */
 extern bool mt_mutations_pending(const MtManifest *manifest, const MtEntry *part);
 
+/* The id of the newest mutation that shows in the table, written into parts or not. */
+extern uint64 mt_mutation_level(const MtManifest *manifest);
+
 /* Make a part that was just opened show them. */
 extern void mt_mutations_attach(MtPart *part, const MtSchema *schema,
 								const MtManifest *manifest, const MtEntry *entry);

@@ -308,6 +308,10 @@ mt_reader_summary(MtReader *reader, int column, MtBatchSummary *summary)
 
 	const MtColumnStats *stats =
 		mt_part_stats(reader->scan.snapshot->parts[reader->batch.part].part, column);
+
+	if (stats == NULL)
+		return false;
+
 	int granule = reader->batch.granule;
 	uint8 flags = stats->flags[granule];
 

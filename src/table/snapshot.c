@@ -12,6 +12,7 @@
 #include "rows/deletions.h"
 #include "rows/idset.h"
 #include "table/insert.h"
+#include "table/mutation.h"
 #include "table/snapshot.h"
 
 /* Looking one id up in a part costs as much as reading this many of its ids. */
@@ -218,6 +219,7 @@ open_parts(MtSnapshot *table)
 		if ((uint64) mt_part_info(part->part)->nrows != entry->rows)
 			mt_blob_damaged(&(MtBlobSource){table->rel, entry->blob, entry->id},
 							"Its number of rows differs from the manifest's.");
+		mt_mutations_attach(part->part, schema, table->manifest, entry);
 		part->mask = masks[i];
 		if (part->mask != NULL && part->mask->rows > 0)
 		{

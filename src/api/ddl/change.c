@@ -10,6 +10,7 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_constraint.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -18,6 +19,7 @@
 
 #include "am/rewrite.h"
 #include "api/ddl/ddl.h"
+#include "manifest/manifest.h"
 #include "schema/refusals.h"
 #include "table/activity.h"
 
@@ -72,13 +74,15 @@ primary_key_text(Relation rel)
 	initStringInfo(&text);
 	foreach (cell, RelationGetIndexList(rel))
 	{
-		HeapTuple tuple = SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
+		HeapTuple tuple =
+			SearchSysCache1(INDEXRELID, ObjectIdGetDatum(lfirst_oid(cell)));
 		Form_pg_index index = (Form_pg_index) GETSTRUCT(tuple);
 
 		for (int i = 0; index->indisprimary && i < index->indnkeyatts; i++)
-			appendStringInfo(&text, "%s%s", i > 0 ? ", " : "",
-							 quote_identifier(get_attname(RelationGetRelid(rel),
-														  index->indkey.values[i], false)));
+			appendStringInfo(
+				&text, "%s%s", i > 0 ? ", " : "",
+				quote_identifier(get_attname(RelationGetRelid(rel),
+											 index->indkey.values[i], false)));
 		ReleaseSysCache(tuple);
 	}
 	return text.len > 0 ? text.data : NULL;
@@ -96,7 +100,8 @@ edited_options(const MtChange *change, Relation rel)
 			texts.of[i] = change->edits.set.of[i];
 
 	/* It is written down because a dump restores the primary key after the rows. */
-	if (texts.of[MT_ORDER_BY] == NULL && rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
+	if (texts.of[MT_ORDER_BY] == NULL &&
+		rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
 		texts.of[MT_ORDER_BY] = primary_key_text(rel);
 	return texts;
 }
@@ -109,12 +114,13 @@ mt_change_settle(MtChange *change)
 
 	if (change->lost_column != NULL && !change->leaves_mergetree &&
 		mt_options_parse(&texts).engine != MT_ENGINE_PLAIN)
-		ereport(ERROR,
-				(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				 errmsg("cannot drop column \"%s\" of table \"%s\"", change->lost_column,
-						RelationGetRelationName(rel)),
-				 errdetail("The table's engine uses it to decide which rows are shown."),
-				 errhint("Take the column out of the table's options first.")));
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			 errmsg("cannot drop column \"%s\" of table \"%s\"", change->lost_column,
+					RelationGetRelationName(rel)),
+			 errdetail("The table's engine uses it to decide which rows are shown."),
+			 errhint("Take the column out of the table's options first.")));
 
 	mt_definition_write(rel, mt_definition_parse(rel, &texts));
 	memset(&change->edits, 0, sizeof(change->edits));
@@ -138,6 +144,14 @@ mt_change_note_rewrite(MtDdl *statement, Relation transient)
 	mt_options_write(RelationGetRelid(transient), &texts);
 	mt_schema_set_successor(change->relid, transient);
 	change->rewritten = true;
+}
+
+/* They may read a column that is about to change, so they must be written first. */
+static bool
+has_mutations(Relation rel)
+{
+	return mt_is_mergetree(rel) && !IsBinaryUpgrade &&
+		   mt_manifest_get(rel, NULL)->of[MT_ENTRY_MUTATION].count > 0;
 }
 
 /* Returns whether the option read the column. */
@@ -165,9 +179,15 @@ mt_change_drop_column(MtDdl *statement, Oid relid, AttrNumber attnum)
 	MtChange *change = NULL;
 	Relation rel;
 
-	if (mt_options_are_empty(&texts))
+	if (mt_options_are_empty(&texts) && !mt_is_mergetree_oid(relid))
 		return;
 	rel = relation_open(relid, AccessExclusiveLock);
+	if (statement != NULL && has_mutations(rel))
+	{
+		change = mt_change_of(statement, relid);
+		change->changes_columns = true;
+		mt_change_pin(change);
+	}
 	definition = mt_definition_read(rel);
 	for (MtOptionId option = 0; option < MT_NOPTIONS; option++)
 	{
@@ -178,8 +198,8 @@ mt_change_drop_column(MtDdl *statement, Oid relid, AttrNumber attnum)
 			mt_change_pin(change);
 		else if (definition->options.engine != MT_ENGINE_PLAIN && option != MT_TTL &&
 				 option != MT_BLOOM_FILTER && change->pinned == NULL)
-			change->lost_column = MemoryContextStrdup(statement->context,
-													  get_attname(relid, attnum, false));
+			change->lost_column = MemoryContextStrdup(
+				statement->context, get_attname(relid, attnum, false));
 	}
 
 	/* A cascade may have deleted the dependencies already, so only the text changes. */
@@ -241,7 +261,8 @@ finish_change(MtChange *change)
 
 	rel = relation_open(change->relid, NoLock);
 	outdated = change->pinned != NULL && !change->rewritten &&
-			   !storage_still_fits(change->pinned, mt_schema_build(rel));
+			   (!storage_still_fits(change->pinned, mt_schema_build(rel)) ||
+				(change->changes_columns && has_mutations(rel)));
 	if (mt_is_mergetree(rel))
 		mt_activity_note_change(rel);
 	relation_close(rel, NoLock);

@@ -36,6 +36,8 @@ typedef struct MtDdl
 	const char *new_table;
 	MtOptionEdits new_options;
 
+	int guc_level; /* 0 unless settings were changed for it */
+
 	List *changes;	   /* of MtChange */
 	List *renames;	   /* of MtRename */
 	List *touched;	   /* OIDs of tables and indexes to check at the end */
@@ -56,6 +58,7 @@ typedef struct MtChange
 	/* The description of the old storage, if the statement may outdate it. */
 	const MtSchema *pinned;
 	bool rewritten;
+	bool changes_columns; /* it drops or retypes one */
 
 	/* A dropped column that the engine needs; an error unless the table goes too. */
 	const char *lost_column;

@@ -11,6 +11,7 @@
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
 #include "tcop/utility.h"
+#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "api/ddl/ddl.h"
@@ -48,8 +49,8 @@ is_worth_following(const Node *tree)
 
 static void
 process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
-				ProcessUtilityContext context, ParamListInfo params, QueryEnvironment *env,
-				DestReceiver *dest, QueryCompletion *completion)
+				ProcessUtilityContext context, ParamListInfo params,
+				QueryEnvironment *env, DestReceiver *dest, QueryCompletion *completion)
 {
 	MtDdl *statement;
 
@@ -67,10 +68,12 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	current = statement;
 	PG_TRY();
 	{
-		next_process_utility(mt_ddl_prepare(statement, planned), text,
-							 read_only_tree, context, params, env, dest, completion);
+		next_process_utility(mt_ddl_prepare(statement, planned), text, read_only_tree,
+							 context, params, env, dest, completion);
 		mt_renames_finish(statement);
 		mt_changes_finish(statement);
+		if (statement->guc_level != 0)
+			AtEOXact_GUC(true, statement->guc_level);
 	}
 	PG_FINALLY();
 	{

@@ -14,6 +14,7 @@
 #include "commands/tablecmds.h"
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -67,9 +68,9 @@ take_options(List *defs, bool reset, MtOptionEdits *edits)
 			ereport(ERROR, (errcode(ERRCODE_SYNTAX_ERROR),
 							errmsg("RESET must not include values for parameters")));
 		if (seen.of[option] != NULL)
-			ereport(ERROR,
-					(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					 errmsg("parameter \"%s\" specified more than once", def->defname)));
+			ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+							errmsg("parameter \"%s\" specified more than once",
+								   def->defname)));
 		edits->reset[option] = reset;
 		edits->set.of[option] = seen.of[option] = reset ? NULL : defGetString(def);
 	}
@@ -130,8 +131,7 @@ method_of(Oid relid)
 
 /* Returns the options that are left for PostgreSQL. */
 static List *
-expect_table(MtDdl *statement, const RangeVar *name, List *options,
-			 bool is_mergetree)
+expect_table(MtDdl *statement, const RangeVar *name, List *options, bool is_mergetree)
 {
 	check_options_fit(options, is_mergetree, "Add USING mergetree.");
 	if (!is_mergetree)
@@ -241,7 +241,8 @@ alter_heap_options(Oid relid, List *defs, bool reset, LOCKMODE lock)
 static bool
 edits_options(const AlterTableCmd *command)
 {
-	return command->subtype == AT_SetRelOptions || command->subtype == AT_ResetRelOptions;
+	return command->subtype == AT_SetRelOptions ||
+		   command->subtype == AT_ResetRelOptions;
 }
 
 static AlterTableCmd *
@@ -308,7 +309,12 @@ prepare_retype(MtDdl *statement, Oid relid)
 	foreach (cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
 		if (mt_is_mergetree_oid(lfirst_oid(cell)) ||
 			get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
-			mt_change_pin(mt_change_of(statement, lfirst_oid(cell)));
+		{
+			MtChange *change = mt_change_of(statement, lfirst_oid(cell));
+
+			change->changes_columns = true;
+			mt_change_pin(change);
+		}
 }
 
 /* Whether the table takes our options once the statement is done. */
@@ -345,7 +351,8 @@ prepare_alter(MtDdl *statement, AlterTableStmt *alter)
 		const AlterTableCmd *command = lfirst(cell);
 		List *defs = (List *) command->def;
 
-		if (command->subtype == AT_SetRelOptions && (!is_parent || has_our_option(defs)))
+		if (command->subtype == AT_SetRelOptions &&
+			(!is_parent || has_our_option(defs)))
 			check_options_fit(defs, wanted,
 							  "Add SET ACCESS METHOD mergetree to the statement.");
 	}
@@ -373,6 +380,17 @@ prepare_alter(MtDdl *statement, AlterTableStmt *alter)
 			alter_heap_options(relid, others, reset, lock);
 		alter->cmds = foreach_delete_current(alter->cmds, cell);
 	}
+}
+
+/* A rewrite must not turn superseded rows into real ones. */
+static void
+hide_superseded_rows(MtDdl *statement)
+{
+	if (statement->changes == NIL)
+		return;
+	statement->guc_level = NewGUCNestLevel();
+	(void) set_config_option("mergetree.final", "on", PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
 }
 
 static bool
@@ -407,6 +425,7 @@ mt_ddl_prepare(MtDdl *statement, PlannedStmt *planned)
 	{
 		planned = copyObject(planned);
 		prepare_alter(statement, (AlterTableStmt *) planned->utilityStmt);
+		hide_superseded_rows(statement);
 	}
 	else if (IsA(tree, RenameStmt) || IsA(tree, AlterObjectSchemaStmt) ||
 			 (IsA(tree, AlterEnumStmt) && ((AlterEnumStmt *) tree)->oldVal != NULL))
