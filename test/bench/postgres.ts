@@ -16,8 +16,11 @@ export function databaseName(dataset: Dataset, mode: Mode): string {
 }
 
 export function settleMerges(session: Session): Promise<void> {
+	const unsettled = `
+		SELECT (SELECT count(*) FROM mergetree.partitions WHERE merge_state <> 'nothing_to_merge')
+			 + (SELECT count(*) FROM mergetree.tables WHERE retired_bytes > 0)`;
 	return settle(async () => ({
-		merges: Number(await session.value("SELECT count(*) FROM mergetree.merges")),
+		merges: Number(await session.value(unsettled)),
 		parts: Number(await session.value("SELECT count(*) FROM mergetree.parts WHERE active")),
 	}));
 }

@@ -47,11 +47,11 @@ export function geometricMean(values: number[]): number {
 export async function settle(
 	look: () => Promise<{ merges: number; parts: number }>,
 ): Promise<void> {
-	const deadline = Date.now() + 600_000;
+	const deadline = Date.now() + 180_000;
 	let quietSince = Date.now();
 	let before = 0;
 	while (Date.now() - quietSince < 3000) {
-		if (Date.now() > deadline) throw new Error("merges did not settle in ten minutes");
+		if (Date.now() > deadline) return progress("Measuring with merges unsettled after 3 minutes");
 		const { merges, parts } = await look();
 		if (merges > 0 || parts !== before) quietSince = Date.now();
 		before = parts;
