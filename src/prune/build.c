@@ -240,17 +240,27 @@ make_operand(Builder *builder, Expr *expr, Oid opno, Oid collation, bool commute
 
 /* Deterministic collations differ in their order, but not in what is equal. */
 static bool
-collation_fits(const Operand *operand, int outcomes)
+collation_fits(const MtTerm *term, Oid collation, int outcomes)
 {
-	const MtTerm *term = operand->term;
-
-	if (term == NULL || !OidIsValid(term->collation) ||
-		term->collation == operand->collation)
+	if (term->collation == collation)
 		return true;
 	return (outcomes == MT_EQUAL || outcomes == (MT_LESS | MT_GREATER)) &&
-		   OidIsValid(operand->collation) &&
-		   get_collation_isdeterministic(term->collation) &&
-		   get_collation_isdeterministic(operand->collation);
+		   OidIsValid(collation) && get_collation_isdeterministic(term->collation) &&
+		   get_collation_isdeterministic(collation);
+}
+
+/* False if no term compares the operand as the operator does. */
+static bool
+choose_collation(const Builder *builder, Operand *operand, int outcomes)
+{
+	if (operand->term == NULL || !OidIsValid(operand->term->collation))
+		return true;
+
+	MtTerm *key = mt_recollated_term(builder->condition, operand->term);
+
+	if (key != NULL && collation_fits(key, operand->collation, outcomes))
+		operand->term = key;
+	return collation_fits(operand->term, operand->collation, outcomes);
 }
 
 /* The whole numbers nearest to a constant on either side, unless it is extreme. */
@@ -395,7 +405,7 @@ build_comparison(Builder *builder, Oid opno, Oid collation, Expr *left, Expr *ri
 
 	int outcomes = wanted_outcomes(operand.op, negate, variant);
 
-	if (!collation_fits(&operand, outcomes))
+	if (!choose_collation(builder, &operand, outcomes))
 		return unknown();
 	if (builder->dry_run)
 		return placeholder();
@@ -446,7 +456,7 @@ build_array_comparison(Builder *builder, const ScalarArrayOpExpr *expr, bool neg
 	int outcomes = wanted_outcomes(operand.op, negate, AS_WRITTEN);
 	bool any = expr->useOr != negate;
 
-	if (!collation_fits(&operand, outcomes))
+	if (!choose_collation(builder, &operand, outcomes))
 		return unknown();
 	if (builder->dry_run)
 		return placeholder();
@@ -570,9 +580,15 @@ build_pattern_match(Builder *builder, Oid function, List *args, Oid collation,
 	bool isnull;
 
 	if (term == NULL || term->opcintype != TEXTOID || !OidIsValid(collation) ||
-		!mt_collation_is_c(term->collation) ||
 		!get_collation_isdeterministic(collation) ||
 		!is_constant(builder, lsecond(args)))
+		return unknown();
+
+	MtTerm *key = mt_recollated_term(builder->condition, term);
+
+	if (key != NULL && mt_collation_is_c(key->collation))
+		term = key;
+	if (!mt_collation_is_c(term->collation))
 		return unknown();
 	if (builder->dry_run && !IsA(lsecond(args), Const))
 		return placeholder();

@@ -159,6 +159,9 @@ extern MtEvaluator *mt_key_evaluator(MtCondition *condition, int key);
 extern MtTerm *mt_column_term(MtCondition *condition, int column);
 extern MtTerm *mt_key_term(MtCondition *condition, int key);
 extern MtTerm *mt_find_term(MtCondition *condition, Expr *expr);
+/* The key that holds a column's values under another collation, if none has its own. */
+extern MtTerm *mt_recollated_term(MtCondition *condition, const MtTerm *column);
+
 extern Expr *mt_strip_relabel(Expr *expr);
 
 /* A Datum of a type with int_order, whichever macro made it. */

@@ -8,6 +8,7 @@
 #include "compat.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -133,8 +134,8 @@ evaluate_partitions(MtCondition *condition, const MtTuples *tuples, MtArena *are
 		{
 			const MtTerm *term = tuples->terms[t];
 
-			if (!bms_is_member(Max(term->column, 0), schema->partition->value.inputs) ||
-				term->column < 0)
+			if (term->column < 0 ||
+				!bms_is_member(term->column, schema->partition->value.inputs))
 				continue;
 
 			Datum *values = mt_arena_array(arena, Datum, nrows);
@@ -177,7 +178,6 @@ compare_placements(const Placement *a, const Placement *b, SortSupport order)
 #define ST_CHECK_FOR_INTERRUPTS
 #define ST_SCOPE static
 #define ST_DEFINE
-#include "miscadmin.h"
 
 #include "lib/sort_template.h"
 

@@ -158,6 +158,22 @@ mt_find_term(MtCondition *condition, Expr *expr)
 	return NULL;
 }
 
+MtTerm *
+mt_recollated_term(MtCondition *condition, const MtTerm *column)
+{
+	const MtSchema *schema = condition->schema;
+
+	for (int k = 0; k < schema->nkeys && column->key < 0 && column->column >= 0; k++)
+	{
+		const Expr *expr = mt_strip_relabel(schema->keys[k].value.expr);
+
+		if (IsA(expr, Var) && ((const Var *) expr)->varattno == column->column + 1 &&
+			schema->keys[k].opfamily == column->opfamily)
+			return mt_key_term(condition, k);
+	}
+	return NULL;
+}
+
 int64
 mt_datum_int(Datum value, int length)
 {

@@ -6,12 +6,17 @@
  */
 #include "compat.h"
 
+#include "catalog/pg_type.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
+#include "utils/datum.h"
 
 #include "table/read/engine.h"
 #include "table/read/layers.h"
 #include "table/read/ordered.h"
+
+/* When this many held granules have one key and no other, they become one row. */
+#define MAX_GRANULES_OF_KEY 16
 
 /* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
@@ -331,12 +336,12 @@ release_used_up(MtOrderedRead *read)
 	read->nheld = kept;
 }
 
-/* Take from a held granule the rows that may precede a key.  There is at least one. */
+/* Take from a held granule the rows before a key.  There must be at least one. */
 static MtRun
-take_rows(const MtOrderedRead *read, MtRun *rest, MtKeyRef bound)
+take_rows(const MtOrderedRead *read, MtRun *rest, MtKeyRef bound, bool takes_equal)
 {
 	bool backward = read->scan->backward;
-	bool takes_equal = read->engine == NULL;
+
 	MtRun run = *rest;
 	int cut = backward ? rest->begin : rest->end;
 
@@ -369,17 +374,13 @@ reverse_round(MtOutput *round)
 	}
 }
 
-/* False if no held row can go yet. */
+/* Merge the held rows before a key.  False if there is none. */
 static bool
-start_round(MtOrderedRead *read)
+merge_held(MtOrderedRead *read, MtKeyRef bound, bool takes_equal)
 {
-	MtKeyRef bound = first_unread_key(read);
 	MtArena *arena = read->round_arena;
 	int nruns = 0;
 
-	release_used_up(read);
-	if (read->nheld == 0)
-		return false;
 	mt_arena_reset(arena);
 
 	MtRun *runs = mt_arena_array(arena, MtRun, read->nheld);
@@ -389,9 +390,10 @@ start_round(MtOrderedRead *read)
 	{
 		Held *held = &read->held[h];
 
-		if (!may_precede(read, first_held_key(read, &held->rest), bound))
+		if (bound.keys != NULL && compare_keys(read, first_held_key(read, &held->rest),
+											   bound) >= (int) takes_equal)
 			continue;
-		runs[nruns++] = take_rows(read, &held->rest, bound);
+		runs[nruns++] = take_rows(read, &held->rest, bound, takes_equal);
 		read->round_proven &= held->proven;
 	}
 	if (nruns == 0)
@@ -408,25 +410,101 @@ start_round(MtOrderedRead *read)
 	return true;
 }
 
+static MtBatch *
+take_from_round(MtOrderedRead *read)
+{
+	const MtOutput *round = &read->round;
+	int first = read->returned;
+	int nrows = Min(round->nrows - first, MT_BATCH_ROWS);
+	MtBatch *batch = mt_runs_batch(round->input.runs, round->input.nruns,
+								   round->refs + first, nrows, read->batch_arena);
+
+	read->returned += nrows;
+	if (round->groups == NULL)
+		return batch;
+	return mt_summed_batch(read->scan->schema, batch, &round->input,
+						   round->groups + first, read->batch_arena);
+}
+
+static MtBatch *
+copy_first_row(const MtSchema *schema, MtBatch *batch, MtArena *arena)
+{
+	MtBatch *copy = mt_arena_array(arena, MtBatch, 1);
+	MtType id_type = mt_type_of(INT8OID);
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+
+	mt_batch_init(copy, arena, batch->ncolumns, 1, NULL);
+	for (int c = 0; c < batch->ncolumns; c++)
+	{
+		const MtType *type = c < schema->ncolumns ? &schema->columns[c].type : &id_type;
+		bool isnull;
+		Datum value = mt_vector_datum(mt_batch_column(batch, c), type, 0, &isnull);
+
+		if (!isnull)
+			value = datumCopy(value, type->by_value, type->length);
+		copy->columns[c] = mt_vector_constant(arena, type, value, isnull);
+	}
+	MemoryContextSwitchTo(caller);
+	return copy;
+}
+
+/* Keep memory bounded while one key's rows go on, by combining those read so far. */
+static void
+shorten_long_key(MtOrderedRead *read, MtKeyRef key)
+{
+	int granules = 0;
+
+	if (read->nheld < MAX_GRANULES_OF_KEY ||
+		read->scan->versions == MT_VERSIONS_SUPERSEDED)
+		return;
+	for (int h = 0; h < read->nheld; h++)
+	{
+		const MtRun *rest = &read->held[h].rest;
+		MtKeyRef last = {rest->keys,
+						 read->scan->backward ? rest->begin : rest->end - 1};
+
+		granules += compare_keys(read, last, key) == 0;
+	}
+	if (granules < MAX_GRANULES_OF_KEY || !merge_held(read, key, true))
+		return;
+
+	Held *held = spare_slot(read);
+	MtBatch *row =
+		copy_first_row(read->scan->schema, take_from_round(read), held->arena);
+
+	held->proven = read->round_proven;
+	held->rest = (MtRun){row, mt_key_columns(read->scan->order, row), 0, 1};
+	read->nheld++;
+	release_used_up(read);
+}
+
+/* False if no held row can go yet. */
+static bool
+start_round(MtOrderedRead *read)
+{
+	release_used_up(read);
+	if (read->nheld == 0)
+		return false;
+
+	MtKeyRef bound = first_unread_key(read);
+
+	if (merge_held(read, bound, read->engine == NULL))
+		return true;
+	if (read->engine != NULL)
+		shorten_long_key(read, bound);
+	return false;
+}
+
 static bool
 continue_round(MtOrderedRead *read, MtReadBatch *result)
 {
-	const MtOutput *round = &read->round;
-	int nrows = Min(round->nrows - read->returned, MT_BATCH_ROWS);
-	MtBatch *batch =
-		mt_runs_batch(round->input.runs, round->input.nruns,
-					  round->refs + read->returned, nrows, read->batch_arena);
-
-	if (round->groups != NULL)
-		batch = mt_summed_batch(read->scan->schema, batch, &round->input,
-								round->groups + read->returned, read->batch_arena);
+	*result = (MtReadBatch){.proven = read->round_proven, .part = -1};
+	if (read->round.survivors != NULL)
+		result->survivors = read->round.survivors + read->returned;
+	result->rows = take_from_round(read);
 	if (read->engine != NULL)
-		batch = mt_engine_hide_deleted(read->engine, batch);
-	*result = (MtReadBatch){.rows = batch, .proven = read->round_proven, .part = -1};
-	if (round->survivors != NULL)
-		result->survivors = round->survivors + read->returned;
-	read->returned += nrows;
-	return batch != NULL;
+		result->rows = mt_engine_hide_deleted(read->engine, result->rows);
+	return result->rows != NULL;
 }
 
 bool

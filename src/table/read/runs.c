@@ -380,6 +380,22 @@ compare_lengths(const void *a, const void *b)
 	return (x->refs[0] > y->refs[0]) - (x->refs[0] < y->refs[0]);
 }
 
+static Sequence
+concatenate(const Merge *merge)
+{
+	int count = 0;
+
+	for (int r = 0; r < merge->nruns; r++)
+		count += merge->sequences[r].count;
+
+	Sequence all = make_sequence(merge->arena, count);
+
+	count = 0;
+	for (int r = 0; r < merge->nruns; count += merge->sequences[r++].count)
+		copy_rows(&all, count, &merge->sequences[r], 0, merge->sequences[r].count);
+	return all;
+}
+
 /* Results come in rising length, so they form a second sorted queue. */
 static Sequence
 merge_all(const Merge *merge)
@@ -451,7 +467,8 @@ mt_merge_runs(MtRunMerger *merger, const MtRun *runs, int nruns, bool find_repea
 	if (nruns > 1 || find_repeats)
 		pack_prefixes(&merge);
 
-	Sequence all = merge_all(&merge);
+	bool all_equal = merge.complete && merge.free_bits == 64;
+	Sequence all = all_equal && nruns > 1 ? concatenate(&merge) : merge_all(&merge);
 
 	return (MtInterleaving){runs, nruns, all.count, all.refs,
 							find_repeats ? list_repeats(&merge, &all) : NULL};

@@ -59,8 +59,8 @@ report_overflow(const Sums *sums)
 		 errmsg("sum in column \"%s\" of table \"%s\" is out of range for type %s",
 				NameStr(TupleDescAttr(schema->desc, sums->column)->attname),
 				get_rel_name(schema->relid), format_type_be(sums->type->oid)),
-		 errhint("Set \"mergetree.final\" to off to see the rows that are added up, "
-				 "and change the column to a wider type.")));
+		 errhint(
+			 "Set \"mergetree.final\" to off, then widen the column or delete some of the rows that are added up.")));
 }
 
 static void
