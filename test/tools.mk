@@ -26,6 +26,18 @@ test-clients:
 		--platform=node --external:pg-hstore --outdir=built --out-extension:.js=.cjs *.ts
 	@test/run test/clients/*.pl
 
+TOOLS += test-monitoring
+test-monitoring:
+	@$(SETUP) test prometheus prometheus-postgres-exporter
+	@test/run test/monitoring/prometheus.pl
+
+TOOLS += simulate
+simulate:
+	@$(SETUP)
+	@mkdir -p .build
+	@$(CC) -O2 -Isrc -o .build/simulate test/simulator/*.c src/merge/selector.c -lm
+	@.build/simulate
+
 TOOLS += test-arm64
 test-arm64:
 	@$(SETUP) test gcc-aarch64-linux-gnu qemu-user

@@ -318,6 +318,9 @@ choose_merge(const MtPlanner *planner, MtChoice *choice, const MtSelectorPart *p
 	retry_within(choice, selection.retry_after);
 	if (!mt_verdict_is_merge(selection.verdict))
 		return;
+	choice->first_insert_at =
+		planner->now -
+		(int64) (parts[selection.first].first_insert_age * USECS_PER_SEC);
 	choice->purpose = selection.count > 1 ? MT_PURPOSE_MERGE : MT_PURPOSE_DEAD_ROWS;
 	for (int i = 0; i < selection.count; i++)
 		choice->inputs =

@@ -32,6 +32,9 @@ typedef struct MtChoice
 	List *inputs; /* of MtEntry */
 	double bytes; /* to be written */
 
+	/* When the inputs' first rows were committed; 0 if their entries say it well. */
+	TimestampTz first_insert_at;
+
 	MtVerdict verdict;	   /* why the purpose is MT_PURPOSE_NONE */
 	double retry_after;	   /* seconds until time alone gives work, or -1 */
 	bool larger_merge_due; /* one that needs a worker for large merges */

@@ -1,19 +1,43 @@
 /*
  * selector.c
  *		The merge policy.  selector.h has the idea, docs/merges.md the figures.
+ *
+ * The constants were chosen with the simulator in test/simulator/.
  */
 #include <math.h>
 
 #include "merge/selector.h"
 
+#define MB (1024.0 * 1024)
+
 /* Below this, a part costs a query about the same whatever its size. */
-#define FIXED_BYTES 65536.0
+#define FIXED_BYTES (MB / 4)
+
+/* Between ranges of like gain, this much of a bit for each halving of the size. */
+#define SMALL_RANGE_BONUS 0.12
+
+/*
+ * A partition may have BASE_PARTS, one more for each doubling from its smallest
+ * part (counted as at least UNIT_BYTES) to its whole size, and BURST_PARTS more
+ * while two inserts have come within BURST_SECONDS.
+ */
+#define BASE_PARTS 3.0
+#define UNIT_BYTES (8 * MB)
+#define BURST_PARTS 1.0
+#define BURST_SECONDS 600.0
 
 /* No partition settles sooner after an insert. */
-#define MIN_IDLE_SECONDS 2.0
+#define MIN_IDLE_SECONDS 1.0
+
+/* A range settles after this many of the mean gaps between its parts. */
+#define IDLE_GAPS 12.0
+
+/* A partition whose rows all came within this time is taken to be one load. */
+#define LOAD_SECONDS 600.0
+#define LOAD_IDLE_SHARE 0.05
 
 /* Settling that gains little may write this much for each idle second. */
-#define SETTLE_BYTES_PER_SECOND (32.0 * 1024 * 1024)
+#define SETTLE_BYTES_PER_SECOND (64 * MB)
 
 /* A part with this share of dead rows is rewritten on its own. */
 #define DEAD_SHARE_TO_REWRITE 0.2
@@ -30,10 +54,17 @@ typedef struct Range
 	double score;
 } Range;
 
+/* How long ago a partition's first and last inserts came. */
+typedef struct History
+{
+	double age;
+	double idle;
+} History;
+
 /* What one pass over all ranges finds. */
 typedef struct Survey
 {
-	Range best;			 /* gains most */
+	Range best;			 /* by score */
 	Range settle;		 /* the longest that idleness has paid for */
 	double settle_after; /* seconds until there is such a range, or -1 */
 } Survey;
@@ -44,14 +75,17 @@ live_bytes(const MtSelectorPart *part)
 	return part->bytes * (1 - part->dead_share);
 }
 
-static double
-idle_seconds(const MtSelectorPart *parts, int nparts)
+static History
+history_of(const MtSelectorPart *parts, int nparts)
 {
-	double idle = INFINITY;
+	History history = {.idle = INFINITY};
 
 	for (int i = 0; i < nparts; i++)
-		idle = fmin(idle, parts[i].last_insert_age);
-	return idle;
+	{
+		history.age = fmax(history.age, parts[i].first_insert_age);
+		history.idle = fmin(history.idle, parts[i].last_insert_age);
+	}
+	return history;
 }
 
 /*
@@ -61,14 +95,29 @@ idle_seconds(const MtSelectorPart *parts, int nparts)
  * a logarithmic number of times.
  */
 static double
-idle_needed(const Range *range, double arrival_seconds)
+idle_needed(const Range *range, double arrival_seconds, History history)
 {
 	double width = exp2(range->gain);
-	double needed = fmax(MIN_IDLE_SECONDS, 3 * arrival_seconds / width);
+	double needed = IDLE_GAPS * arrival_seconds / width;
 
+	if (history.age - history.idle < LOAD_SECONDS)
+		needed = LOAD_IDLE_SHARE * (history.age - history.idle);
 	if (width < 2)
 		needed = fmax(needed, (2 - width) * range->bytes / SETTLE_BYTES_PER_SECOND);
-	return needed;
+	return fmax(needed, MIN_IDLE_SECONDS);
+}
+
+static void
+consider(Survey *survey, const Range *range, double oldest, History history)
+{
+	double wait = idle_needed(range, oldest - history.idle, history) - history.idle;
+
+	if (survey->best.count == 0 || range->score > survey->best.score)
+		survey->best = *range;
+	if (wait <= 0 && range->count > survey->settle.count)
+		survey->settle = *range;
+	if (wait > 0 && (survey->settle_after < 0 || wait < survey->settle_after))
+		survey->settle_after = wait;
 }
 
 static Survey
@@ -76,7 +125,7 @@ survey_ranges(const MtSelectorPart *parts, int nparts, int max_parts, double max
 {
 	Survey survey = {.settle_after = -1};
 	int start = nparts > WINDOW_PARTS ? nparts - WINDOW_PARTS : 0;
-	double idle = idle_seconds(parts, nparts);
+	History history = history_of(parts, nparts);
 	double weighted_logs[WINDOW_PARTS];
 
 	for (int i = start; i < nparts; i++)
@@ -105,26 +154,19 @@ survey_ranges(const MtSelectorPart *parts, int nparts, int max_parts, double max
 				continue;
 
 			double weight = range.bytes + range.count * FIXED_BYTES;
+			double size = log2(weight);
 
-			range.gain = log2(weight) - weighted_log / weight;
-			range.score = range.gain - 0 * log2(weight);
-			if (survey.best.count == 0 || range.score > survey.best.score)
-				survey.best = range;
-
-			double wait = idle_needed(&range, oldest - idle) - idle;
-
-			if (wait <= 0 && range.count > survey.settle.count)
-				survey.settle = range;
-			if (wait > 0 && (survey.settle_after < 0 || wait < survey.settle_after))
-				survey.settle_after = wait;
+			range.gain = size - weighted_log / weight;
+			range.score = range.gain - SMALL_RANGE_BONUS * size;
+			consider(&survey, &range, oldest, history);
 		}
 	}
 	return survey;
 }
 
 /*
- * Whether the parts that can still grow are too many.  The allowance rises with
- * the logarithm of the number of inserts that they hold.
+ * Whether the parts that can still grow are too many.  A good merge is taken a
+ * part earlier for each bit that it gains beyond two, and a poor one later.
  */
 static bool
 is_crowded(const MtSelectorPart *parts, int nparts, const MtSelectorLimits *limits,
@@ -133,9 +175,8 @@ is_crowded(const MtSelectorPart *parts, int nparts, const MtSelectorLimits *limi
 	int count = 0;
 	double total = 0;
 	double smallest = INFINITY;
-	double oldest = 0;
 
-	if (limits->crowded_parts > 0 && nparts > limits->crowded_parts / 2)
+	if (nparts > limits->crowded_parts / 2)
 		return true;
 	for (int i = 0; i < nparts; i++)
 	{
@@ -145,15 +186,14 @@ is_crowded(const MtSelectorPart *parts, int nparts, const MtSelectorLimits *limi
 			continue;
 		count++;
 		total += bytes;
-		oldest = fmax(oldest, parts[i].first_insert_age);
 		smallest = fmin(smallest, bytes);
 	}
-	if (count < 2)
-		return false;
 
-	double doublings = log2(1 + total / (smallest + 1048576));
+	double allowed = BASE_PARTS + log2(1 + total / (smallest + UNIT_BYTES));
 
-	return count + 0 * (gain - 2) > 3 + 0.7 * doublings;
+	if (parts[nparts - 2].last_insert_age < BURST_SECONDS)
+		allowed += BURST_PARTS;
+	return count >= 2 && count + (gain - 2) > allowed;
 }
 
 static MtSelection
@@ -192,7 +232,7 @@ choose_within(const MtSelectorPart *parts, int nparts, const MtSelectorLimits *l
 
 	if (survey.settle.count > 0)
 		return selection_of(MT_VERDICT_SETTLE, survey.settle);
-	if (survey.best.count > 0 && survey.best.gain >= 0.0 &&
+	if (survey.best.count > 0 &&
 		is_crowded(parts, nparts, limits, max_bytes, survey.best.gain))
 		return selection_of(MT_VERDICT_MERGE, survey.best);
 
@@ -229,7 +269,7 @@ mt_selector_choose(const MtSelectorPart *parts, int nparts,
 	bool fits_disk = wanted.bytes <= limits->disk_bytes;
 	MtSelection smaller = choose_within(parts, nparts, limits, available);
 
-	/* Settling in pieces would write the same bytes twice. */
+	/* Work in pieces would write the same bytes twice, unless it cannot wait. */
 	if (!mt_verdict_is_merge(smaller.verdict) || smaller.bytes > available ||
 		(fits_disk && smaller.verdict == MT_VERDICT_SETTLE))
 	{

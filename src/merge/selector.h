@@ -36,7 +36,7 @@ typedef struct MtSelectorLimits
 	double disk_bytes;	 /* what the free disk allows */
 	double worker_bytes; /* what the asking worker may take on */
 	int max_parts;		 /* 2 to MT_MAX_MERGE_PARTS */
-	int crowded_parts;	 /* inserts are delayed from this count; 0 for never */
+	int crowded_parts;	 /* inserts are delayed from this count */
 } MtSelectorLimits;
 
 typedef enum MtVerdict

@@ -46,7 +46,7 @@ nothing_to_merge(MtVerdict verdict)
 	const char *state = "nothing_to_merge";
 
 	if (verdict == MT_VERDICT_ONE_PART)
-		return (MtMergeState){state, "one_part", "the partition has one part"};
+		return (MtMergeState){state, "one_part", "one part cannot be merged further"};
 	if (verdict == MT_VERDICT_FULL_SIZE)
 		return (MtMergeState){state, "full_size",
 							  "any merge would exceed mergetree.max_part_size"};

@@ -114,6 +114,10 @@ mt_task_create(const MtSnapshot *table, const MtChoice *choice, bool expire)
 		.parts = palloc(sizeof(MtSnapshotPart) * list_length(choice->inputs))};
 	foreach (cell, choice->inputs)
 		add_input(task, mt_snapshot_find_part(table, ((MtEntry *) lfirst(cell))->id));
+	task->result.first_insert_at =
+		Max(task->result.first_insert_at, choice->first_insert_at);
+	task->result.last_insert_at =
+		Max(task->result.last_insert_at, choice->first_insert_at);
 	task->result.mutation_id =
 		Max(task->result.mutation_id, mt_newest_mutation(table->manifest));
 	task->versions =
