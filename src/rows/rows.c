@@ -110,6 +110,8 @@ mt_rows_insert(Relation rel, MtRowId id, const Datum *values, const bool *nulls,
 	const void *payload = fits ? (const void *) tuple->t_data : &item;
 	Size size = fits ? tuple->t_len : sizeof(item);
 
+	/* As in heap_insert(), the header stops being that of a composite Datum. */
+	tuple->t_data->t_infomask &= ~HEAP_XACT_MASK;
 	memcpy(tuple->t_data, &item.row, sizeof(item.row));
 	if (id == MT_NO_ROW_ID)
 		id = append_item(rel, 1, payload, size);
