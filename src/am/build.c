@@ -6,12 +6,10 @@
 
 #include "access/genam.h"
 #include "access/relscan.h"
-#include "access/sysattr.h"
 #include "catalog/index.h"
 #include "catalog/pg_am_d.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "optimizer/optimizer.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
 
@@ -34,24 +32,13 @@ typedef struct Former
 static void
 limit_to_indexed_columns(TupleTableSlot *slot, const IndexInfo *info)
 {
-	Bitmapset *attributes = NULL;
 	Bitmapset *columns = NULL;
 
-	pull_varattnos((Node *) info->ii_Expressions, 1, &attributes);
-	pull_varattnos((Node *) info->ii_Predicate, 1, &attributes);
-	for (int member = -1; (member = bms_next_member(attributes, member)) >= 0;)
-	{
-		int attnum = member + FirstLowInvalidHeapAttributeNumber;
-
-		if (attnum == InvalidAttrNumber)
-			return;
-		if (attnum > 0)
-			columns = bms_add_member(columns, attnum - 1);
-	}
 	for (int i = 0; i < info->ii_NumIndexAttrs; i++)
 		if (info->ii_IndexAttrNumbers[i] > 0)
 			columns = bms_add_member(columns, info->ii_IndexAttrNumbers[i] - 1);
-	mt_slot_limit_columns(slot, columns);
+	mt_slot_limit_to_inputs(slot, list_make2(info->ii_Expressions, info->ii_Predicate),
+							1, columns);
 }
 
 static void
@@ -94,6 +81,7 @@ typedef struct Build
 	Former former;
 	IndexBuildCallback callback;
 	void *callback_state;
+	bool keeps_history;
 } Build;
 
 static void
@@ -116,6 +104,9 @@ index_if_recently_dead(void *arg, MtRowId id, MtPatch patch)
 	if ((deleter != MT_XID_COMMITTED && deleter != MT_XID_OWN) ||
 		mt_xid_seen_by_all(build->rel, patch.stamp.xid))
 		return;
+	if (!build->keeps_history)
+		mt_history_keep(build->rel);
+	build->keeps_history = true;
 	if (mt_slot_fetch(build->former.slot, build->rel, id, SnapshotAny, NULL))
 		index_row(build, false);
 	else

@@ -14,6 +14,7 @@
 #include "tcop/utility.h"
 
 #include "am/callbacks.h"
+#include "am/slot.h"
 #include "schema/schema.h"
 #include "table/insert.h"
 #include "table/mask.h"
@@ -27,13 +28,54 @@ static ExecutorFinish_hook_type next_executor_finish;
 static ProcessUtility_hook_type next_process_utility;
 static get_relation_info_hook_type next_get_relation_info;
 
+/* A node that projects lets nobody else see its rows, so other columns can stay unread.
+ */
+static void
+limit_scan_columns(ScanState *scan, List *rechecks)
+{
+	const Plan *plan = scan->ps.plan;
+
+	if (scan->ps.ps_ProjInfo != NULL)
+		mt_slot_limit_to_inputs(scan->ss_ScanTupleSlot,
+								list_make3(plan->targetlist, plan->qual, rechecks),
+								((const Scan *) plan)->scanrelid, NULL);
+}
+
+static bool
+scans_our_table(const PlanState *node)
+{
+	return (IsA(node, SeqScanState) || IsA(node, IndexScanState) ||
+			IsA(node, BitmapHeapScanState)) &&
+		   ((const ScanState *) node)->ss_currentRelation->rd_tableam ==
+			   mt_am_routine();
+}
+
+static void
+adjust_scan(ScanState *scan)
+{
+	List *rechecks = NIL;
+
+	if (IsA(scan, IndexScanState))
+	{
+		const IndexScan *plan = (const IndexScan *) scan->ps.plan;
+
+		rechecks = list_make2(plan->indexqualorig, plan->indexorderbyorig);
+	}
+	else if (IsA(scan, BitmapHeapScanState))
+	{
+		rechecks = ((const BitmapHeapScan *) scan->ps.plan)->bitmapqualorig;
+
+		/* A bitmap's block numbers are not those of any file. */
+		mt_disable_bitmap_prefetch((BitmapHeapScanState *) scan);
+	}
+	limit_scan_columns(scan, rechecks);
+}
+
 static bool
 adjust_node(PlanState *node, void *context)
 {
-	/* A bitmap's block numbers are not those of any file. */
-	if (IsA(node, BitmapHeapScanState) &&
-		((ScanState *) node)->ss_currentRelation->rd_tableam == mt_am_routine())
-		mt_disable_bitmap_prefetch((BitmapHeapScanState *) node);
+	if (scans_our_table(node))
+		adjust_scan((ScanState *) node);
 	return planstate_tree_walker(node, adjust_node, context);
 }
 
@@ -44,7 +86,11 @@ start_executor(QueryDesc *query, int flags)
 	if (query->plannedstmt->parallelModeNeeded)
 		mt_insert_flush(NULL);
 	next_executor_start(query, flags);
+
+	MemoryContext caller = MemoryContextSwitchTo(query->estate->es_query_cxt);
+
 	adjust_node(query->planstate, NULL);
+	MemoryContextSwitchTo(caller);
 }
 
 static bool

@@ -38,4 +38,8 @@ extern void mt_slot_note_inserted(TupleTableSlot *slot, Relation rel, MtRowId id
  */
 extern void mt_slot_limit_columns(TupleTableSlot *slot, const Bitmapset *columns);
 
+/* The same for these columns and those that the expressions read from a relation. */
+extern void mt_slot_limit_to_inputs(TupleTableSlot *slot, List *expressions,
+									Index varno, Bitmapset *columns);
+
 #endif

@@ -19,6 +19,7 @@
 #include "merge/collect.h"
 #include "merge/settings.h"
 #include "table/entry.h"
+#include "table/fetch.h"
 #include "table/part_log.h"
 #include "table/snapshot.h"
 
@@ -117,6 +118,9 @@ remove_folded(const Collection *collection)
 bool
 mt_collect(Relation rel)
 {
+	if (!mt_history_begin_removal(rel))
+		return true;
+
 	MemoryContext scratch = AllocSetContextCreate(
 		CurrentMemoryContext, "mergetree collection", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(scratch);
@@ -142,5 +146,6 @@ mt_collect(Relation rel)
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+	mt_history_end_removal(rel);
 	return remains;
 }

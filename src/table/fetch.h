@@ -52,6 +52,16 @@ extern bool mt_row_is_dead(Relation rel, MtRowId id, TransactionId *deleted_by);
 extern int mt_row_read(MtFoundRow *row, int first, int end, const bool *wanted,
 					   int ncolumns, Datum *values, bool *nulls);
 
+/*
+ * Until the transaction ends, keep what only other backends' snapshots need, and let
+ * SnapshotAny find it.
+ */
+extern void mt_history_keep(Relation rel);
+
+/* Bracket the removal of old parts and rows.  False if someone keeps them. */
+extern bool mt_history_begin_removal(Relation rel);
+extern void mt_history_end_removal(Relation rel);
+
 /* Bounds of the ids in parts that were dropped or expired, and are still stored. */
 extern MtIdRange mt_dropped_ids(Relation rel);
 

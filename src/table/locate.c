@@ -5,6 +5,8 @@
 #include "compat.h"
 
 #include "access/xact.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
 #include "storage/proc.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
@@ -87,6 +89,10 @@ struct MtLocator
 	MtPartView *last_view;
 	MtArena *arena;
 	Neighbourhood near;
+
+	/* Unless a rollback has released the lock since. */
+	bool keeps_history;
+	uint64 history_generation;
 };
 
 /* Slots point at parts, so nothing here is freed before the transaction ends. */
@@ -404,6 +410,54 @@ mt_view_find(MtPartView *view, MtFoundRow *row)
 	return MT_ABSENT;
 }
 
+/* The fold lock is the same object's first. */
+#define HISTORY_LOCK 1
+
+static LOCKTAG
+history_lock_tag(Relation rel)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_OBJECT(tag, MyDatabaseId, RelationRelationId, RelationGetRelid(rel),
+					   HISTORY_LOCK);
+	return tag;
+}
+
+void
+mt_history_keep(Relation rel)
+{
+	MtLocator *locator = mt_locator_get(rel);
+	LOCKTAG tag = history_lock_tag(rel);
+
+	LockAcquire(&tag, ShareLock, false, false);
+	locator->keeps_history = true;
+	locator->history_generation = mt_insert_generation();
+}
+
+bool
+mt_history_begin_removal(Relation rel)
+{
+	LOCKTAG tag = history_lock_tag(rel);
+
+	return LockAcquire(&tag, RowExclusiveLock, false, true) != LOCKACQUIRE_NOT_AVAIL;
+}
+
+void
+mt_history_end_removal(Relation rel)
+{
+	LOCKTAG tag = history_lock_tag(rel);
+
+	LockRelease(&tag, RowExclusiveLock, false);
+}
+
+static bool
+is_kept(const MtLocator *locator, const MtEntry *retired)
+{
+	if (locator->keeps_history && locator->history_generation == mt_insert_generation())
+		return !mt_xid_seen_by_all(locator->rel, retired->xmax);
+	return !TransactionIdPrecedes(retired->xmax, MyProc->xmin);
+}
+
 bool
 mt_locator_find_retired(MtLocator *locator, MtFoundRow *row)
 {
@@ -415,7 +469,7 @@ mt_locator_find_retired(MtLocator *locator, MtFoundRow *row)
 		MtXidState added = mt_xid_state(entry->xmin);
 
 		if (!may_hold(entry, row->id) || !TransactionIdIsNormal(entry->xmax) ||
-			TransactionIdPrecedes(entry->xmax, MyProc->xmin) ||
+			!is_kept(locator, entry) ||
 			(added != MT_XID_COMMITTED && added != MT_XID_OWN))
 			continue;
 

@@ -39,7 +39,7 @@ extern uint64 mt_view_mutation_level(const MtPartView *view);
 extern MtPlacement mt_view_find(MtPartView *view, MtFoundRow *row);
 extern MtPlacement mt_view_find_nearby(MtPartView *view, MtFoundRow *row);
 
-/* Search the retired parts that this backend's snapshots keep in existence. */
+/* Search the retired parts that this backend keeps in existence. */
 extern bool mt_locator_find_retired(MtLocator *locator, MtFoundRow *row);
 
 /* Whether the id may be in a part that was dropped or expired, and is still stored. */
