@@ -160,8 +160,6 @@ parse_assignment(Mutation *mutation, ParseState *pstate, const ResTarget *target
 		refuse("assign to a generated column");
 
 	value = (Expr *) transformExpr(pstate, target->val, EXPR_KIND_UPDATE_SOURCE);
-	if (IsA(value, SetToDefault))
-		refuse("assign DEFAULT");
 	value = transformAssignedExpr(pstate, value, EXPR_KIND_UPDATE_TARGET, target->name,
 								  attnum, NIL, -1);
 	value = finish_expression(pstate, (Node *) value);

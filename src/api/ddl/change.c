@@ -197,7 +197,8 @@ mt_change_drop_column(MtDdl *statement, Oid relid, AttrNumber attnum)
 		if (option == MT_PARTITION_BY)
 			mt_change_pin(change);
 		else if (definition->options.engine != MT_ENGINE_PLAIN && option != MT_TTL &&
-				 option != MT_BLOOM_FILTER && change->pinned == NULL)
+				 option != MT_BLOOM_FILTER && change->edits.set.of[option] == NULL &&
+				 !change->edits.reset[option])
 			change->lost_column = MemoryContextStrdup(
 				statement->context, get_attname(relid, attnum, false));
 	}
