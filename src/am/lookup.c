@@ -100,6 +100,7 @@ static TransactionId
 find_deletable_entries(Relation rel, TM_IndexDeleteOp *operation)
 {
 	TransactionId newest = InvalidTransactionId;
+	int ndeletable = 0;
 
 	for (int i = 0; i < operation->ndeltids; i++)
 	{
@@ -107,12 +108,15 @@ find_deletable_entries(Relation rel, TM_IndexDeleteOp *operation)
 		TM_IndexStatus *status = &operation->status[entry->id];
 		TransactionId deleter;
 
-		if (mt_row_is_dead(rel, mt_id_from_tid(&entry->tid), &deleter))
-			status->knowndeletable = true;
-		if (status->knowndeletable && TransactionIdIsNormal(deleter) &&
-			TransactionIdFollows(deleter, newest))
+		if (!mt_row_is_dead(rel, mt_id_from_tid(&entry->tid), &deleter) &&
+			!status->knowndeletable)
+			continue;
+		status->knowndeletable = true;
+		operation->deltids[ndeletable++] = *entry;
+		if (TransactionIdIsNormal(deleter) && TransactionIdFollows(deleter, newest))
 			newest = deleter;
 	}
+	operation->ndeltids = ndeletable;
 	return newest;
 }
 
