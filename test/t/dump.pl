@@ -38,11 +38,11 @@ sub contents
 	my ($database, $tables) = @_;
 	return $node->safe_psql(
 		$database, qq{
-		SELECT relname, amname, reloptions,
-			query_to_xml(format('SELECT t::text FROM %I t ORDER BY 1', relname), true, true, '')
+		SELECT format('SELECT %L, %L, %L, array_agg(t ORDER BY t) FROM %I t',
+			relname, amname, reloptions, relname)
 		FROM pg_class c LEFT JOIN pg_am a ON a.oid = relam
 		WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'm', 'p')
-			AND relname ~ '$tables' ORDER BY 1});
+			AND relname ~ '$tables' ORDER BY relname \\gexec});
 }
 
 my $directory = PostgreSQL::Test::Utils::tempdir();
