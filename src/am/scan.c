@@ -89,6 +89,10 @@ begin_scan(Relation rel, Snapshot snapshot, int nkeys, ScanKey keys,
 	scan->rs_flags = flags;
 	scan->rs_parallel = parallel;
 	scan->rs_nkeys = nkeys;
+
+	/* Such a scan sees no uncommitted row, and its caller reads whom to wait for. */
+	if (snapshot != NULL && snapshot->snapshot_type == SNAPSHOT_DIRTY)
+		snapshot->xmin = snapshot->xmax = InvalidTransactionId;
 	if (nkeys > 0)
 	{
 		scan->rs_key = palloc(nkeys * sizeof(ScanKeyData));

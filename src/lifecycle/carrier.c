@@ -127,7 +127,12 @@ point_at(Oid carrier, RelFileLocator file)
 {
 	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
 	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(carrier));
+	Relation rel = table_open(carrier, NoLock);
 	Form_pg_class row;
+
+	/* Its storage will not be new, and so has no sync pending at commit. */
+	rel->rd_createSubid = InvalidSubTransactionId;
+	table_close(rel, NoLock);
 
 	if (!tuple)
 		elog(ERROR, "cache lookup failed for relation %u", carrier);

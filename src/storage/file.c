@@ -13,6 +13,7 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
+#include "access/xlogutils.h"
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
 #include "catalog/storage_xlog.h"
@@ -99,7 +100,11 @@ log_and_write(RelFileLocator file, BlockNumber block, char *pages, int npages)
 	if (block == 0)
 	{
 		log_smgrcreate(&file, MAIN_FORKNUM);
-		log_pages(file, block, pages, npages);
+		XLogBeginInsert();
+		XLogRegisterBlock(0, &file, MAIN_FORKNUM, 0, pages,
+						  REGBUF_FORCE_IMAGE | REGBUF_STANDARD);
+		XLogInsert(MT_RMGR_ID, MT_WAL_LABEL);
+		PageSetLSN(pages, XactLastRecEnd);
 		XLogFlush(XactLastRecEnd);
 		smgrcreate(smgr, MAIN_FORKNUM, false);
 	}
@@ -213,6 +218,18 @@ mt_file_unlink(const RelFileLocator *files, int nfiles)
 		}
 	}
 	DropRelationFiles((RelFileLocator *) files, nfiles, false);
+}
+
+/* Labels are read from the file system, also right after a promotion. */
+void
+mt_file_redo_label(XLogReaderState *record)
+{
+	Buffer buffer;
+
+	if (XLogReadBufferForRedo(record, 0, &buffer) != BLK_RESTORED)
+		elog(PANIC, "mergetree label record has no page image");
+	FlushOneBuffer(buffer);
+	UnlockReleaseBuffer(buffer);
 }
 
 void

@@ -51,6 +51,8 @@ extern void mt_file_append(RelFileLocator file, BlockNumber block, char *pages,
 
 /* Unlink at once, on standbys too. */
 extern void mt_file_unlink(const RelFileLocator *files, int nfiles);
+
+extern void mt_file_redo_label(XLogReaderState *record);
 extern void mt_file_redo_unlink(XLogReaderState *record);
 
 /* Whether the file exists and still is the blob's: numbers are reused in time. */

@@ -41,6 +41,9 @@ redo(XLogReaderState *record)
 		case MT_WAL_DROP_FILES:
 			mt_file_redo_unlink(record);
 			break;
+		case MT_WAL_LABEL:
+			mt_file_redo_label(record);
+			break;
 		case MT_WAL_CHANGE:
 			break;
 		default:
@@ -77,6 +80,8 @@ identify(uint8 info)
 			return "DROP_FILES";
 		case MT_WAL_CHANGE:
 			return "CHANGE";
+		case MT_WAL_LABEL:
+			return "LABEL";
 		default:
 			return NULL;
 	}

@@ -15,6 +15,7 @@
 #define MT_WAL_CONFLICT 0x10   /* old snapshots on standbys must end */
 #define MT_WAL_DROP_FILES 0x20 /* part files were unlinked */
 #define MT_WAL_CHANGE 0x30	   /* a changed row, for logical decoding only */
+#define MT_WAL_LABEL 0x40	   /* the first page of a part file */
 
 typedef void (*MtWalDecoder)(struct LogicalDecodingContext *context,
 							 struct XLogRecordBuffer *record);
