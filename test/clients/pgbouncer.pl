@@ -42,7 +42,13 @@ END
 
 my $pooler = IPC::Run::start([ '/usr/sbin/pgbouncer', "$directory/pgbouncer.ini" ],
 	'>&', 'tmp_check/log/pgbouncer.log');
-END { $pooler->kill_kill if $pooler; }
+
+END
+{
+	local $? = 0;
+	$pooler->kill_kill if $pooler;
+}
+
 for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
 {
 	last if -S "$directory/.s.PGSQL.6432";

@@ -13,7 +13,7 @@ SELECT floor(power(1000, random()))::int AS site_id,
            || floor(power(20000, random())) AS path,
        floor(power(5000, random()))::int AS load_ms,
        (CASE WHEN random() < 0.03 THEN random() * 200 END)::numeric(10, 2) AS revenue
-FROM generate_series(1, :rows) i;
+FROM generate_series(0, :rows - 1) i;
 CREATE INDEX ON visits_heap (site_id, viewed_at);
 
 \echo Copying them into a mergetree table:
