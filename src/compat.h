@@ -244,6 +244,12 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define MT_MY_PROC_NUMBER (MyProc->pgprocno)
 #endif
 
+/* Expressions */
+
+#if PG_VERSION_NUM >= 180000
+#define lc_ctype_is_c(collation) (pg_newlocale_from_collation(collation)->ctype_is_c)
+#endif
+
 /* Planner and executor */
 
 /* Needs utils/pg_locale.h. */

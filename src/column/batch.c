@@ -79,3 +79,14 @@ mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
 	selection->rows = rows;
 	return &selection->batch;
 }
+
+const MtBatch *
+mt_batch_parent(const MtBatch *batch, const MtRow **rows)
+{
+	const Selection *selection = (const Selection *) batch;
+
+	if (batch->load != load_selected)
+		return NULL;
+	*rows = selection->rows;
+	return selection->parent;
+}

@@ -50,4 +50,7 @@ extern const MtRow *mt_rows_compose(MtArena *arena, const MtRow *outer,
 /* A batch of the given rows, which ascend strictly.  It keeps the array. */
 extern MtBatch *mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows);
 
+/* The batch and rows that mt_batch_select made this one from, or NULL. */
+extern const MtBatch *mt_batch_parent(const MtBatch *batch, const MtRow **rows);
+
 #endif

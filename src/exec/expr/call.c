@@ -1,0 +1,252 @@
+/*
+ * call.c
+ *		Call a function over vectors: by its kernel, or else by PostgreSQL.
+ */
+#include "compat.h"
+
+#include "catalog/objectaccess.h"
+#include "catalog/pg_proc.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
+#include "utils/fmgrtab.h"
+#include "utils/lsyscache.h"
+
+#include "exec/expr/kernel.h"
+
+static const MtKernel *const kernel_tables[] = {
+	mt_compare_kernels, mt_integer_kernels,	 mt_float_kernels,
+	mt_numeric_kernels, mt_datetime_kernels, mt_text_kernels,
+	mt_like_kernels,	mt_regex_kernels,	 mt_jsonb_kernels,
+};
+
+const MtKernel *
+mt_kernel_find(Oid function)
+{
+	for (size_t t = 0; t < lengthof(kernel_tables); t++)
+		for (const MtKernel *kernel = kernel_tables[t]; OidIsValid(kernel->function);
+			 kernel++)
+			if (kernel->function == function)
+				return kernel;
+	return NULL;
+}
+
+/* Arguments that share their codes, or are constant, need no more than their entries.
+ */
+static MtVector
+choose_layout(const MtExpr *expr, const MtVector *const *args, int nrows)
+{
+	const MtVector by_row = {.shape = MT_FLAT, .nentries = nrows};
+	MtVector layout = {.shape = MT_CONSTANT, .nentries = 1};
+
+	if (expr->is_volatile)
+		return by_row;
+	for (int a = 0; a < expr->nargs; a++)
+	{
+		const MtVector *arg = args[a];
+
+		if (arg->shape == MT_CONSTANT || mt_is_scalar(arg))
+			continue;
+		if (arg->shape == MT_FLAT || arg->nentries > nrows)
+			return by_row;
+		if (layout.shape == MT_CONSTANT)
+			layout = *arg;
+		else if (layout.codes != arg->codes || layout.nentries != arg->nentries)
+			return by_row;
+	}
+	return layout;
+}
+
+static const bool *
+either_null(MtArena *arena, const bool *a, const bool *b, int n)
+{
+	if (a == NULL || b == NULL || a == b)
+		return a != NULL ? a : b;
+
+	bool *restrict nulls = mt_arena_array(arena, bool, n);
+
+	for (int i = 0; i < n; i++)
+		((uint8 *) nulls)[i] = ((const uint8 *) a)[i] | ((const uint8 *) b)[i];
+	return nulls;
+}
+
+void
+mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch)
+{
+	MtArena *arena = batch->arena;
+	const MtVector **args = mt_arena_array(arena, const MtVector *, expr->nargs);
+
+	for (int a = 0; a < expr->nargs; a++)
+		args[a] = mt_expr_eval(expr->args[a], batch);
+	*call = (MtCall){.expr = expr,
+					 .arena = arena,
+					 .args = args,
+					 .layout = choose_layout(expr, args, batch->nrows)};
+	call->n = call->layout.nentries;
+
+	for (int a = 0; a < expr->nargs; a++)
+	{
+		bool scalar = (args[a]->shape == MT_CONSTANT || mt_is_scalar(args[a])) &&
+					  (!expr->is_volatile || expr->args[a]->invariant);
+
+		if (!scalar && call->layout.shape == MT_FLAT)
+			args[a] = mt_vector_flatten(arena, args[a], call->n);
+
+		MtVector *entries = mt_vector_copy(arena, args[a]);
+
+		entries->shape = MT_FLAT;
+		entries->codes = NULL;
+		entries->nentries = scalar ? 1 : call->n;
+		args[a] = entries;
+		if (!scalar)
+			call->nulls = either_null(arena, call->nulls, entries->nulls, call->n);
+		else if (mt_vector_entry_is_null(entries, 0))
+			call->nulls = memset(mt_arena_alloc(arena, call->n), true, call->n);
+		else
+			entries->nulls = NULL;
+	}
+}
+
+const MtVector *
+mt_call_finish(const MtCall *call, const MtVector *entries, int nrows)
+{
+	const MtVector *layout = &call->layout;
+
+	if (layout->shape == MT_FLAT || entries->shape == MT_CONSTANT)
+		return entries;
+
+	MtVector *result =
+		mt_vector_copy(call->arena, mt_vector_flatten(call->arena, entries, call->n));
+
+	result->shape = layout->shape;
+	result->codes = layout->codes;
+	result->all_entries_used = layout->all_entries_used;
+	return result;
+}
+
+/* Is the kernel ready to run?  It is never given a call without values. */
+static bool
+prepare_kernel(MtCall *call)
+{
+	MtExpr *expr = call->expr;
+	const MtKernel *kernel = expr->kernel;
+
+	if (kernel == NULL || (call->nulls && !memchr(call->nulls, false, call->n)))
+		return false;
+	call->variant = kernel->variant;
+	if (kernel->prepare == NULL)
+		return true;
+	if (!expr->is_prepared)
+	{
+		MemoryContext caller =
+			MemoryContextSwitchTo(mt_arena_context(expr->scope->scan_arena));
+
+		expr->prepared = kernel->prepare(call);
+		expr->is_prepared = true;
+		MemoryContextSwitchTo(caller);
+	}
+	call->prepared = expr->prepared;
+	return call->prepared != NULL;
+}
+
+/* Make a kernel's result null wherever an argument is. */
+static const MtVector *
+mark_nulls(const MtCall *call, const MtVector *entries)
+{
+	if (call->nulls == NULL || entries->nulls == call->nulls)
+		return entries;
+
+	MtVector *result =
+		mt_vector_copy(call->arena, mt_vector_flatten(call->arena, entries, call->n));
+
+	result->nulls = either_null(call->arena, call->nulls, result->nulls, call->n);
+	return result;
+}
+
+static const MtVector *
+compute_call(MtExpr *expr, MtBatch *batch)
+{
+	const MtVector *result = NULL;
+	MtCall call;
+
+	mt_call_begin(&call, expr, batch);
+	if (prepare_kernel(&call))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(call.arena));
+
+		result = expr->kernel->compute(&call);
+		MemoryContextSwitchTo(caller);
+	}
+	result =
+		result ? mark_nulls(&call, result) : mt_fallback_compute(&call, batch->nrows);
+	return mt_call_finish(&call, result, batch->nrows);
+}
+
+static MtTruth
+decide_call(MtExpr *expr, MtBatch *batch)
+{
+	MtArena *arena = batch->arena;
+	MtTruth truth = {0};
+	MtCall call;
+
+	mt_call_begin(&call, expr, batch);
+	if (prepare_kernel(&call))
+	{
+		MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+
+		truth.yes = expr->kernel->test(&call);
+		MemoryContextSwitchTo(caller);
+	}
+	if (truth.yes == NULL)
+		truth =
+			mt_truth_of_vector(arena, mt_fallback_compute(&call, batch->nrows), call.n);
+	else if (call.nulls != NULL)
+	{
+		truth.unknown = mt_bits_from_bools(arena, call.nulls, call.n);
+		truth.yes = mt_bits_without(arena, truth.yes, truth.unknown, call.n);
+	}
+	return (MtTruth){mt_bits_by_row(arena, truth.yes, &call.layout, batch->nrows),
+					 mt_bits_by_row(arena, truth.unknown, &call.layout, batch->nrows)};
+}
+
+void
+mt_call_use_kernel(MtExpr *expr, const MtKernel *kernel)
+{
+	for (int a = 0; a < expr->nargs && kernel != NULL; a++)
+		if ((kernel->fixed & MT_ARG(a)) && !expr->args[a]->invariant)
+			kernel = NULL;
+	expr->kernel = kernel;
+	expr->infallible = kernel != NULL && kernel->infallible;
+	if (kernel != NULL && kernel->test != NULL)
+		expr->decide = decide_call;
+	else
+		expr->compute = compute_call;
+	if (kernel == NULL)
+		expr->scope->fallbacks = lappend(expr->scope->fallbacks, expr->source);
+}
+
+void
+mt_check_function_use(Oid function)
+{
+	AclResult access = mt_function_aclcheck(function, GetUserId(), ACL_EXECUTE);
+
+	if (access != ACLCHECK_OK)
+		aclcheck_error(access, OBJECT_FUNCTION, get_func_name(function));
+	InvokeFunctionExecuteHook(function);
+}
+
+void
+mt_build_call(MtExpr *expr, Oid function, Oid collation, List *args)
+{
+	/* PostgreSQL's executor keeps the statistics of users' functions. */
+	if (function > fmgr_last_builtin_oid)
+	{
+		mt_build_opaque(expr);
+		return;
+	}
+	mt_check_function_use(function);
+	mt_expr_compile_args(expr, args);
+	expr->collation = collation;
+	expr->is_volatile |= func_volatile(function) == PROVOLATILE_VOLATILE;
+	expr->fallback = mt_fallback_for_function(expr, function);
+	mt_call_use_kernel(expr, mt_kernel_find(function));
+}

@@ -1,0 +1,377 @@
+/*
+ * compare.c
+ *		Kernels for the six comparisons.
+ */
+#include "compat.h"
+
+#include "catalog/pg_type.h"
+#include "utils/date.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_locale.h"
+#include "utils/timestamp.h"
+
+#include "column/decimal.h"
+#include "column/simd.h"
+#include "exec/expr/compare.h"
+#include "exec/expr/words.h"
+
+static int
+commuted(int outcomes)
+{
+	return (outcomes & MT_EQUAL) | (outcomes & MT_LESS ? MT_GREATER : 0) |
+		   (outcomes & MT_GREATER ? MT_LESS : 0);
+}
+
+const uint64 *
+mt_words_between(MtArena *arena, const MtVector *vector, int128 low, int128 high)
+{
+	int64 min = vector->bounded ? vector->min : PG_INT64_MIN;
+	int64 max = vector->bounded ? vector->max : PG_INT64_MAX;
+
+	low = Max(low, min);
+	high = Min(high, max);
+	if (low > high || (low == min && high == max))
+		return mt_bits_filled(arena, vector->nentries, low <= high);
+	return mt_bits_in_range(arena, vector->ints, vector->nentries, (int64) low,
+							(int64) high);
+}
+
+/* Compare with a value that equals the words from first to last, which may be none. */
+static const uint64 *
+test_against(MtArena *arena, const MtVector *vector, int outcomes, int128 first,
+			 int128 last)
+{
+	if (outcomes == MT_UNEQUAL)
+		return mt_bits_not(arena, mt_words_between(arena, vector, first, last),
+						   vector->nentries);
+	return mt_words_between(arena, vector,
+							outcomes & MT_LESS	  ? PG_INT64_MIN
+							: outcomes & MT_EQUAL ? first
+												  : last + 1,
+							outcomes & MT_GREATER ? PG_INT64_MAX
+							: outcomes & MT_EQUAL ? last
+												  : first - 1);
+}
+
+static MT_KERNEL void
+compare_words(uint8 *restrict out, bool equal, const MtVector *a, const MtVector *b,
+			  int n)
+{
+	if (equal)
+		MT_FOR_PAIRS(int64, a, b, n, out[i] = x == y);
+	else
+		MT_FOR_PAIRS(int64, a, b, n, out[i] = x < y);
+}
+
+/* NaN equals itself and is greater than all else. */
+static MT_KERNEL void
+compare_floats(uint8 *restrict out, bool equal, const MtVector *a, const MtVector *b,
+			   int n)
+{
+	if (equal)
+		MT_FOR_PAIRS(double, a, b, n, out[i] = (x == y) | ((x != x) & (y != y)));
+	else
+		MT_FOR_PAIRS(double, a, b, n, out[i] = (x == x) & !(x >= y));
+}
+
+/* Each comparison is "equal" or "less", perhaps commuted, perhaps negated. */
+static const uint64 *
+test_pairs(const MtCall *call, const MtVector *a, const MtVector *b)
+{
+	int outcomes = call->variant & MT_OUTCOMES;
+	bool negated = (outcomes & (outcomes - 1)) != 0;
+	int single = negated ? outcomes ^ MT_OUTCOMES : outcomes;
+	bool *out = mt_arena_array(call->arena, bool, call->n);
+
+	(a->rep == MT_REP_FLOAT ? compare_floats : compare_words)(
+		(uint8 *) out, single == MT_EQUAL, single == MT_GREATER ? b : a,
+		single == MT_GREATER ? a : b, call->n);
+
+	const uint64 *bits = mt_bits_from_bools(call->arena, out, call->n);
+
+	return negated ? mt_bits_not(call->arena, bits, call->n) : bits;
+}
+
+static const uint64 *
+test_floats(const MtCall *call)
+{
+	return test_pairs(call, call->args[0], call->args[1]);
+}
+
+/* Integers are decimals of scale zero. */
+static const uint64 *
+test_words(const MtCall *call)
+{
+	const MtVector *a = call->args[0];
+	const MtVector *b = call->args[1];
+	int outcomes = call->variant & MT_OUTCOMES;
+
+	if (a->rep == MT_REP_POINTER || b->rep == MT_REP_POINTER)
+		return NULL;
+	if (!mt_is_scalar(b) && mt_is_scalar(a))
+	{
+		a = call->args[1];
+		b = call->args[0];
+		outcomes = commuted(outcomes);
+	}
+	if (mt_is_scalar(b) && a->scale >= b->scale)
+	{
+		int128 value = (int128) b->ints[0] * mt_powers_of_ten[a->scale - b->scale];
+
+		return test_against(call->arena, a, outcomes, value, value);
+	}
+	if (mt_is_scalar(b))
+	{
+		int64 unit = mt_powers_of_ten[b->scale - a->scale];
+		int64 below = mt_floor_divide(b->ints[0], unit);
+
+		return test_against(call->arena, a, outcomes, below + (b->ints[0] % unit != 0),
+							below);
+	}
+	if (a->scale < b->scale)
+		a = mt_words_affine(call->arena, a, mt_powers_of_ten[b->scale - a->scale], 0);
+	else if (b->scale < a->scale)
+		b = mt_words_affine(call->arena, b, mt_powers_of_ten[a->scale - b->scale], 0);
+	return a != NULL && b != NULL ? test_pairs(call, a, b) : NULL;
+}
+
+static inline int
+outcome_of(int128 difference)
+{
+	return difference < 0 ? MT_LESS : difference > 0 ? MT_GREATER : MT_EQUAL;
+}
+
+/* The words of a column that equal a date or timestamp of another type. */
+typedef struct EqualWords
+{
+	int64 limit; /* this holds for words from -limit to limit */
+	int64 first;
+	int64 last;
+} EqualWords;
+
+/* The first word that is not less than the value, or is greater than it. */
+static int64
+bisect(PGFunction compare, Datum value, int64 limit, int threshold)
+{
+	int64 low = -limit;
+	int64 high = limit + 1;
+
+	while (low < high)
+	{
+		int64 middle = low + (high - low) / 2;
+
+		if (DatumGetInt32(DirectFunctionCall2(compare, Int64GetDatum(middle), value)) >=
+			threshold)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static void *
+find_equal_words(const MtCall *call)
+{
+	Oid left = call->expr->args[0]->type.oid;
+	Oid right = call->expr->args[1]->type.oid;
+	Datum value = call->args[1]->datums[0];
+	EqualWords *words = palloc(sizeof(EqualWords));
+	PGFunction compare;
+
+	if (left == DATEOID)
+		compare = right == TIMESTAMPOID ? date_cmp_timestamp : date_cmp_timestamptz;
+	else if (left == TIMESTAMPOID)
+		compare = timestamp_cmp_date;
+	else
+		compare = right == DATEOID ? timestamptz_cmp_date : timestamptz_cmp_timestamp;
+	words->limit = MT_ORDINARY_DAYS * (left == DATEOID ? 1 : USECS_PER_DAY);
+	words->first = bisect(compare, value, words->limit, 0);
+	words->last = bisect(compare, value, words->limit, 1) - 1;
+	return words;
+}
+
+static const uint64 *
+test_across_types(const MtCall *call)
+{
+	const EqualWords *words = call->prepared;
+	const MtVector *column =
+		mt_words_within(call->arena, call->args[0], -words->limit, words->limit);
+
+	if (column == NULL)
+		return NULL;
+	return test_against(call->arena, column, call->variant & MT_OUTCOMES, words->first,
+						words->last);
+}
+
+static inline int128
+interval_span(const MtVector *intervals, int i)
+{
+	const Interval *interval =
+		DatumGetIntervalP(intervals->datums[mt_arg_index(intervals, i)]);
+
+	return ((int128) interval->month * DAYS_PER_MONTH + interval->day) * USECS_PER_DAY +
+		   interval->time;
+}
+
+static const uint64 *
+test_intervals(const MtCall *call)
+{
+	bool *out = mt_arena_array(call->arena, bool, call->n);
+
+	for (int i = 0; i < call->n; i++)
+		out[i] = !mt_call_is_null(call, i) &&
+				 (call->variant & outcome_of(interval_span(call->args[0], i) -
+											 interval_span(call->args[1], i)));
+	return mt_bits_from_bools(call->arena, out, call->n);
+}
+
+bool
+mt_collation_is_deterministic(Oid collation)
+{
+	return OidIsValid(collation) && get_collation_isdeterministic(collation);
+}
+
+static bool
+compares_bytes(int variant, Oid collation)
+{
+	int comparand = variant & ~MT_OUTCOMES;
+	int outcomes = variant & MT_OUTCOMES;
+
+	if (comparand != MT_AS_TEXT && comparand != MT_AS_PADDED_TEXT)
+		return true;
+	if (outcomes == MT_EQUAL || outcomes == MT_UNEQUAL)
+		return mt_collation_is_deterministic(collation);
+	return OidIsValid(collation) && mt_collation_is_c(collation);
+}
+
+static void *
+check_collation(const MtCall *call)
+{
+	return compares_bytes(call->variant, call->expr->collation) ? call->expr : NULL;
+}
+
+static pg_attribute_always_inline void
+equal_to_scalar(bool *out, const MtCall *call, MtComparand comparand)
+{
+	const Datum *values = call->args[0]->datums;
+	const bool *nulls = call->nulls;
+	MtBytes wanted = mt_compared_bytes(comparand, call->args[1]->datums[0]);
+	int n = call->n;
+
+	if (wanted.length == 0)
+		for (int i = 0; i < n; i++)
+			out[i] = !(nulls && nulls[i]) &&
+					 mt_compared_bytes(comparand, values[i]).length == 0;
+	else
+		for (int i = 0; i < n; i++)
+			out[i] = !(nulls && nulls[i]) &&
+					 mt_bytes_equal(wanted, mt_compared_bytes(comparand, values[i]));
+}
+
+static const uint64 *
+test_bytes(const MtCall *call)
+{
+	const MtVector *a = call->args[0];
+	const MtVector *b = call->args[1];
+	MtComparand comparand = call->variant & ~MT_OUTCOMES;
+	int outcomes = call->variant & MT_OUTCOMES;
+	bool *out = mt_arena_array0(call->arena, bool, call->n);
+
+	if (mt_is_scalar(b) && (outcomes == MT_EQUAL || outcomes == MT_UNEQUAL))
+	{
+		if (comparand == MT_AS_TEXT)
+			equal_to_scalar(out, call, MT_AS_TEXT);
+		else
+			equal_to_scalar(out, call, comparand);
+
+		const uint64 *bits = mt_bits_from_bools(call->arena, out, call->n);
+
+		return outcomes == MT_EQUAL ? bits : mt_bits_not(call->arena, bits, call->n);
+	}
+	for (int i = 0; i < call->n; i++)
+	{
+		if (mt_call_is_null(call, i))
+			continue;
+
+		MtBytes x = mt_compared_bytes(comparand, a->datums[mt_arg_index(a, i)]);
+		MtBytes y = mt_compared_bytes(comparand, b->datums[mt_arg_index(b, i)]);
+		int order = memcmp(x.data, y.data, Min(x.length, y.length));
+
+		out[i] = outcomes & outcome_of(order != 0 ? order : x.length - y.length);
+	}
+	return mt_bits_from_bools(call->arena, out, call->n);
+}
+
+MtComparand
+mt_comparand_of(Oid function, Oid collation, int outcomes)
+{
+	const MtKernel *kernel = mt_kernel_find(function);
+
+	if (kernel == NULL || (kernel->test != test_words && kernel->test != test_bytes) ||
+		(kernel->variant & MT_OUTCOMES) != outcomes ||
+		!compares_bytes(kernel->variant, collation))
+		return MT_AS_OTHER;
+	return kernel->variant & ~MT_OUTCOMES;
+}
+
+#define ONE(function, outcomes, comparand, ...)                                        \
+	{                                                                                  \
+		function, .variant = (outcomes) | (comparand), .infallible = true, __VA_ARGS__ \
+	}
+
+#define EQUALITY(prefix, suffix, ...)                                                  \
+	ONE(F_##prefix##EQ##suffix, MT_EQUAL, __VA_ARGS__),                                \
+		ONE(F_##prefix##NE##suffix, MT_UNEQUAL, __VA_ARGS__)
+
+#define ORDER(prefix, suffix, ...)                                                     \
+	ONE(F_##prefix##LT##suffix, MT_LESS, __VA_ARGS__),                                 \
+		ONE(F_##prefix##LE##suffix, MT_LESS | MT_EQUAL, __VA_ARGS__),                  \
+		ONE(F_##prefix##GT##suffix, MT_GREATER, __VA_ARGS__),                          \
+		ONE(F_##prefix##GE##suffix, MT_GREATER | MT_EQUAL, __VA_ARGS__)
+
+#define ALL(...) EQUALITY(__VA_ARGS__), ORDER(__VA_ARGS__)
+#define WORDS(prefix) ALL(prefix, , MT_AS_WORD, .test = test_words)
+#define FLOATS(prefix) ALL(prefix, , MT_AS_OTHER, .test = test_floats)
+#define ACROSS(prefix, suffix)                                                         \
+	ALL(prefix, suffix, MT_AS_OTHER, .test = test_across_types, .fixed = MT_ARG(1),    \
+		.prepare = find_equal_words)
+
+const MtKernel mt_compare_kernels[] = {
+	WORDS(INT4),
+	WORDS(INT8),
+	WORDS(INT2),
+	WORDS(INT24),
+	WORDS(INT28),
+	WORDS(INT42),
+	WORDS(INT48),
+	WORDS(INT82),
+	WORDS(INT84),
+	WORDS(BOOL),
+	WORDS(CASH_),
+	WORDS(DATE_),
+	WORDS(TIME_),
+	WORDS(TIMESTAMP_),
+	WORDS(TIMESTAMPTZ_),
+	EQUALITY(ENUM_, , MT_AS_WORD, .test = test_words),
+	EQUALITY(OID, , MT_AS_WORD, .test = test_words),
+	EQUALITY(CHAR, , MT_AS_WORD, .test = test_words),
+	ALL(NUMERIC_, , MT_AS_DECIMAL, .test = test_words),
+	FLOATS(FLOAT4),
+	FLOATS(FLOAT8),
+	FLOATS(FLOAT48),
+	FLOATS(FLOAT84),
+	ACROSS(DATE_, _TIMESTAMP),
+	ACROSS(DATE_, _TIMESTAMPTZ),
+	ACROSS(TIMESTAMP_, _DATE),
+	ACROSS(TIMESTAMPTZ_, _DATE),
+	ACROSS(TIMESTAMPTZ_, _TIMESTAMP),
+	ALL(INTERVAL_, , MT_AS_OTHER, .test = test_intervals),
+	EQUALITY(TEXT, , MT_AS_TEXT, .test = test_bytes, .prepare = check_collation),
+	ORDER(TEXT_, , MT_AS_TEXT, .test = test_bytes, .prepare = check_collation),
+	ALL(BPCHAR, , MT_AS_PADDED_TEXT, .test = test_bytes, .prepare = check_collation),
+	ALL(BYTEA, , MT_AS_BYTEA, .test = test_bytes),
+	ALL(UUID_, , MT_AS_UUID, .test = test_bytes),
+	{InvalidOid},
+};

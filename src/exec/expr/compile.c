@@ -1,0 +1,201 @@
+/*
+ * compile.c
+ *		Scopes, and the choice of a builder for each node.
+ */
+#include "compat.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+
+#include "exec/expr/kernel.h"
+
+/* Keeps the search for common subexpressions linear in a huge expression. */
+#define MAX_SHARED_NODES 256
+
+MtExprScope *
+mt_expr_scope_create(PlanState *parent)
+{
+	MtExprScope *scope = palloc0(sizeof(MtExprScope));
+
+	scope->parent = parent;
+	scope->context = CurrentMemoryContext;
+	scope->constants = mt_arena_create();
+	scope->scan_arena = mt_arena_create();
+	return scope;
+}
+
+void
+mt_expr_scope_next_batch(MtExprScope *scope)
+{
+	scope->batch_number++;
+}
+
+void
+mt_expr_scope_rescan(MtExprScope *scope)
+{
+	ListCell *cell;
+
+	foreach (cell, scope->nodes)
+	{
+		MtExpr *expr = lfirst(cell);
+
+		expr->is_prepared = false;
+		expr->prepared = NULL;
+		if (expr->fallback != NULL)
+			mt_fallback_rescan(expr->fallback);
+	}
+	mt_arena_reset(scope->scan_arena);
+	scope->batch_number++;
+	scope->scan_number++;
+}
+
+List *
+mt_expr_scope_fallbacks(const MtExprScope *scope)
+{
+	return scope->fallbacks;
+}
+
+void
+mt_expr_compile_args(MtExpr *expr, List *args)
+{
+	ListCell *cell;
+
+	expr->args = palloc(sizeof(MtExpr *) * list_length(args));
+	foreach (cell, args)
+	{
+		MtExpr *arg = mt_expr_compile(expr->scope, lfirst(cell));
+
+		expr->args[expr->nargs++] = arg;
+		expr->is_volatile |= arg->is_volatile;
+	}
+}
+
+bool
+mt_expr_is_repeatable(Expr *source)
+{
+	return !contain_volatile_functions((Node *) source) &&
+		   !contain_subplans((Node *) source);
+}
+
+static bool
+build_by_kind(MtExpr *expr)
+{
+	Expr *source = expr->source;
+
+	switch (nodeTag(source))
+	{
+		case T_FuncExpr:
+		{
+			FuncExpr *call = (FuncExpr *) source;
+
+			mt_build_call(expr, call->funcid, call->inputcollid, call->args);
+			return true;
+		}
+		case T_OpExpr:
+		{
+			OpExpr *call = (OpExpr *) source;
+
+			set_opfuncid(call);
+			mt_build_call(expr, call->opfuncid, call->inputcollid, call->args);
+			return true;
+		}
+		case T_BoolExpr:
+			if (!mt_build_in_tuples(expr))
+				mt_build_boolean(expr);
+			return true;
+		case T_BooleanTest:
+			mt_build_boolean_test(expr);
+			return true;
+		case T_CoalesceExpr:
+			mt_build_coalesce(expr);
+			return true;
+		case T_NullTest:
+			return mt_build_null_test(expr);
+		case T_DistinctExpr:
+			return mt_build_distinct(expr);
+		case T_CaseExpr:
+			return mt_build_case(expr);
+		case T_NullIfExpr:
+			return mt_build_nullif(expr);
+		case T_CoerceViaIO:
+			return mt_build_text_cast(expr);
+		case T_ScalarArrayOpExpr:
+			return mt_build_in_list(expr);
+		default:
+			return false;
+	}
+}
+
+static bool
+reads_row(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var) || IsA(node, SubPlan))
+		return true;
+	return expression_tree_walker(node, reads_row, context);
+}
+
+static MtExpr *
+find_shared(const MtExprScope *scope, const Expr *source)
+{
+	ListCell *cell;
+
+	foreach (cell, scope->shared)
+	{
+		MtExpr *expr = lfirst(cell);
+
+		if (equal(expr->source, source))
+		{
+			expr->is_shared = true;
+			return expr;
+		}
+	}
+	return NULL;
+}
+
+bool
+mt_expr_is_invariant(Expr *source)
+{
+	return !reads_row((Node *) source, NULL) &&
+		   !contain_volatile_functions((Node *) source);
+}
+
+MtExpr *
+mt_expr_compile(MtExprScope *scope, Expr *source)
+{
+	check_stack_depth();
+	while (IsA(source, RelabelType))
+		source = ((RelabelType *) source)->arg;
+
+	MtExpr *expr = IsA(source, Const) ? NULL : find_shared(scope, source);
+
+	if (expr != NULL)
+		return expr;
+
+	MemoryContext caller = MemoryContextSwitchTo(scope->context);
+
+	expr = palloc0(sizeof(MtExpr));
+	expr->scope = scope;
+	expr->source = source;
+	expr->type = mt_type_of(exprType((Node *) source));
+	if (IsA(source, Var))
+		mt_build_column(expr);
+	else if (IsA(source, Const))
+		mt_build_constant(expr);
+	else if (mt_expr_is_invariant(source))
+		mt_build_invariant(expr);
+	else if (!build_by_kind(expr))
+		mt_build_opaque(expr);
+
+	if (!IsA(source, Const))
+	{
+		scope->nodes = lappend(scope->nodes, expr);
+		if (!expr->is_volatile && list_length(scope->shared) < MAX_SHARED_NODES)
+			scope->shared = lappend(scope->shared, expr);
+	}
+	MemoryContextSwitchTo(caller);
+	return expr;
+}

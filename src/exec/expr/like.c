@@ -1,0 +1,302 @@
+/*
+ * like.c
+ *		LIKE and ILIKE against one pattern.
+ *
+ * A pattern is cut into segments at each %.  The first must begin the string, the
+ * last must end it, and each other is taken where it first fits, so nothing is
+ * tried twice.  One search for a middle segment first rules out most entries.
+ */
+#include "compat.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/pg_locale.h"
+
+#include "exec/expr/text.h"
+
+#define NEGATED 1
+#define ANY_CASE 2
+
+/* Stands for _ in a segment.  Text has no such byte. */
+#define ANY_CHARACTER '\0'
+
+typedef struct Segment
+{
+	MtNeedle needle;
+	bool has_wildcard;
+	int ncharacters;
+} Segment;
+
+typedef struct Pattern
+{
+	int nsegments;
+	Segment *segments;
+	const Segment *longest; /* of the middle ones without wildcards, or NULL */
+	bool utf8;
+
+	/* For ILIKE beyond ASCII: lower each string first, or recheck a few. */
+	MtCaseMap *case_map;
+	List *exceptions;
+} Pattern;
+
+static bool
+parse_pattern(Pattern *pattern, MtBytes source, bool fold)
+{
+	char *next = palloc(source.length + 1);
+	int nsegments = 1;
+
+	for (int i = 0; i < source.length; i++)
+		nsegments += source.data[i] == '%';
+
+	Segment *segment = pattern->segments =
+		palloc_extended(sizeof(Segment) * nsegments, MCXT_ALLOC_HUGE);
+
+	*segment = (Segment){{{next, 0}, fold}};
+	for (int i = 0; i < source.length; i++)
+	{
+		char byte = source.data[i];
+
+		if (byte == '%')
+		{
+			if (segment == pattern->segments || segment->needle.bytes.length > 0)
+				*++segment = (Segment){{{next, 0}, fold}};
+			continue;
+		}
+		if (byte == '\\' && ++i == source.length)
+			return false;
+		*next++ = (char) (byte == '_' ? ANY_CHARACTER
+						  : fold	  ? mt_ascii_lower(source.data[i])
+									  : source.data[i]);
+		segment->has_wildcard |= byte == '_';
+		segment->ncharacters += !(pattern->utf8 && mt_is_continuation(source.data[i]));
+		segment->needle.bytes.length++;
+	}
+	pattern->nsegments = (int) (segment - pattern->segments) + 1;
+	for (const Segment *middle = pattern->segments + 1; middle < segment; middle++)
+		if (!middle->has_wildcard &&
+			(pattern->longest == NULL ||
+			 middle->needle.bytes.length > pattern->longest->needle.bytes.length))
+			pattern->longest = middle;
+	return true;
+}
+
+static MtBytes
+lowered(Oid collation, Datum string)
+{
+	return mt_varlena_bytes(DirectFunctionCall1Coll(lower, collation, string));
+}
+
+/*
+ * Can an ASCII pattern be matched by folding ASCII alone?  Only the dotted capital
+ * I and the Kelvin sign become ASCII in lower case, except in Lithuanian.
+ */
+static bool
+folds_as_ascii(Pattern *pattern, MtBytes source, Oid collation)
+{
+	static const MtNeedle dotted_i = {{"\xC4\xB0", 2}};
+	static const MtNeedle kelvin = {{"\xE2\x84\xAA", 3}};
+	Datum i_with_grave = CStringGetTextDatum("\xC3\x8C");
+
+	for (int i = 0; i < source.length; i++)
+		if (IS_HIGHBIT_SET(source.data[i]) || source.data[i] == '_')
+			return false;
+	if (!IS_HIGHBIT_SET(lowered(collation, i_with_grave).data[0]))
+		return false;
+	if (memchr(source.data, 'i', source.length) != NULL)
+		pattern->exceptions = list_make1(unconstify(MtNeedle *, &dotted_i));
+	if (memchr(source.data, 'k', source.length) != NULL)
+		pattern->exceptions =
+			lappend(pattern->exceptions, unconstify(MtNeedle *, &kelvin));
+	return true;
+}
+
+static void *
+prepare_pattern(const MtCall *call)
+{
+	Pattern *pattern = palloc0(sizeof(Pattern));
+	Oid collation = call->expr->collation;
+	MtBytes source = mt_text_arg(call, 1, 0);
+	bool fold = call->variant & ANY_CASE;
+
+	if (!mt_text_is_searchable(call))
+		return NULL;
+	pattern->utf8 = mt_is_utf8();
+	if (fold && !lc_ctype_is_c(collation))
+	{
+		MtCaseMap *case_map = mt_case_map_create(collation, false);
+
+		if (case_map == NULL)
+			return NULL;
+		source = lowered(collation, call->args[1]->datums[0]);
+		fold = folds_as_ascii(pattern, source, collation);
+		pattern->case_map = fold ? NULL : case_map;
+	}
+	return parse_pattern(pattern, source, fold) ? pattern : NULL;
+}
+
+static inline const char *
+next_character(const Pattern *pattern, const char *at, const char *end)
+{
+	do
+		at++;
+	while (pattern->utf8 && at < end && mt_is_continuation(*at));
+	return at;
+}
+
+/* Where the segment ends if it begins here, or NULL. */
+static inline const char *
+match_at(const Pattern *pattern, const Segment *segment, const char *at,
+		 const char *end)
+{
+	const MtNeedle *needle = &segment->needle;
+
+	if (end - at < needle->bytes.length)
+		return NULL;
+	if (!segment->has_wildcard)
+		return mt_needle_is_at(needle, at) ? at + needle->bytes.length : NULL;
+	for (int i = 0; i < needle->bytes.length; i++)
+	{
+		char wanted = needle->bytes.data[i];
+
+		if (at == end)
+			return NULL;
+		if (wanted == ANY_CHARACTER)
+			at = next_character(pattern, at, end);
+		else if ((needle->fold ? mt_ascii_lower(*at) : *at) == wanted)
+			at++;
+		else
+			return NULL;
+	}
+	return at;
+}
+
+static inline const char *
+match_first(const Pattern *pattern, const Segment *segment, const char *at,
+			const char *end)
+{
+	if (!segment->has_wildcard)
+	{
+		at = mt_search(&segment->needle, at, end);
+		return at != NULL ? at + segment->needle.bytes.length : NULL;
+	}
+	for (; at < end; at = next_character(pattern, at, end))
+	{
+		const char *after = match_at(pattern, segment, at, end);
+
+		if (after != NULL)
+			return after;
+		CHECK_FOR_INTERRUPTS();
+	}
+	return NULL;
+}
+
+static inline bool
+matches(const Pattern *pattern, MtBytes string)
+{
+	const Segment *last = &pattern->segments[pattern->nsegments - 1];
+	const char *end = string.data + string.length;
+	const char *at = match_at(pattern, pattern->segments, string.data, end);
+
+	if (pattern->nsegments == 1)
+		return at == end;
+	for (const Segment *middle = pattern->segments + 1; middle < last && at; middle++)
+		at = match_first(pattern, middle, at, end);
+	if (at == NULL || end - at < last->needle.bytes.length)
+		return false;
+
+	const char *start = end - last->needle.bytes.length;
+
+	if (last->has_wildcard && pattern->utf8)
+	{
+		start = end;
+		for (int count = last->ncharacters; count > 0 && start > at;)
+			count -= !mt_is_continuation(*--start);
+	}
+	return match_at(pattern, last, start, end) == end;
+}
+
+static bool
+is_plain_search(const Pattern *pattern)
+{
+	return pattern->nsegments == 3 && pattern->longest != NULL &&
+		   pattern->segments[0].needle.bytes.length == 0 &&
+		   pattern->segments[2].needle.bytes.length == 0;
+}
+
+static uint64 *
+match_entries(MtArena *arena, const Pattern *pattern, const MtVector *texts)
+{
+	int n = texts->nentries;
+	uint64 *candidates = NULL;
+
+	if (pattern->longest != NULL)
+	{
+		candidates = mt_search_entries(arena, &pattern->longest->needle, texts);
+		if (is_plain_search(pattern))
+			return candidates;
+	}
+
+	bool *out = mt_arena_array0(arena, bool, n);
+	int count = n;
+	const MtRow *entries =
+		candidates ? mt_bits_rows(arena, candidates, n, &count) : mt_all_rows();
+
+	for (int c = 0; c < count; c++)
+		if (!mt_vector_entry_is_null(texts, entries[c]))
+			out[entries[c]] =
+				matches(pattern, mt_varlena_bytes(texts->datums[entries[c]]));
+	return mt_bits_from_bools(arena, out, n);
+}
+
+static const uint64 *
+test_like(const MtCall *call)
+{
+	const Pattern *pattern = call->prepared;
+	const MtVector *texts = call->args[0];
+	ListCell *cell;
+
+	if (pattern->case_map != NULL)
+		texts = mt_case_map_apply(pattern->case_map, call->arena, texts);
+
+	uint64 *bits = match_entries(call->arena, pattern, texts);
+
+	if (call->variant & NEGATED)
+		bits = mt_bits_not(call->arena, bits, call->n);
+	foreach (cell, pattern->exceptions)
+	{
+		int count;
+		const MtRow *entries = mt_bits_rows(
+			call->arena, mt_search_entries(call->arena, lfirst(cell), texts), call->n,
+			&count);
+
+		for (int c = 0; c < count; c++)
+		{
+			int i = entries[c];
+			bool isnull;
+
+			if (DatumGetBool(mt_fallback_entry(call, i, &isnull)) !=
+				mt_bits_test(bits, i))
+				bits[i / 64] ^= UINT64CONST(1) << (i % 64);
+		}
+	}
+	return bits;
+}
+
+#define LIKE(function, how)                                                            \
+	{                                                                                  \
+		function, .test = test_like, .variant = (how), .fixed = MT_ARG(1),             \
+				  .prepare = prepare_pattern, .infallible = true                       \
+	}
+
+const MtKernel mt_like_kernels[] = {
+	LIKE(F_TEXTLIKE, 0),
+	LIKE(F_TEXTNLIKE, NEGATED),
+	LIKE(F_TEXTICLIKE, ANY_CASE),
+	LIKE(F_TEXTICNLIKE, ANY_CASE | NEGATED),
+	LIKE(F_BPCHARLIKE, 0),
+	LIKE(F_BPCHARNLIKE, NEGATED),
+	LIKE(F_BPCHARICLIKE, ANY_CASE),
+	LIKE(F_BPCHARICNLIKE, ANY_CASE | NEGATED),
+	{InvalidOid},
+};

@@ -1,0 +1,377 @@
+/*
+ * numeric.c
+ *		Kernels for numeric, over scaled integers.
+ *
+ * A result that outgrows int64 is computed in 128 bits and returned as numerics.
+ * Arguments that are not decimals are left to PostgreSQL.
+ */
+#include "compat.h"
+
+#include "utils/fmgroids.h"
+
+#include "column/decimal.h"
+#include "column/simd.h"
+#include "exec/expr/words.h"
+
+/* PostgreSQL gives a quotient this many significant digits, counted in groups. */
+#define QUOTIENT_DIGITS 16
+#define GROUP_DIGITS 4
+#define GROUP_BASE 10000
+
+#define MAX_WIDE_SCALE (2 * MT_DECIMAL_MAX_SCALE)
+
+/* Whole numbers up to here are exact as doubles. */
+#define EXACT_IN_DOUBLE (INT64CONST(1) << 53)
+
+typedef enum Rounding
+{
+	NEAREST,
+	TOWARD_ZERO,
+	DOWN,
+	UP
+} Rounding;
+
+static bool
+are_decimals(const MtCall *call)
+{
+	return call->args[0]->rep == MT_REP_DECIMAL &&
+		   call->args[call->expr->nargs - 1]->rep == MT_REP_DECIMAL;
+}
+
+static MtVector *
+as_decimals(MtVector *words, int scale, const uint8 *display_scales)
+{
+	if (words != NULL)
+	{
+		words->rep = MT_REP_DECIMAL;
+		words->scale = scale;
+		words->display_scales = display_scales;
+	}
+	return words;
+}
+
+static inline int128
+wide_power(int exponent)
+{
+	return (int128) mt_powers_of_ten[exponent / 2] *
+		   mt_powers_of_ten[exponent - exponent / 2];
+}
+
+uint8 *
+mt_display_scales(MtArena *arena, const MtVector *decimals, int n)
+{
+	uint8 *scales = mt_arena_array(arena, uint8, n);
+
+	if (decimals->display_scales != NULL && !mt_is_scalar(decimals))
+		return memcpy(scales, decimals->display_scales, n);
+	return memset(scales, mt_display_scale(decimals, 0), n);
+}
+
+static MT_KERNEL void
+merge_scales(uint8 *restrict scales, const uint8 *restrict others, bool add, int n)
+{
+	for (int i = 0; i < n; i++)
+		scales[i] = add ? scales[i] + others[i] : Max(scales[i], others[i]);
+}
+
+/* A product shows the digits of both factors; a sum, those of the longer term. */
+static const uint8 *
+result_scales(const MtCall *call)
+{
+	if (call->args[0]->display_scales == NULL && call->args[1]->display_scales == NULL)
+		return NULL;
+
+	uint8 *scales = mt_display_scales(call->arena, call->args[0], call->n);
+
+	merge_scales(scales, mt_display_scales(call->arena, call->args[1], call->n),
+				 call->variant == MT_MULTIPLY, call->n);
+	return scales;
+}
+
+static const MtVector *
+wide_arithmetic(const MtCall *call, int scale, const uint8 *scales)
+{
+	const MtVector *a = call->args[0];
+	const MtVector *b = call->args[1];
+	Datum *out = mt_arena_array0(call->arena, Datum, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		int128 x = a->ints[mt_arg_index(a, i)];
+		int128 y = b->ints[mt_arg_index(b, i)];
+
+		if (mt_call_is_null(call, i))
+			continue;
+		if (call->variant == MT_MULTIPLY)
+			x *= y;
+		else
+			x = x * mt_powers_of_ten[scale - a->scale] +
+				(call->variant == MT_ADD ? y : -y) * mt_powers_of_ten[scale - b->scale];
+		out[i] = mt_decimal_to_numeric(x, scale, scales != NULL ? scales[i] : scale);
+	}
+	return mt_vector_make(call->arena, MT_REP_POINTER, out, call->nulls, call->n);
+}
+
+static MtVector *
+scaled_up(MtArena *arena, const MtVector *decimals, int scale)
+{
+	return mt_words_affine(arena, decimals, mt_powers_of_ten[scale - decimals->scale],
+						   0);
+}
+
+static const MtVector *
+arithmetic(const MtCall *call)
+{
+	if (!are_decimals(call))
+		return NULL;
+
+	const MtVector *a = call->args[0];
+	const MtVector *b = call->args[1];
+	bool product = call->variant == MT_MULTIPLY;
+	int scale = product ? a->scale + b->scale : Max(a->scale, b->scale);
+	const uint8 *scales = result_scales(call);
+	MtVector *words = NULL;
+
+	if (!product)
+	{
+		a = scaled_up(call->arena, a, scale);
+		b = scaled_up(call->arena, b, scale);
+	}
+	if (a != NULL && b != NULL && scale <= MT_DECIMAL_MAX_SCALE)
+		words = mt_words_combine(call, call->variant, a, b, PG_INT64_MIN, PG_INT64_MAX);
+	if (words != NULL)
+		return as_decimals(words, scale, scales);
+	return call->variant == MT_MODULO ? NULL : wide_arithmetic(call, scale, scales);
+}
+
+/* The first group of digits that is not zero, and its power of GROUP_BASE. */
+static inline int
+leading_group(uint64 magnitude, int scale, int *weight)
+{
+	int partial = scale % GROUP_DIGITS;
+
+	*weight = 0;
+	if (magnitude == 0)
+		return 0;
+	*weight = -(scale / GROUP_DIGITS);
+	if (magnitude < (uint64) mt_powers_of_ten[partial])
+	{
+		--*weight;
+		return (int) (magnitude * mt_powers_of_ten[GROUP_DIGITS - partial]);
+	}
+	for (magnitude /= mt_powers_of_ten[partial]; magnitude >= GROUP_BASE; ++*weight)
+		magnitude /= GROUP_BASE;
+	return (int) magnitude;
+}
+
+static inline uint64
+magnitude_of(int64 value)
+{
+	return value < 0 ? -(uint64) value : (uint64) value;
+}
+
+/* Entry i of the quotient, at the scale that PostgreSQL would choose. */
+static inline bool
+divide_entry(const MtCall *call, int i, int128 *quotient, int *scale)
+{
+	const MtVector *a = call->args[0];
+	const MtVector *b = call->args[1];
+	int ai = mt_arg_index(a, i);
+	int bi = mt_arg_index(b, i);
+	uint128 dividend = magnitude_of(a->ints[ai]);
+	uint128 divisor = magnitude_of(b->ints[bi]);
+	int a_weight;
+	int b_weight;
+	int a_group = leading_group((uint64) dividend, a->scale, &a_weight);
+	int b_group = leading_group((uint64) divisor, b->scale, &b_weight);
+
+	*scale =
+		QUOTIENT_DIGITS - GROUP_DIGITS * (a_weight - b_weight - (a_group <= b_group));
+	*scale = Max(*scale, Max(mt_display_scale(a, ai), mt_display_scale(b, bi)));
+
+	int shift = *scale + b->scale - a->scale;
+
+	if (divisor == 0 || *scale > MAX_WIDE_SCALE || shift > MAX_WIDE_SCALE)
+		return false;
+	if (shift < 0)
+		divisor *= wide_power(-shift);
+	else if (__builtin_mul_overflow(dividend, wide_power(shift), &dividend) ||
+			 dividend >> 126)
+		return false;
+	*quotient = (int128) ((dividend + divisor / 2) / divisor);
+	if ((a->ints[ai] < 0) != (b->ints[bi] < 0))
+		*quotient = -*quotient;
+	return true;
+}
+
+static const MtVector *
+divide(const MtCall *call)
+{
+	if (!are_decimals(call))
+		return NULL;
+
+	Datum *out = mt_arena_array0(call->arena, Datum, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		int128 quotient;
+		int scale;
+
+		if (mt_call_is_null(call, i))
+			continue;
+		if (!divide_entry(call, i, &quotient, &scale))
+			return NULL;
+		out[i] = mt_decimal_to_numeric(quotient, scale, scale);
+	}
+	return mt_vector_from_datums(call->arena, &call->expr->type, out, call->nulls,
+								 call->n);
+}
+
+static MT_KERNEL void
+copy_signs(uint64 *restrict out, const int64 *restrict signs, int n)
+{
+	for (int i = 0; i < n; i++)
+		out[i] = signs[i] < 0 ? -out[i] : out[i];
+}
+
+/* The words of the decimals at another scale, or NULL. */
+static MtVector *
+rounded(MtArena *arena, const MtVector *decimals, int64 scale, Rounding rounding)
+{
+	if (decimals->rep != MT_REP_DECIMAL || scale > MT_DECIMAL_MAX_SCALE ||
+		decimals->scale - scale > MT_DECIMAL_MAX_SCALE)
+		return NULL;
+	if (scale >= decimals->scale)
+		return scaled_up(arena, decimals, (int) scale);
+	decimals = mt_vector_bounded(arena, decimals);
+
+	int64 unit = mt_powers_of_ten[decimals->scale - scale];
+	bool mirrored =
+		decimals->min < 0 && (rounding == NEAREST || rounding == TOWARD_ZERO);
+	const MtVector *words = mirrored ? mt_words_absolute(arena, decimals) : decimals;
+
+	if (words != NULL)
+		words = mt_words_affine(arena, words, 1,
+								rounding == NEAREST ? unit / 2
+								: rounding == UP	? unit - 1
+													: 0);
+	if (words == NULL)
+		return NULL;
+
+	MtVector *result = mt_words_quotient(arena, words, unit);
+
+	if (mirrored)
+	{
+		copy_signs((uint64 *) result->ints, decimals->ints, result->nentries);
+		result->min = -result->max;
+	}
+	return result;
+}
+
+static MtVector *
+rounded_decimals(MtArena *arena, const MtVector *decimals, int64 scale,
+				 Rounding rounding)
+{
+	MtVector *words = rounded(arena, decimals, scale, rounding);
+
+	if (words != NULL && scale < 0)
+		words = mt_words_affine(arena, words, mt_powers_of_ten[-scale], 0);
+	return as_decimals(words, (int) Max(scale, 0), NULL);
+}
+
+static const MtVector *
+round_to_scale(const MtCall *call)
+{
+	return rounded_decimals(call->arena, call->args[0],
+							call->expr->nargs > 1 ? call->args[1]->ints[0] : 0,
+							call->variant);
+}
+
+static const MtVector *
+apply_typmod(const MtCall *call)
+{
+	int64 typmod = call->args[1]->ints[0] - VARHDRSZ;
+	int64 precision = typmod >> 16;
+
+	/* A negative scale reads as a large one here, and is declined. */
+	const MtVector *result = typmod < 0 ? NULL
+										: rounded_decimals(call->arena, call->args[0],
+														   typmod & 0xFFFF, NEAREST);
+
+	if (result == NULL || precision > MT_DECIMAL_MAX_SCALE)
+		return result;
+	return mt_words_within(call->arena, result, 1 - mt_powers_of_ten[precision],
+						   mt_powers_of_ten[precision] - 1);
+}
+
+static const MtVector *
+negate(const MtCall *call)
+{
+	const MtVector *arg = call->args[0];
+
+	if (!are_decimals(call))
+		return NULL;
+	return as_decimals(mt_words_affine(call->arena, arg, -1, 0), arg->scale,
+					   arg->display_scales);
+}
+
+static const MtVector *
+absolute(const MtCall *call)
+{
+	const MtVector *arg = call->args[0];
+
+	if (!are_decimals(call))
+		return NULL;
+	return as_decimals(mt_words_absolute(call->arena, arg), arg->scale,
+					   arg->display_scales);
+}
+
+static const MtVector *
+from_integer(const MtCall *call)
+{
+	return as_decimals(mt_vector_copy(call->arena, call->args[0]), 0, NULL);
+}
+
+static const MtVector *
+to_integer(const MtCall *call)
+{
+	return mt_words_as_integers(call, rounded(call->arena, call->args[0], 0, NEAREST));
+}
+
+/* One division of two exact doubles rounds as reading the digits does. */
+static const MtVector *
+to_float(const MtCall *call)
+{
+	const MtVector *arg = call->args[0];
+
+	if (!are_decimals(call) ||
+		!(arg = mt_words_within(call->arena, arg, -EXACT_IN_DOUBLE, EXACT_IN_DOUBLE)))
+		return NULL;
+	return mt_words_to_floats(call->arena, arg, (double) mt_powers_of_ten[arg->scale]);
+}
+
+const MtKernel mt_numeric_kernels[] = {
+	{F_NUMERIC_ADD, arithmetic, .variant = MT_ADD},
+	{F_NUMERIC_SUB, arithmetic, .variant = MT_SUBTRACT},
+	{F_NUMERIC_MUL, arithmetic, .variant = MT_MULTIPLY},
+	{F_NUMERIC_MOD, arithmetic, .variant = MT_MODULO},
+	{F_MOD_NUMERIC_NUMERIC, arithmetic, .variant = MT_MODULO},
+	{F_NUMERIC_DIV, divide},
+	{F_NUMERIC_UMINUS, negate, .infallible = true},
+	{F_NUMERIC_ABS, absolute, .infallible = true},
+	{F_ABS_NUMERIC, absolute, .infallible = true},
+	{F_ROUND_NUMERIC_INT4, round_to_scale, .variant = NEAREST, .fixed = MT_ARG(1)},
+	{F_TRUNC_NUMERIC_INT4, round_to_scale, .variant = TOWARD_ZERO, .fixed = MT_ARG(1)},
+	{F_FLOOR_NUMERIC, round_to_scale, .variant = DOWN},
+	{F_CEIL_NUMERIC, round_to_scale, .variant = UP},
+	{F_CEILING_NUMERIC, round_to_scale, .variant = UP},
+	{F_NUMERIC_NUMERIC_INT4, apply_typmod, .fixed = MT_ARG(1)},
+	{F_NUMERIC_INT2, from_integer, .infallible = true},
+	{F_NUMERIC_INT4, from_integer, .infallible = true},
+	{F_NUMERIC_INT8, from_integer, .infallible = true},
+	{F_INT2_NUMERIC, to_integer},
+	{F_INT4_NUMERIC, to_integer},
+	{F_INT8_NUMERIC, to_integer},
+	{F_FLOAT8_NUMERIC, to_float},
+	{InvalidOid},
+};

@@ -1,0 +1,555 @@
+/*
+ * text.c
+ *		Kernels that measure, cut, join and convert text.
+ */
+#include "compat.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+
+#include "column/decimal.h"
+#include "column/simd.h"
+#include "exec/expr/compare.h"
+#include "exec/expr/text.h"
+#include "exec/expr/words.h"
+
+#define TRIM_LEFT 1
+#define TRIM_RIGHT 2
+
+/* Run a statement for each entry i whose arguments are not null. */
+#define FOR_VALUES(call)                                                               \
+	for (int i = 0; i < (call)->n; i++)                                                \
+		if (!mt_call_is_null(call, i))
+
+static void *
+check_encoding(const MtCall *call)
+{
+	return mt_is_utf8() || pg_database_encoding_max_length() == 1 ? call->expr : NULL;
+}
+
+bool
+mt_text_is_searchable(const MtCall *call)
+{
+	return check_encoding(call) != NULL &&
+		   mt_collation_is_deterministic(call->expr->collation);
+}
+
+static void *
+check_searchable(const MtCall *call)
+{
+	return mt_text_is_searchable(call) ? call->expr : NULL;
+}
+
+static inline int64
+int_arg(const MtCall *call, int arg, int i)
+{
+	return call->args[arg]->ints[mt_arg_index(call->args[arg], i)];
+}
+
+static MtBytes *
+new_strings(const MtCall *call)
+{
+	return mt_arena_array0(call->arena, MtBytes, call->n);
+}
+
+static MtVector *
+packed_texts(const MtCall *call, const Datum *texts, const char *begin, const char *end)
+{
+	MtVector *result =
+		mt_vector_make(call->arena, MT_REP_POINTER, texts, call->nulls, call->n);
+
+	result->bytes_begin = begin;
+	result->bytes_end = end;
+	return result;
+}
+
+const MtVector *
+mt_texts_make(const MtCall *call, const MtBytes *strings)
+{
+	Datum *out = mt_arena_array(call->arena, Datum, call->n);
+	bool *nulls = mt_arena_array(call->arena, bool, call->n);
+	Size total = 0;
+
+	for (int i = 0; i < call->n; i++)
+	{
+		total += mt_text_room(strings[i].length);
+		nulls[i] = strings[i].data == NULL;
+	}
+
+	char *begin = mt_arena_alloc(call->arena, total);
+	char *next = begin;
+
+	for (int i = 0; i < call->n; i++)
+		if (strings[i].data != NULL)
+			mt_copy_bytes(mt_text_start(&next, strings[i].length, &out[i]), strings[i]);
+
+	MtVector *result = packed_texts(call, out, begin, next);
+
+	result->nulls = memchr(nulls, true, call->n) != NULL ? nulls : NULL;
+	return result;
+}
+
+static inline int
+continuation_bytes(uint64 word)
+{
+	return __builtin_popcountll(word & ~(word << 1) & UINT64CONST(0x8080808080808080));
+}
+
+static pg_attribute_always_inline int
+count_characters(MtBytes string, bool utf8)
+{
+	int count = string.length;
+	int i = 0;
+
+	if (!utf8)
+		return count;
+	for (; i + 8 <= string.length; i += 8)
+		count -= continuation_bytes(mt_load_8(string.data + i));
+#ifndef WORDS_BIGENDIAN
+	if (i > 0)
+		return count - continuation_bytes(mt_load_8(string.data + string.length - 8) >>
+										  8 >> (56 - 8 * (string.length - i)));
+#endif
+	for (; i < string.length; i++)
+		count -= mt_is_continuation(string.data[i]);
+	return count;
+}
+
+/* The size of the first count characters, or of all if there are fewer. */
+static inline int
+character_bytes(MtBytes string, int64 count, bool utf8)
+{
+	int at = 0;
+
+	if (count <= 0 || count >= string.length || !utf8)
+		return (int) Max(0, Min(count, string.length));
+	for (; count >= 8 && at + 8 <= string.length; at += 8)
+		count -= 8 - continuation_bytes(mt_load_8(string.data + at));
+	for (; at < string.length && (mt_is_continuation(string.data[at]) || count-- > 0);
+		 at++)
+		;
+	return at;
+}
+
+static inline MtBytes
+without_first(MtBytes string, int nbytes)
+{
+	return (MtBytes){string.data + nbytes, string.length - nbytes};
+}
+
+static MT_KERNEL void
+measure_texts(const MtCall *call, int64 *out, bool utf8)
+{
+	bool padded = call->variant == MT_AS_PADDED_TEXT;
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_varlena_bytes(call->args[0]->datums[i]);
+
+		out[i] = count_characters(padded ? mt_bytes_unpadded(string) : string, utf8);
+	}
+}
+
+static const MtVector *
+length(const MtCall *call)
+{
+	int64 *out = mt_arena_array0(call->arena, int64, call->n);
+
+	measure_texts(call, out, call->variant != MT_AS_BYTEA && mt_is_utf8());
+	return mt_vector_bounded(call->arena, mt_vector_make(call->arena, MT_REP_INT, out,
+														 call->nulls, call->n));
+}
+
+static const MtVector *
+substring(const MtCall *call)
+{
+	MtBytes *out = new_strings(call);
+	bool utf8 = mt_is_utf8();
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_text_arg(call, 0, i);
+		int64 skip = int_arg(call, 1, i) - 1;
+
+		out[i] = without_first(string, character_bytes(string, skip, utf8));
+		if (call->expr->nargs == 2)
+			continue;
+		if (int_arg(call, 2, i) < 0)
+			return NULL;
+		out[i].length =
+			character_bytes(out[i], int_arg(call, 2, i) + Min(skip, 0), utf8);
+	}
+	return mt_texts_make(call, out);
+}
+
+static const MtVector *
+left_or_right(const MtCall *call)
+{
+	MtBytes *out = new_strings(call);
+	bool utf8 = mt_is_utf8();
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_text_arg(call, 0, i);
+		int64 count = int_arg(call, 1, i);
+		bool is_left = call->variant == TRIM_RIGHT;
+		int64 cut = is_left ? count : -count;
+
+		if (count == PG_INT32_MIN)
+			return NULL;
+		if (is_left ? count < 0 : count >= 0)
+			cut += count_characters(string, utf8);
+
+		int at = character_bytes(string, cut, utf8);
+
+		out[i] = is_left ? (MtBytes){string.data, at} : without_first(string, at);
+	}
+	return mt_texts_make(call, out);
+}
+
+/* The characters to trim, as a table of bytes, if they are all ASCII. */
+static void *
+prepare_trim(const MtCall *call)
+{
+	MtBytes set = call->expr->nargs == 2 ? mt_text_arg(call, 1, 0) : (MtBytes){" ", 1};
+	bool *trimmed = palloc0(PG_UINT8_MAX + 1);
+
+	for (int i = 0; i < set.length; i++)
+	{
+		if (IS_HIGHBIT_SET(set.data[i]))
+			return NULL;
+		trimmed[(uint8) set.data[i]] = true;
+	}
+	return trimmed;
+}
+
+static const MtVector *
+trim(const MtCall *call)
+{
+	const bool *trimmed = call->prepared;
+	MtBytes *out = new_strings(call);
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_text_arg(call, 0, i);
+
+		while ((call->variant & TRIM_LEFT) && string.length > 0 &&
+			   trimmed[(uint8) string.data[0]])
+			string = without_first(string, 1);
+		while ((call->variant & TRIM_RIGHT) && string.length > 0 &&
+			   trimmed[(uint8) string.data[string.length - 1]])
+			string.length--;
+		out[i] = string;
+	}
+	return mt_texts_make(call, out);
+}
+
+static inline const char *
+find(MtBytes string, MtBytes wanted)
+{
+	if (wanted.length == 0)
+		return string.data;
+	if (wanted.length == 1)
+		return memchr(string.data, wanted.data[0], string.length);
+	return mt_search(&(MtNeedle){wanted}, string.data, string.data + string.length);
+}
+
+/* Cut the string after the next separator, and return what came before that. */
+static inline bool
+take_field(MtBytes *string, MtBytes separator, MtBytes *field)
+{
+	const char *at = find(*string, separator);
+
+	*field = (MtBytes){string->data,
+					   at != NULL ? (int) (at - string->data) : string->length};
+	if (at != NULL)
+		*string = without_first(*string, field->length + separator.length);
+	return at != NULL;
+}
+
+static inline int
+count_separators(MtBytes string, MtBytes separator)
+{
+	MtBytes field;
+	int count = 0;
+
+	while (take_field(&string, separator, &field))
+		count++;
+	return count;
+}
+
+static const MtVector *
+split(const MtCall *call)
+{
+	MtBytes *out = new_strings(call);
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_text_arg(call, 0, i);
+		MtBytes separator = mt_text_arg(call, 1, i);
+		int64 wanted = int_arg(call, 2, i);
+		int64 taken = 1;
+
+		if (wanted == 0 || separator.length == 0)
+			return NULL;
+		if (wanted < 0)
+			wanted += count_separators(string, separator) + 2;
+		while (take_field(&string, separator, &out[i]) && taken < wanted)
+			taken++;
+		if (taken != wanted)
+			out[i].length = 0;
+	}
+	return mt_texts_make(call, out);
+}
+
+static const MtVector *
+replace(const MtCall *call)
+{
+	MtBytes *out = new_strings(call);
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_text_arg(call, 0, i);
+		MtBytes old = mt_text_arg(call, 1, i);
+		MtBytes new = mt_text_arg(call, 2, i);
+		int count = old.length > 0 ? count_separators(string, old) : 0;
+		int64 size = string.length + (int64) count * (new.length - old.length);
+		MtBytes field;
+
+		out[i] = string;
+		if (count == 0)
+			continue;
+		if (size > MT_MAX_TEXT_SIZE)
+			return NULL;
+
+		char *next = mt_arena_alloc(call->arena, size);
+
+		out[i] = (MtBytes){next, (int) size};
+		while (take_field(&string, old, &field))
+			next = mt_copy_bytes(mt_copy_bytes(next, field), new);
+		mt_copy_bytes(next, field);
+	}
+	return mt_texts_make(call, out);
+}
+
+static const MtVector *
+position(const MtCall *call)
+{
+	int64 *out = mt_arena_array0(call->arena, int64, call->n);
+	bool utf8 = mt_is_utf8();
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_text_arg(call, 0, i);
+		const char *at = find(string, mt_text_arg(call, 1, i));
+
+		if (at != NULL)
+			out[i] = 1 + count_characters(
+							 (MtBytes){string.data, (int) (at - string.data)}, utf8);
+	}
+	return mt_vector_make(call->arena, MT_REP_INT, out, call->nulls, call->n);
+}
+
+static const uint64 *
+starts_with(const MtCall *call)
+{
+	bool *out = mt_arena_array0(call->arena, bool, call->n);
+
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_text_arg(call, 0, i);
+		MtBytes prefix = mt_text_arg(call, 1, i);
+
+		out[i] = string.length >= prefix.length &&
+				 mt_same_bytes(string.data, prefix.data, prefix.length);
+	}
+	return mt_bits_from_bools(call->arena, out, call->n);
+}
+
+static const MtVector *
+concatenate(const MtCall *call)
+{
+	Datum *out = mt_arena_array(call->arena, Datum, call->n);
+	Size total = 0;
+
+	FOR_VALUES(call)
+	{
+		int size = mt_text_arg(call, 0, i).length + mt_text_arg(call, 1, i).length;
+
+		if (size > MT_MAX_TEXT_SIZE)
+			return NULL;
+		total += mt_text_room(size);
+	}
+
+	char *begin = mt_arena_alloc(call->arena, total);
+	char *next = begin;
+
+	FOR_VALUES(call)
+	{
+		MtBytes a = mt_text_arg(call, 0, i);
+		MtBytes b = mt_text_arg(call, 1, i);
+
+		mt_copy_bytes(
+			mt_copy_bytes(mt_text_start(&next, a.length + b.length, &out[i]), a), b);
+	}
+	return packed_texts(call, out, begin, next);
+}
+
+static void *
+prepare_case(const MtCall *call)
+{
+	return mt_case_map_create(call->expr->collation, call->variant);
+}
+
+static const MtVector *
+change_case(const MtCall *call)
+{
+	return mt_case_map_apply(call->prepared, call->arena, call->args[0]);
+}
+
+static const MtVector *
+print_integers(const MtCall *call)
+{
+	MtBytes *out = new_strings(call);
+	char *next = mt_arena_alloc(call->arena, (Size) call->n * (MAXINT8LEN + 1));
+
+	FOR_VALUES(call)
+	{
+		out[i] = (MtBytes){next, pg_lltoa(call->args[0]->ints[i], next)};
+		next += out[i].length;
+	}
+	return mt_texts_make(call, out);
+}
+
+/* Only plain digits, with a minus or not, and a point for numeric. */
+static inline bool
+parse_number(MtBytes string, bool allow_point, int64 *value, int *scale)
+{
+	bool negative = string.length > 0 && string.data[0] == '-';
+	int point = -1;
+
+	string = without_first(string, negative);
+	if (string.length == 0 || string.length > MT_DECIMAL_MAX_SCALE)
+		return false;
+	*value = 0;
+	for (int i = 0; i < string.length; i++)
+	{
+		if ((uint8) (string.data[i] - '0') < 10)
+			*value = *value * 10 + (string.data[i] - '0');
+		else if (string.data[i] == '.' && allow_point && point < 0 && i > 0)
+			point = i;
+		else
+			return false;
+	}
+	*value = negative ? -*value : *value;
+	*scale = point < 0 ? 0 : string.length - point - 1;
+	return true;
+}
+
+static const MtVector *
+parse_numbers(const MtCall *call)
+{
+	bool decimal = call->expr->type.rep == MT_REP_DECIMAL;
+	int64 *out = mt_arena_array0(call->arena, int64, call->n);
+	uint8 *scales = mt_arena_array0(call->arena, uint8, call->n);
+	MtVector *result =
+		mt_vector_make(call->arena, call->expr->type.rep, out, call->nulls, call->n);
+
+	FOR_VALUES(call)
+	{
+		int scale;
+
+		if (!parse_number(mt_text_arg(call, 0, i), decimal, &out[i], &scale))
+			return NULL;
+		scales[i] = (uint8) scale;
+		result->scale = Max(result->scale, scale);
+	}
+	if (!decimal)
+		return mt_words_as_integers(call, result);
+	FOR_VALUES(call)
+	{
+		if (scales[i] != result->scale)
+			result->display_scales = scales;
+		if (__builtin_mul_overflow(out[i], mt_powers_of_ten[result->scale - scales[i]],
+								   &out[i]))
+			return NULL;
+	}
+	return result;
+}
+
+static bool
+is_integer_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static bool
+is_text_type(Oid type)
+{
+	return type == TEXTOID || type == VARCHAROID;
+}
+
+bool
+mt_build_text_cast(MtExpr *expr)
+{
+	static const MtKernel printer = {.compute = print_integers, .infallible = true};
+	static const MtKernel parser = {.compute = parse_numbers};
+	Oid from = exprType((Node *) castNode(CoerceViaIO, expr->source)->arg);
+	Oid to = exprType((Node *) expr->source);
+	bool prints = is_integer_type(from) && is_text_type(to);
+
+	if (!prints && !(is_text_type(from) && (is_integer_type(to) || to == NUMERICOID)))
+		return false;
+	mt_build_over_slot(expr);
+	mt_call_use_kernel(expr, prints ? &printer : &parser);
+	return true;
+}
+
+#define LENGTH(function, as)                                                           \
+	{                                                                                  \
+		function, length, .variant = (as), .prepare = check_encoding,                  \
+						  .infallible = true                                           \
+	}
+
+#define TRIM(function, sides)                                                          \
+	{                                                                                  \
+		function, trim, .variant = (sides), .fixed = MT_ARG(1),                        \
+						.prepare = prepare_trim, .infallible = true                    \
+	}
+
+const MtKernel mt_text_kernels[] = {
+	LENGTH(F_LENGTH_TEXT, MT_AS_TEXT),
+	LENGTH(F_CHAR_LENGTH_TEXT, MT_AS_TEXT),
+	LENGTH(F_CHARACTER_LENGTH_TEXT, MT_AS_TEXT),
+	LENGTH(F_LENGTH_BPCHAR, MT_AS_PADDED_TEXT),
+	LENGTH(F_CHAR_LENGTH_BPCHAR, MT_AS_PADDED_TEXT),
+	LENGTH(F_OCTET_LENGTH_TEXT, MT_AS_BYTEA),
+	LENGTH(F_OCTET_LENGTH_BYTEA, MT_AS_BYTEA),
+	LENGTH(F_LENGTH_BYTEA, MT_AS_BYTEA),
+	TRIM(F_TEXT_BPCHAR, TRIM_RIGHT),
+	TRIM(F_BTRIM_TEXT, TRIM_LEFT | TRIM_RIGHT),
+	TRIM(F_BTRIM_TEXT_TEXT, TRIM_LEFT | TRIM_RIGHT),
+	TRIM(F_LTRIM_TEXT, TRIM_LEFT),
+	TRIM(F_LTRIM_TEXT_TEXT, TRIM_LEFT),
+	TRIM(F_RTRIM_TEXT, TRIM_RIGHT),
+	TRIM(F_RTRIM_TEXT_TEXT, TRIM_RIGHT),
+	{F_SUBSTR_TEXT_INT4, substring, .prepare = check_encoding},
+	{F_SUBSTR_TEXT_INT4_INT4, substring, .prepare = check_encoding},
+	{F_SUBSTRING_TEXT_INT4, substring, .prepare = check_encoding},
+	{F_SUBSTRING_TEXT_INT4_INT4, substring, .prepare = check_encoding},
+	{F_LEFT, left_or_right, .variant = TRIM_RIGHT, .prepare = check_encoding},
+	{F_RIGHT, left_or_right, .variant = TRIM_LEFT, .prepare = check_encoding},
+	{F_SPLIT_PART, split, .prepare = check_searchable},
+	{F_REPLACE, replace, .prepare = check_searchable},
+	{F_STRPOS, position, .prepare = check_searchable, .infallible = true},
+	{F_POSITION_TEXT_TEXT, position, .prepare = check_searchable, .infallible = true},
+	{F_STARTS_WITH, .test = starts_with, .prepare = check_searchable,
+	 .infallible = true},
+	{F_TEXTCAT, concatenate},
+	{F_LOWER_TEXT, change_case, .variant = false, .prepare = prepare_case},
+	{F_UPPER_TEXT, change_case, .variant = true, .prepare = prepare_case},
+	{InvalidOid},
+};
