@@ -21,7 +21,6 @@ typedef struct Segment
 /* The search of one key. */
 typedef struct Level
 {
-	const MtSearch *search;
 	const MtSpans *spans;
 	int k;
 	const MtKey *key;
@@ -34,8 +33,7 @@ typedef struct Level
 static inline Datum
 wanted_value(const Level *level, int span)
 {
-	return level->search
-		->prefixes[(Size) span * level->spans->prefixes.width + level->k];
+	return mt_tuple(&level->spans->prefixes, span)[level->k];
 }
 
 static pg_attribute_always_inline int
@@ -144,38 +142,20 @@ load_key(MtCondition *condition, int k, MtBatch *batch, const MtRow *rows, int n
 							 mt_batch_select(batch, rows, nrows));
 }
 
-int
-mt_search_rows(MtSearch *search, int granule, MtBatch *batch, const MtRow **rows,
-			   MtQualSet *proven)
+static int
+find_rows(MtCondition *condition, const MtSpans *spans, Segment whole, MtBatch *batch,
+		  const MtRow **rows)
 {
-	MtCondition *condition = search->condition;
-	Segment whole = {0, batch->nrows, 0, search->nprefixes};
-
-	*rows = NULL;
-	if (search->nprefixes == 0 || (search->part != NULL && search->marks == NULL))
-		return batch->nrows;
-	*proven |= condition->span_quals;
-	if (search->marks != NULL)
-	{
-		whole.span_begin = mt_find_span(search, 2 * granule, 0, false);
-		whole.span_end = mt_find_span(search, 2 * granule + 1, whole.span_begin, true);
-		if (whole.span_end == whole.span_begin + 1 &&
-			mt_compare_mark_with_span(search, 2 * granule, whole.span_begin) == 0 &&
-			mt_compare_mark_with_span(search, 2 * granule + 1, whole.span_begin) == 0)
-			return batch->nrows;
-	}
-
-	const MtSpans *spans = condition->spans;
 	int nlevels = spans->prefixes.width + (spans->nranges > 0);
 	int capacity = Min(whole.span_end - whole.span_begin, batch->nrows);
 	const Segment *segments = &whole;
 	int nsegments = 1;
 	int nrows = batch->nrows;
 
+	*rows = NULL;
 	for (int k = 0; k < nlevels && nrows > 0; k++)
 	{
-		Level level = {.search = search,
-					   .spans = spans,
+		Level level = {.spans = spans,
 					   .k = k,
 					   .key = &condition->schema->keys[k],
 					   .vector = load_key(condition, k, batch, *rows, nrows),
@@ -197,4 +177,49 @@ mt_search_rows(MtSearch *search, int granule, MtBatch *batch, const MtRow **rows
 		nrows = list_rows(segments, nsegments, batch, rows);
 	}
 	return nrows;
+}
+
+int
+mt_search_rows(MtSearch *search, int granule, MtBatch *batch, const MtRow **rows,
+			   MtQualSet *proven)
+{
+	MtCondition *condition = search->condition;
+	Segment whole = {0, batch->nrows, 0, search->nprefixes};
+
+	*rows = NULL;
+	if (search->nprefixes == 0 || (search->part != NULL && search->marks == NULL))
+		return batch->nrows;
+	*proven |= condition->span_quals;
+	if (search->marks != NULL)
+	{
+		whole.span_begin = mt_find_span(search, 2 * granule, 0, false);
+		whole.span_end = mt_find_span(search, 2 * granule + 1, whole.span_begin, true);
+		if (whole.span_end == whole.span_begin + 1 &&
+			mt_compare_mark_with_span(search, 2 * granule, whole.span_begin) == 0 &&
+			mt_compare_mark_with_span(search, 2 * granule + 1, whole.span_begin) == 0)
+			return batch->nrows;
+	}
+
+	MtSpans spans = *condition->spans;
+
+	spans.prefixes.values = unconstify(Datum *, search->prefixes);
+	return find_rows(condition, &spans, whole, batch, rows);
+}
+
+int
+mt_find_keys(MtCondition *condition, const Datum *keys, int count, MtBatch *batch,
+			 const MtRow **rows)
+{
+	int nkeys = condition->schema->nkeys;
+	MtTerm *terms[MT_MAX_SORT_KEYS];
+	MtSpans spans = {{nkeys, count, terms, unconstify(Datum *, keys)}};
+
+	for (int k = 0; k < nkeys; k++)
+		if ((terms[k] = mt_key_term(condition, k)) == NULL)
+		{
+			*rows = NULL;
+			return batch->nrows;
+		}
+	return find_rows(condition, &spans, (Segment){0, batch->nrows, 0, count}, batch,
+					 rows);
 }

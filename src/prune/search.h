@@ -81,4 +81,12 @@ extern MtSkip mt_search_granule(MtSearch *search, int granule, bool alone,
 extern int mt_search_rows(MtSearch *search, int granule, MtBatch *batch,
 						  const MtRow **rows, MtQualSet *proven);
 
+/*
+ * The same for the rows of a sorted batch that may have one of some whole sort keys.
+ * These are in stored order, tuple after tuple, and hold no NULL.  The condition
+ * can be any on the table.
+ */
+extern int mt_find_keys(MtCondition *condition, const Datum *keys, int count,
+						MtBatch *batch, const MtRow **rows);
+
 #endif

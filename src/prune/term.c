@@ -6,7 +6,6 @@
 
 #include "access/nbtree.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
@@ -136,10 +135,8 @@ matches_key(Expr *expr, const MtKey *key)
 {
 	Expr *stored = mt_strip_relabel(key->value.expr);
 
-	/* A stable key was computed under other settings than the query's. */
 	return nodeTag(stored) == nodeTag(expr) &&
-		   equal(stored, renumber_vars((Node *) expr, NULL)) &&
-		   !contain_mutable_functions((Node *) expr);
+		   equal(stored, renumber_vars((Node *) expr, NULL));
 }
 
 MtTerm *

@@ -114,15 +114,14 @@ open_reader(MtReader *reader)
 	scan->schema = schema;
 	scan->condition = options->condition;
 	scan->versions = has_engine ? options->versions : MT_VERSIONS_ALL;
+	scan->in_order = options->order != MT_READ_UNORDERED;
 	scan->backward = options->order == MT_READ_BACKWARD;
-	if (mt_scan_combines_rows(scan) ||
-		(options->order != MT_READ_UNORDERED && schema->nkeys > 0))
+	if (mt_scan_combines_rows(scan) || (scan->in_order && schema->nkeys > 0))
 	{
 		scan->order = mt_key_order_create(schema);
 		if (!mt_scan_combines_rows(scan) && options->order_keys > 0)
 			scan->order->nkeys = Min(options->order_keys, schema->nkeys);
-		scan->by_partition = options->order == MT_READ_UNORDERED &&
-							 schema->partition != NULL &&
+		scan->by_partition = !scan->in_order && schema->partition != NULL &&
 							 mt_partition_follows_key(schema);
 	}
 	mt_scan_open_inputs(scan);

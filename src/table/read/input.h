@@ -45,6 +45,7 @@ typedef struct MtScan
 
 	/* NULL unless rows are compared by key; then every input is in key order. */
 	MtKeyOrder *order;
+	bool in_order; /* the caller wants the order too */
 	bool backward;
 	bool by_partition;		 /* each partition can be read by itself */
 	MtReadVersions versions; /* never DEFAULT, and ALL in a plain table */

@@ -18,6 +18,9 @@
 /* When this many held granules have one key and no other, they become one row. */
 #define MAX_GRANULES_OF_KEY 16
 
+/* Keys are looked up, not merged, in a granule that has this many rows for each. */
+#define FEW_HELD_ROWS 32
+
 /* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
 {
@@ -41,6 +44,7 @@ struct MtOrderedRead
 	MtScan *scan;
 	MtEngineState *engine; /* NULL if rows are not combined */
 	MtRunMerger *merger;
+	MtCondition *key_finder; /* made on first use */
 	MtLayers *layers;
 	MtLayer layer;
 
@@ -229,18 +233,25 @@ take_granule(MtOrderedRead *read)
 	return taken;
 }
 
+/* Whether only held rows can share the granule's keys, or lie among them. */
 static bool
-stands_alone(const MtOrderedRead *read, const Cursor *at)
+is_clear_of_unread(const MtOrderedRead *read, const Cursor *at)
 {
 	const MtLayer *layer = &read->layer;
 	MtKeyRef lowest = {at->marks, 2 * at->granule};
 	MtKeyRef highest = {at->marks, 2 * at->granule + 1};
 
-	if ((read->engine != NULL && !at->input->unique_keys) ||
-		!may_precede(read, last_key(read, at), first_unread_key(read)) ||
-		(layer->lower.keys != NULL && compare_stored(read, lowest, layer->lower) < 0) ||
-		(layer->upper.keys != NULL && compare_stored(read, highest, layer->upper) >= 0))
-		return false;
+	return (read->engine == NULL || at->input->unique_keys) &&
+		   may_precede(read, last_key(read, at), first_unread_key(read)) &&
+		   (layer->lower.keys == NULL ||
+			compare_stored(read, lowest, layer->lower) >= 0) &&
+		   (layer->upper.keys == NULL ||
+			compare_stored(read, highest, layer->upper) < 0);
+}
+
+static bool
+is_clear_of_held(const MtOrderedRead *read, const Cursor *at)
+{
 	for (int h = 0; h < read->nheld; h++)
 		if (!may_precede(read, last_key(read, at),
 						 first_held_key(read, &read->held[h].rest)))
@@ -260,14 +271,10 @@ reverse_batch(MtBatch *batch)
 	return mt_runs_batch(run, 1, refs, batch->nrows, batch->arena);
 }
 
+/* Finish a batch of rows that need no merging.  False if none of them is wanted. */
 static bool
-pass_through(MtOrderedRead *read, const Cursor *at, MtReadBatch *result)
+pass_through(const MtOrderedRead *read, MtReadBatch *result)
 {
-	if (read->scan->versions == MT_VERSIONS_SUPERSEDED ||
-		!mt_input_read(read->scan, at->input, at->granule, true, read->batch_arena,
-					   result))
-		return false;
-
 	const MtBatch *stored = result->rows;
 
 	if (read->engine != NULL &&
@@ -306,18 +313,126 @@ spare_slot(MtOrderedRead *read)
 }
 
 static void
-hold_granule(MtOrderedRead *read, const Cursor *at)
+hold(MtOrderedRead *read, Held *slot, MtBatch *rows, MtQualSet proven)
 {
-	Held *held = spare_slot(read);
-	MtReadBatch batch;
+	slot->proven = proven;
+	slot->rest = (MtRun){rows, mt_key_columns(read->scan->order, rows), 0, rows->nrows};
+	clip_to_layer(read, slot->rest.keys, &slot->rest.begin, &slot->rest.end);
+	read->nheld += slot->rest.begin < slot->rest.end;
+}
 
-	if (!mt_input_read(read->scan, at->input, at->granule, false, held->arena, &batch))
-		return;
-	held->proven = batch.proven;
-	held->rest = (MtRun){batch.rows, mt_key_columns(read->scan->order, batch.rows), 0,
-						 batch.rows->nrows};
-	clip_to_layer(read, held->rest.keys, &held->rest.begin, &held->rest.end);
-	read->nheld += held->rest.begin < held->rest.end;
+/* The held keys up to one, as tuples; NULL if there are too many, or one has a NULL. */
+static const Datum *
+list_held_keys(const MtOrderedRead *read, MtKeyRef last, int most, int *count)
+{
+	MtArena *arena = read->batch_arena;
+	MtRun *runs = mt_arena_array(arena, MtRun, read->nheld);
+	int nkeys = read->scan->order->nkeys;
+	int nruns = 0;
+
+	*count = 0;
+	for (int h = 0; h < read->nheld && *count <= most; h++)
+	{
+		MtRun run = read->held[h].rest;
+
+		run.end = find_row(read, run.keys, run.begin, run.end, last, true);
+		*count += run.end - run.begin;
+		if (run.begin < run.end)
+			runs[nruns++] = run;
+	}
+	if (*count > most)
+		return NULL;
+
+	const MtRowRef *refs = mt_merge_runs(read->merger, runs, nruns, false, arena).refs;
+	Datum *tuples = mt_arena_array(arena, Datum, *count * nkeys);
+
+	for (int i = 0; i < *count; i++)
+		for (int k = 0; k < nkeys; k++)
+		{
+			const MtKeyColumn *column = &runs[MT_REF_RUN(refs[i])].keys[k];
+
+			if (column->nulls != NULL && column->nulls[MT_REF_ROW(refs[i])])
+				return NULL;
+			tuples[i * nkeys + k] = column->values[MT_REF_ROW(refs[i])];
+		}
+	return tuples;
+}
+
+static MtBatch *
+select_other_rows(MtBatch *batch, const MtRow *rows, int nrows)
+{
+	MtRow *others = mt_arena_array(batch->arena, MtRow, batch->nrows - nrows);
+	int from = 0;
+
+	for (int i = 0; i <= nrows; i++)
+	{
+		int until = i < nrows ? rows[i] : batch->nrows;
+
+		memcpy(others + from - i, mt_all_rows() + from, sizeof(MtRow) * (until - from));
+		from = until + 1;
+	}
+	return mt_batch_select(batch, others, batch->nrows - nrows);
+}
+
+/* The rows of a granule, met by some held rows, that may share a key with them. */
+static int
+find_contested(MtOrderedRead *read, const Cursor *at, MtBatch *batch,
+			   const MtRow **rows)
+{
+	int count;
+	const Datum *keys =
+		list_held_keys(read, last_key(read, at), batch->nrows / FEW_HELD_ROWS, &count);
+
+	*rows = NULL;
+	if (keys == NULL)
+		return batch->nrows;
+	if (read->key_finder == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(read->scan->context);
+
+		read->key_finder = mt_condition_create(read->scan->snapshot->rel, NIL, 0, NULL);
+		MemoryContextSwitchTo(caller);
+	}
+	return mt_find_keys(read->key_finder, keys, count, batch, rows);
+}
+
+/* Read the next granule.  True if some of its rows go out at once; others are held. */
+static bool
+read_granule(MtOrderedRead *read, MtReadBatch *result)
+{
+	MtScan *scan = read->scan;
+	Cursor at = take_granule(read);
+	bool clear = is_clear_of_unread(read, &at);
+	bool wants_lone_rows = scan->versions != MT_VERSIONS_SUPERSEDED;
+
+	if (clear && is_clear_of_held(read, &at))
+		return wants_lone_rows &&
+			   mt_input_read(scan, at.input, at.granule, true, read->batch_arena,
+							 result) &&
+			   pass_through(read, result);
+
+	Held *slot = spare_slot(read);
+
+	if (!mt_input_read(scan, at.input, at.granule, false, slot->arena, result))
+		return false;
+
+	MtBatch *batch = result->rows;
+	const MtRow *contested = NULL;
+	int count = clear && !scan->in_order ? find_contested(read, &at, batch, &contested)
+										 : batch->nrows;
+
+	if (count > 0)
+		hold(read, slot, mt_batch_select(batch, contested, count), result->proven);
+	if (count == batch->nrows || !wants_lone_rows ||
+		mt_search_granule(&at.input->search, at.granule, true, &result->proven) !=
+			MT_SKIP_NOT)
+		return false;
+	if (count > 0)
+	{
+		result->rows = select_other_rows(batch, contested, count);
+		result->part = -1;
+	}
+	return pass_through(read, result);
 }
 
 static void
@@ -472,9 +587,7 @@ shorten_long_key(MtOrderedRead *read, MtKeyRef key)
 	MtBatch *row =
 		copy_first_row(read->scan->schema, take_from_round(read), held->arena);
 
-	held->proven = read->round_proven;
-	held->rest = (MtRun){row, mt_key_columns(read->scan->order, row), 0, 1};
-	read->nheld++;
+	hold(read, held, row, read->round_proven);
 	release_used_up(read);
 }
 
@@ -523,11 +636,7 @@ mt_ordered_next(MtOrderedRead *read, MtReadBatch *result)
 			continue;
 		else if (!binaryheap_empty(read->queue))
 		{
-			Cursor at = take_granule(read);
-
-			if (!stands_alone(read, &at))
-				hold_granule(read, &at);
-			else if (pass_through(read, &at, result))
+			if (read_granule(read, result))
 				return true;
 		}
 		else if (!start_layer(read))

@@ -6,6 +6,9 @@
  * other passes through as it is, with no key decoded.  Otherwise it is held, and
  * a round merges those rows of all held granules that come before the next one's
  * first key, since no row still unread can precede or equal them.
+ *
+ * A large part usually meets a few newer rows.  If no order is wanted, their keys
+ * are looked up in its granule, and only the rows found there are held.
  */
 #ifndef MT_ORDERED_H
 #define MT_ORDERED_H
