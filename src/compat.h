@@ -258,6 +258,47 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 	(pg_newlocale_from_collation(collation)->collate_is_c)
 #else
 #define mt_collation_is_c(collation) lc_collate_is_c(collation)
+#if PG_VERSION_NUM >= 160000
+#define mt_tuples_returned(rel) ((rel)->pgstat_info->counts.tuples_returned)
+#define mt_function_aclcheck(function, user)                                           \
+	object_aclcheck(ProcedureRelationId, function, user, ACL_EXECUTE)
+
+/* The expression as it is before any outer join nulls it. */
+#define mt_without_nulling(root, expr)                                                 \
+	remove_nulling_relids((Node *) (expr), (root)->outer_join_rels, NULL)
+#else
+#define mt_tuples_returned(rel) ((rel)->pgstat_info->t_counts.t_tuples_returned)
+#define mt_function_aclcheck(function, user)                                           \
+	pg_proc_aclcheck(function, user, ACL_EXECUTE)
+#define mt_without_nulling(root, expr) ((Node *) (expr))
+#endif
+
+/* Join types that the version lacks get numbers that never occur. */
+#if PG_VERSION_NUM < 160000
+#define JOIN_RIGHT_ANTI ((JoinType) 100)
+#endif
+#if PG_VERSION_NUM < 180000
+#define JOIN_RIGHT_SEMI ((JoinType) 101)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#include "commands/explain_format.h"
+#include "commands/explain_state.h"
+#define mt_path_disable(path) ((path)->disabled_nodes++)
+#define mt_path_disabled_nodes(path) ((path)->disabled_nodes)
+#define mt_path_inherit_disabled(path, child)                                          \
+	((path)->disabled_nodes += (child)->disabled_nodes)
+#define mt_before_grouping_sets(root, expr)                                            \
+	((root)->parse->hasGroupRTE && (root)->parse->groupingSets != NIL                  \
+		 ? remove_nulling_relids((Node *) (expr),                                      \
+								 bms_make_singleton((root)->group_rtindex), NULL)      \
+		 : (Node *) (expr))
+#else
+#define mt_path_disable(path)                                                          \
+	((path)->startup_cost += disable_cost, (path)->total_cost += disable_cost)
+#define mt_path_disabled_nodes(path) 0
+#define mt_path_inherit_disabled(path, child) ((void) 0)
+#define mt_before_grouping_sets(root, expr) ((Node *) (expr))
 #endif
 
 #endif

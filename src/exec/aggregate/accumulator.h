@@ -1,0 +1,120 @@
+/*
+ * accumulator.h
+ *		One running value for each group.
+ *
+ * Aggregates are put together from a few accumulators, which they share: avg(x)
+ * and sum(x) have the same sum.  An accumulator's state is one column, and
+ * another of its kind can merge that, which is all that spilling, parallelism
+ * and grouping sets need.
+ */
+#ifndef MT_ACCUMULATOR_H
+#define MT_ACCUMULATOR_H
+
+#include "exec/table/buffer.h"
+#include "table/reader.h"
+
+/* The groups of a batch's rows: of each row, or of each run if those are long. */
+typedef struct MtGrouping
+{
+	MtArena *arena;
+	int nrows;
+	int nruns; /* 0 if groups is by row */
+	const uint32 *groups;
+	const int *run_starts; /* and the last run's end */
+} MtGrouping;
+
+/* With same, every row is in groups[0]. */
+extern MtGrouping mt_grouping_make(MtArena *arena, const uint32 *groups, int nrows,
+								   bool same);
+extern const uint32 *mt_grouping_by_row(const MtGrouping *grouping);
+extern MtGrouping mt_grouping_select(const MtGrouping *grouping, const MtRow *rows,
+									 int nrows);
+
+typedef struct MtAccumulator MtAccumulator;
+
+typedef struct MtAccumulatorMethods
+{
+	/* Start groups up to count; forget them all if it is 0. */
+	void (*resize)(MtAccumulator *accumulator, int count);
+	void (*add)(MtAccumulator *accumulator, const MtGrouping *grouping,
+				const MtVector *const *arguments);
+	void (*merge)(MtAccumulator *accumulator, const MtGrouping *grouping,
+				  const MtVector *const *state);
+	const MtVector *(*state)(MtAccumulator *accumulator, MtArena *arena, int first,
+							 int count);
+
+	/* Optional: add a whole batch by its statistics, or return false. */
+	bool (*add_summary)(MtAccumulator *accumulator, MtArena *arena, uint32 group,
+						const MtBatchSummary *summary);
+
+	/* Optional: bytes beyond a word for each group. */
+	Size (*extra_memory)(const MtAccumulator *accumulator);
+} MtAccumulatorMethods;
+
+struct MtAccumulator
+{
+	const MtAccumulatorMethods *methods;
+	MemoryContext context;
+	MtType state_type;
+	int count; /* of groups; resize sees the old one */
+	int capacity;
+};
+
+/* For accumulators.  They live in the current memory context. */
+extern void *mt_accumulator_create(Size size, const MtAccumulatorMethods *methods,
+								   Oid state_type);
+extern void mt_accumulator_resize(MtAccumulator *accumulator, int count);
+
+/*
+ * For resize: make an array long enough for count groups, and fill the new
+ * ones' part with zeroes.  It is called for each array before the capacity moves.
+ */
+extern void *mt_accumulator_grow(const MtAccumulator *accumulator, void *array,
+								 Size element_size, int count);
+
+/* An array of zeroes for the groups there are. */
+extern void *mt_accumulator_array(const MtAccumulator *accumulator, Size element_size);
+
+/* Rows, and rows whose argument is NULL. */
+extern MtAccumulator *mt_row_count_create(void);
+extern MtAccumulator *mt_null_count_create(void);
+
+/* The two counts that tell how many values a group has had. */
+typedef struct MtValueCount
+{
+	MtAccumulator *rows;
+	MtAccumulator *nulls;
+} MtValueCount;
+
+extern const MtVector *mt_value_count(MtValueCount counts, MtArena *arena, int first,
+									  int count);
+
+/* Flags for the groups that have had no value; NULL if all have. */
+extern const bool *mt_groups_without_value(MtValueCount counts, MtArena *arena,
+										   int first, int count);
+
+/* Sums must be given each batch before their counts are. */
+extern MtAccumulator *mt_exact_sum_create(MtValueCount counts);
+extern MtAccumulator *mt_float_sum_create(MtValueCount counts, bool single_precision);
+
+/* The value of largest magnitude, if its square may overflow; else zero. */
+extern MtAccumulator *mt_huge_float_create(void);
+
+typedef enum MtExtreme
+{
+	MT_LEAST,
+	MT_GREATEST,
+	MT_ANY_VALUE
+} MtExtreme;
+
+/* The operator is the type's "<"; MT_ANY_VALUE needs none. */
+extern MtAccumulator *mt_extreme_create(MtExtreme which, Oid type, Oid less,
+										Oid collation);
+
+/* Any aggregate that has a combine function, through PostgreSQL's own. */
+extern bool mt_generic_supported(const Aggref *aggref);
+extern MtAccumulator *mt_generic_create(const Aggref *aggref, PlanState *parent);
+extern const MtVector *mt_generic_result(MtAccumulator *accumulator, MtArena *arena,
+										 int first, const MtRow *rows, int nrows);
+
+#endif

@@ -1,0 +1,282 @@
+/*
+ * groups.c
+ *		Keys and their accumulators, for any number of groups.
+ */
+#include "compat.h"
+
+#include "exec/aggregate/groups.h"
+#include "exec/table/partitions.h"
+
+/* The table is set aside at this size, while that much does reduce its input. */
+#define REDUCING_TABLE_SIZE ((Size) 24 * 1024 * 1024)
+
+/* ... and at this size while it does not. */
+#define PASSING_TABLE_SIZE ((Size) 4 * 1024 * 1024)
+#define USEFUL_ROWS_PER_GROUP 1.5
+
+/* Partitions are merged in tables of about this size. */
+#define MERGING_TABLE_SIZE ((Size) 1024 * 1024)
+
+/* What is still too large after this many splits is one group, or one hash. */
+#define MAX_LEVELS 4
+
+#define SLICE_ROWS 4096
+
+typedef struct Level
+{
+	MtPartitions *partitions; /* NULL until something is set aside */
+	MtPartitionRange range;
+} Level;
+
+struct MtGroups
+{
+	MemoryContext context;
+	MtRowFormat format;
+	MtKeyTable *keys;
+	List *accumulators;
+	Size memory;
+	Size limit;	 /* of the table */
+	double rows; /* that it has taken in */
+	MtTeam *team;
+	int stream;
+
+	/* The table's overflow goes to levels[depth], and it is filled from above. */
+	int depth;
+	Level levels[MAX_LEVELS + 1];
+	int next_group;
+	MtUsage *usage;
+};
+
+MtGroups *
+mt_groups_create(int nkeys, MtEquality *equalities, List *accumulators, Size memory,
+				 MtUsage *usage)
+{
+	MtGroups *groups = palloc0(sizeof(MtGroups));
+	int ncolumns = nkeys + list_length(accumulators);
+	MtType *types = palloc(sizeof(MtType) * ncolumns);
+	int *key_columns = palloc(sizeof(int) * nkeys);
+
+	for (int i = 0; i < nkeys; i++)
+	{
+		types[i] = equalities[i].type;
+		key_columns[i] = i;
+	}
+	for (int i = nkeys; i < ncolumns; i++)
+		types[i] = ((MtAccumulator *) list_nth(accumulators, i - nkeys))->state_type;
+	groups->context = CurrentMemoryContext;
+	groups->format = (MtRowFormat){ncolumns, types, nkeys, key_columns, equalities};
+	groups->keys = mt_keys_create(nkeys, equalities);
+	groups->accumulators = accumulators;
+	groups->memory = memory;
+	groups->usage = usage;
+	return groups;
+}
+
+static Size
+table_size(const MtGroups *groups)
+{
+	Size size = mt_keys_used(groups->keys);
+	ListCell *cell;
+
+	foreach (cell, groups->accumulators)
+	{
+		const MtAccumulator *accumulator = lfirst(cell);
+
+		size += sizeof(int64) * accumulator->count;
+		if (accumulator->methods->extra_memory != NULL)
+			size += accumulator->methods->extra_memory(accumulator);
+	}
+	return size;
+}
+
+static void
+resize_accumulators(MtGroups *groups)
+{
+	int count = mt_keys_count(groups->keys);
+	ListCell *cell;
+
+	foreach (cell, groups->accumulators)
+		mt_accumulator_resize(lfirst(cell), count);
+}
+
+static void
+empty_table(MtGroups *groups)
+{
+	Size size = table_size(groups);
+
+	groups->usage->peak_memory = Max(groups->usage->peak_memory, size);
+	mt_keys_reset(groups->keys);
+	resize_accumulators(groups);
+	groups->rows = 0;
+	groups->next_group = 0;
+}
+
+static void
+drop_level(Level *level)
+{
+	if (level->partitions != NULL)
+		mt_partitions_destroy(level->partitions);
+	*level = (Level){0};
+}
+
+void
+mt_groups_restart(MtGroups *groups, MtTeam *team, int stream)
+{
+	for (int i = 0; i <= MAX_LEVELS; i++)
+		drop_level(&groups->levels[i]);
+	empty_table(groups);
+	groups->depth = 0;
+	groups->team = team;
+	groups->stream = stream;
+
+	/* Its arrays may be twice what they hold, and the partitions need room too. */
+	groups->limit = Min(groups->memory / 3, REDUCING_TABLE_SIZE);
+}
+
+const MtVector *
+mt_groups_column(MtGroups *groups, MtArena *arena, int column, MtGroupSlice slice)
+{
+	if (column < groups->format.nkeys)
+		return mt_keys_column(groups->keys, arena, column, slice.first, slice.count);
+
+	MtAccumulator *accumulator =
+		list_nth(groups->accumulators, column - groups->format.nkeys);
+
+	return accumulator->methods->state(accumulator, arena, slice.first, slice.count);
+}
+
+static const MtVector *
+slice_table(void *groups, MtArena *arena, int column, int first, int count)
+{
+	return mt_groups_column(groups, arena, column, (MtGroupSlice){first, count});
+}
+
+static void
+set_aside(MtGroups *groups)
+{
+	Level *level = &groups->levels[groups->depth];
+	MtRowTable table = {mt_keys_count(groups->keys), slice_table, groups};
+
+	if (level->partitions == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(groups->context);
+		bool first = groups->depth == 0;
+
+		level->partitions = mt_partitions_create(
+			&groups->format, groups->depth, first ? groups->memory / 2 : 0,
+			mt_stream_create(first ? groups->team : NULL, groups->stream),
+			groups->usage);
+		MemoryContextSwitchTo(caller);
+	}
+	mt_partitions_add(level->partitions, &table);
+	empty_table(groups);
+}
+
+bool
+mt_groups_full(const MtGroups *groups)
+{
+	return groups->depth < MAX_LEVELS && table_size(groups) > groups->limit;
+}
+
+MtGrouping
+mt_groups_find(MtGroups *groups, MtArena *arena, const MtVector *const *keys, int nrows)
+{
+	bool same;
+
+	if (mt_groups_full(groups))
+	{
+		if (groups->depth == 0 &&
+			groups->rows < USEFUL_ROWS_PER_GROUP * mt_keys_count(groups->keys))
+			groups->limit = Min(groups->limit, PASSING_TABLE_SIZE);
+		set_aside(groups);
+	}
+
+	const uint32 *numbers = mt_keys_add(groups->keys, arena, keys, nrows, &same);
+
+	groups->rows += nrows;
+	resize_accumulators(groups);
+	return mt_grouping_make(arena, numbers, nrows, same);
+}
+
+void
+mt_groups_merge(MtGroups *groups, MtArena *arena, const MtVector *const *columns,
+				int nrows)
+{
+	MtGrouping grouping = mt_groups_find(groups, arena, columns, nrows);
+
+	for (int i = list_length(groups->accumulators) - 1; i >= 0; i--)
+	{
+		MtAccumulator *accumulator = list_nth(groups->accumulators, i);
+
+		accumulator->methods->merge(accumulator, &grouping,
+									&columns[groups->format.nkeys + i]);
+	}
+}
+
+/* If any of the table's input has been set aside, the rest must follow. */
+static void
+finish_level(MtGroups *groups)
+{
+	if (groups->levels[groups->depth].partitions == NULL)
+		return;
+	set_aside(groups);
+	groups->depth++;
+}
+
+void
+mt_groups_finish(MtGroups *groups)
+{
+	if (groups->team != NULL && groups->team->nmembers > 1)
+	{
+		set_aside(groups);
+		mt_partitions_exchange(groups->levels[0].partitions, groups->team,
+							   groups->stream);
+	}
+	finish_level(groups);
+	groups->limit = groups->memory / 3;
+}
+
+/* Fill the table from the next partitions; false if there are none. */
+static bool
+merge_partitions(MtGroups *groups)
+{
+	Size row_size = sizeof(int64) * (groups->format.ncolumns + 4);
+
+	for (; groups->depth > 0; groups->depth--)
+	{
+		Level *level = &groups->levels[groups->depth - 1];
+		MtBatch *batch;
+
+		if (!mt_partitions_next(level->partitions, &level->range,
+								Min(groups->limit / 2, MERGING_TABLE_SIZE), row_size))
+		{
+			drop_level(level);
+			continue;
+		}
+		mt_partitions_open(level->partitions, level->range);
+		while ((batch = mt_partitions_read(level->partitions)) != NULL)
+		{
+			for (int i = 0; i < batch->ncolumns; i++)
+				mt_batch_column(batch, i);
+			mt_groups_merge(groups, batch->arena, batch->columns, batch->nrows);
+		}
+		finish_level(groups);
+		return true;
+	}
+	return false;
+}
+
+bool
+mt_groups_next(MtGroups *groups, MtGroupSlice *slice)
+{
+	while (groups->next_group == mt_keys_count(groups->keys))
+	{
+		empty_table(groups);
+		if (!merge_partitions(groups))
+			return false;
+	}
+	slice->first = groups->next_group;
+	slice->count = Min(mt_keys_count(groups->keys) - slice->first, SLICE_ROWS);
+	groups->next_group += slice->count;
+	return true;
+}

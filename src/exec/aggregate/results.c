@@ -1,0 +1,411 @@
+/*
+ * results.c
+ *		Which accumulators each aggregate needs, and its value from them.
+ */
+#include "compat.h"
+
+#include "catalog/objectaccess.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
+#include "utils/float.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/numeric.h"
+#include "utils/typcache.h"
+
+#include "exec/aggregate/results.h"
+
+typedef enum Function
+{
+	COUNT_ROWS,
+	COUNT_VALUES,
+	SUM_TO_BIGINT,
+	SUM_TO_NUMERIC,
+	SUM_FLOAT4,
+	SUM_FLOAT8,
+	AVG_EXACT,
+	AVG_FLOAT,
+	LEAST,
+	GREATEST,
+	ANY_VALUE,
+	GENERIC,
+
+	/* Only to tell accumulators apart, as the values above also do. */
+	COUNT_NULLS,
+	HUGE_FLOAT
+} Function;
+
+struct MtResult
+{
+	Function function;
+	MtValueCount counts;
+	MtAccumulator *value;
+	MtAccumulator *huge;
+};
+
+static Function
+function_of(const Aggref *aggref)
+{
+	switch (aggref->aggfnoid)
+	{
+		case F_COUNT_:
+			return COUNT_ROWS;
+		case F_COUNT_ANY:
+			return COUNT_VALUES;
+		case F_SUM_INT2:
+		case F_SUM_INT4:
+			return SUM_TO_BIGINT;
+		case F_SUM_INT8:
+		case F_SUM_NUMERIC:
+			return SUM_TO_NUMERIC;
+		case F_SUM_FLOAT4:
+			return SUM_FLOAT4;
+		case F_SUM_FLOAT8:
+			return SUM_FLOAT8;
+		case F_AVG_INT2:
+		case F_AVG_INT4:
+		case F_AVG_INT8:
+		case F_AVG_NUMERIC:
+			return AVG_EXACT;
+		case F_AVG_FLOAT4:
+		case F_AVG_FLOAT8:
+			return AVG_FLOAT;
+		case F_BOOL_AND:
+		case F_EVERY:
+		case F_MIN_INT2:
+		case F_MIN_INT4:
+		case F_MIN_INT8:
+		case F_MIN_FLOAT4:
+		case F_MIN_FLOAT8:
+		case F_MIN_NUMERIC:
+		case F_MIN_MONEY:
+		case F_MIN_DATE:
+		case F_MIN_TIME:
+		case F_MIN_TIMESTAMP:
+		case F_MIN_TIMESTAMPTZ:
+		case F_MIN_TEXT:
+			return LEAST;
+		case F_BOOL_OR:
+		case F_MAX_INT2:
+		case F_MAX_INT4:
+		case F_MAX_INT8:
+		case F_MAX_FLOAT4:
+		case F_MAX_FLOAT8:
+		case F_MAX_NUMERIC:
+		case F_MAX_MONEY:
+		case F_MAX_DATE:
+		case F_MAX_TIME:
+		case F_MAX_TIMESTAMP:
+		case F_MAX_TIMESTAMPTZ:
+		case F_MAX_TEXT:
+			return GREATEST;
+		default:
+			return GENERIC;
+	}
+}
+
+bool
+mt_aggregate_supported(const Aggref *aggref)
+{
+	Function function = function_of(aggref);
+
+	if (aggref->aggkind != AGGKIND_NORMAL || aggref->aggorder != NIL)
+		return false;
+	if (aggref->aggdistinct == NIL)
+		return function != GENERIC || mt_generic_supported(aggref);
+
+	/* PostgreSQL's DISTINCT also sorts, which an unknown aggregate may show. */
+	const SortGroupClause *clause = linitial(aggref->aggdistinct);
+
+	return function != GENERIC && clause->hashable &&
+		   mt_equality_supported(
+			   clause->eqop,
+			   exprCollation((Node *) linitial_node(TargetEntry, aggref->args)->expr));
+}
+
+bool
+mt_aggregate_summarizes(const Aggref *aggref)
+{
+	Function function = function_of(aggref);
+
+	return aggref->aggdistinct == NIL && aggref->aggfilter == NULL &&
+		   aggref->aggtype != TEXTOID && function != GENERIC &&
+		   function != SUM_FLOAT4 && function != SUM_FLOAT8 && function != AVG_FLOAT;
+}
+
+static MtLane *
+lane_for(MtResults *results, MtLane wanted)
+{
+	ListCell *cell;
+
+	foreach (cell, results->lanes)
+	{
+		MtLane *lane = lfirst(cell);
+
+		if (lane->filter == wanted.filter && lane->distinct == wanted.distinct)
+			return lane;
+	}
+	results->lanes = lappend(results->lanes,
+							 memcpy(palloc(sizeof(MtLane)), &wanted, sizeof(MtLane)));
+	return llast(results->lanes);
+}
+
+/* What is needed to find or make the accumulators of one result. */
+typedef struct Request
+{
+	MtNode *node;
+	MtResults *results;
+	MtLane *lane;
+	Expr *expr;
+	List *columns;
+	MtValueCount counts;
+} Request;
+
+static MtAccumulator *
+create_accumulator(const Request *request, Function kind, Oid collation)
+{
+	Oid type = exprType((Node *) request->expr);
+
+	switch (kind)
+	{
+		case COUNT_ROWS:
+			return mt_row_count_create();
+		case COUNT_NULLS:
+			return mt_null_count_create();
+		case SUM_TO_NUMERIC:
+			return mt_exact_sum_create(request->counts);
+		case SUM_FLOAT4:
+		case SUM_FLOAT8:
+			return mt_float_sum_create(request->counts, kind == SUM_FLOAT4);
+		case HUGE_FLOAT:
+			return mt_huge_float_create();
+		case LEAST:
+		case GREATEST:
+			return mt_extreme_create(kind == LEAST ? MT_LEAST : MT_GREATEST, type,
+									 lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr,
+									 collation);
+		case ANY_VALUE:
+			return mt_extreme_create(MT_ANY_VALUE, type, InvalidOid, InvalidOid);
+		default:
+			return mt_generic_create((Aggref *) request->expr,
+									 &request->node->css.ss.ps);
+	}
+}
+
+static MtAccumulator *
+accumulator_for(const Request *request, Function kind)
+{
+	List *columns = kind == COUNT_ROWS ? NIL : request->columns;
+	Oid collation = kind == LEAST || kind == GREATEST
+						? ((const Aggref *) request->expr)->inputcollid
+						: InvalidOid;
+	ListCell *cell;
+
+	foreach (cell, request->lane->feeds)
+	{
+		const MtFeed *feed = lfirst(cell);
+
+		if (feed->kind == (int) kind && kind != GENERIC &&
+			feed->collation == collation && equal(feed->columns, columns))
+			return feed->accumulator;
+	}
+
+	MtFeed *feed = palloc(sizeof(MtFeed));
+
+	*feed = (MtFeed){create_accumulator(request, kind, collation), kind, columns,
+					 collation};
+	request->lane->feeds = lappend(request->lane->feeds, feed);
+	request->results->accumulators =
+		lappend(request->results->accumulators, feed->accumulator);
+	return feed->accumulator;
+}
+
+static void
+check_permission(Oid aggregate)
+{
+	AclResult permission = mt_function_aclcheck(aggregate, GetUserId());
+
+	if (permission != ACLCHECK_OK)
+		aclcheck_error(permission, OBJECT_AGGREGATE, get_func_name(aggregate));
+	InvokeFunctionExecuteHook(aggregate);
+}
+
+static MtResult *
+create_result(Request *request)
+{
+	MtResult *result = palloc0(sizeof(MtResult));
+	MtLane lane = {-1, -1};
+	Function function = ANY_VALUE;
+
+	if (IsA(request->expr, Aggref))
+	{
+		const Aggref *aggref = (const Aggref *) request->expr;
+
+		check_permission(aggref->aggfnoid);
+		function = function_of(aggref);
+		lane.filter = linitial_int(request->columns);
+		request->columns = list_copy_tail(request->columns, 1);
+		if (aggref->aggdistinct != NIL)
+		{
+			lane.distinct = linitial_int(request->columns);
+			lane.distinct_operator =
+				linitial_node(SortGroupClause, aggref->aggdistinct)->eqop;
+			lane.distinct_collation =
+				exprCollation((Node *) linitial_node(TargetEntry, aggref->args)->expr);
+		}
+	}
+	request->lane = lane_for(request->results, lane);
+	if (function >= COUNT_VALUES && function <= AVG_FLOAT)
+	{
+		request->counts.rows = accumulator_for(request, COUNT_ROWS);
+		request->counts.nulls = accumulator_for(request, COUNT_NULLS);
+	}
+	result->function = function;
+	result->counts = request->counts;
+	if (function == AVG_FLOAT)
+		result->huge = accumulator_for(request, HUGE_FLOAT);
+	if (function == SUM_TO_BIGINT || function == AVG_EXACT)
+		result->value = accumulator_for(request, SUM_TO_NUMERIC);
+	else if (function != COUNT_VALUES)
+		result->value =
+			accumulator_for(request, function == AVG_FLOAT ? SUM_FLOAT8 : function);
+	return result;
+}
+
+MtResults
+mt_results_create(MtNode *node, int nkeys)
+{
+	List *entries = mt_node_plan(node)->custom_scan_tlist;
+	MtResults results = {0};
+	ListCell *cell;
+
+	foreach (cell, (List *) mt_node_setting(node, MT_AGGREGATE_INPUTS))
+	{
+		Expr *expr =
+			list_nth_node(TargetEntry, entries, nkeys + foreach_current_index(cell))
+				->expr;
+		Request request = {node, &results, NULL, expr, lfirst(cell)};
+		MtResult *result = IsA(expr, GroupingFunc) ? NULL : create_result(&request);
+
+		results.results = lappend(results.results, result);
+	}
+	return results;
+}
+
+static const MtVector *
+select_rows(MtArena *arena, const MtVector *vector, const MtRow *rows, int nrows)
+{
+	return rows != NULL ? mt_vector_gather(arena, vector, rows, nrows) : vector;
+}
+
+static const MtVector *
+as_bigints(MtArena *arena, const MtVector *sums)
+{
+	MtVector *bigints = mt_vector_copy(arena, sums);
+
+	bigints->rep = MT_REP_INT;
+	bigints->display_scales = NULL;
+	if (sums->rep == MT_REP_POINTER)
+	{
+		Datum *words = mt_arena_array0(arena, Datum, sums->nentries);
+
+		for (int i = 0; i < sums->nentries; i++)
+			if (!mt_vector_entry_is_null(sums, i))
+				words[i] = DirectFunctionCall1(numeric_int8, sums->datums[i]);
+		bigints->datums = words;
+	}
+	return bigints;
+}
+
+static const MtVector *
+exact_averages(const MtResult *result, MtArena *arena, const MtVector *sums,
+			   const int64 *counts)
+{
+	const MtType *type = &result->value->state_type;
+	Datum *averages = mt_arena_array0(arena, Datum, sums->nentries);
+
+	for (int i = 0; i < sums->nentries; i++)
+		if (counts[i] > 0)
+			averages[i] =
+				DirectFunctionCall2(numeric_div, mt_vector_entry_datum(sums, type, i),
+									NumericGetDatum(int64_to_numeric(counts[i])));
+	return mt_vector_from_datums(arena, type, averages, sums->nulls, sums->nentries);
+}
+
+/* PostgreSQL's average also sums squared deviations, and fails if they overflow. */
+static const MtVector *
+float_averages(MtArena *arena, const MtVector *sums, const int64 *counts,
+			   const MtVector *huge)
+{
+	double *averages = mt_arena_array0(arena, double, sums->nentries);
+
+	for (int i = 0; i < sums->nentries; i++)
+	{
+		double outlier = huge->floats[mt_vector_entry(huge, i)];
+
+		if (counts[i] == 0)
+			continue;
+		averages[i] = (sums->floats[i] + 0.0) / (double) counts[i];
+		if (outlier != 0 && isfinite(averages[i]) &&
+			fabs(outlier - averages[i]) > fabs(outlier) * 1e-9 &&
+			isinf((outlier - averages[i]) * (outlier - averages[i])))
+			float_overflow_error();
+	}
+	return mt_vector_make(arena, MT_REP_FLOAT, averages, sums->nulls, sums->nentries);
+}
+
+static const MtVector *
+state_of(MtAccumulator *accumulator, MtArena *arena, MtGroupSlice slice,
+		 const MtRow *rows, int nrows)
+{
+	return select_rows(
+		arena,
+		accumulator->methods->state(accumulator, arena, slice.first, slice.count), rows,
+		nrows);
+}
+
+static const MtVector *
+compute(const MtResult *result, MtArena *arena, MtGroupSlice slice, const MtRow *rows,
+		int nrows)
+{
+	Function function = result->function;
+
+	if (function == GENERIC)
+		return mt_generic_result(result->value, arena, slice.first, rows, nrows);
+
+	const MtVector *value = result->value != NULL
+								? state_of(result->value, arena, slice, rows, nrows)
+								: NULL;
+
+	if (function == SUM_TO_BIGINT)
+		return as_bigints(arena, value);
+	if (function != COUNT_VALUES && function != AVG_EXACT && function != AVG_FLOAT)
+		return value;
+
+	const MtVector *counts = select_rows(
+		arena, mt_value_count(result->counts, arena, slice.first, slice.count), rows,
+		nrows);
+
+	if (function == AVG_EXACT)
+		return exact_averages(result, arena, value, counts->ints);
+	if (function == AVG_FLOAT)
+		return float_averages(arena, value, counts->ints,
+							  state_of(result->huge, arena, slice, rows, nrows));
+	return counts;
+}
+
+const MtVector *
+mt_result_column(const MtResult *result, MtArena *arena, MtGroupSlice slice,
+				 const MtRow *rows, int nrows)
+{
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+	const MtVector *vector = compute(result, arena, slice, rows, nrows);
+
+	MemoryContextSwitchTo(caller);
+	return vector;
+}

@@ -1,0 +1,52 @@
+/*
+ * results.h
+ *		Which accumulators each aggregate needs, and its value from them.
+ *
+ * Aggregates that see the same rows form a lane: those with one FILTER and, if
+ * they are DISTINCT, one argument.
+ */
+#ifndef MT_RESULTS_H
+#define MT_RESULTS_H
+
+#include "exec/aggregate/groups.h"
+#include "exec/node/node.h"
+
+/* An accumulator and the input columns that it takes. */
+typedef struct MtFeed
+{
+	MtAccumulator *accumulator;
+	int kind;
+	List *columns;
+	Oid collation;
+} MtFeed;
+
+typedef struct MtLane
+{
+	int filter;	  /* column, or -1 */
+	int distinct; /* column, or -1 */
+	Oid distinct_operator;
+	Oid distinct_collation;
+	List *feeds;
+} MtLane;
+
+typedef struct MtResult MtResult;
+
+typedef struct MtResults
+{
+	List *lanes;
+	List *accumulators;
+	List *results; /* NULL for a GroupingFunc */
+} MtResults;
+
+/*
+ * For the entries of an aggregate node's scan tuple after the keys.  Each call
+ * gives new accumulators, in the same order.
+ */
+extern MtResults mt_results_create(MtNode *node, int nkeys);
+
+/* For the given rows of a slice, or for all if rows is NULL. */
+extern const MtVector *mt_result_column(const MtResult *result, MtArena *arena,
+										MtGroupSlice slice, const MtRow *rows,
+										int nrows);
+
+#endif

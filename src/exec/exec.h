@@ -1,0 +1,118 @@
+/*
+ * exec.h
+ *		Plan nodes that pass batches to one another.
+ *
+ * Each operator is a CustomScan.  It takes batches from its children, whatever
+ * they are (see node/source.h), and makes batches of its own, to which a filter
+ * and the target list are then applied.  Only the topmost one makes tuples.
+ *
+ * This header is the agreement with the planner on what a plan node holds:
+ *
+ *	custom_exprs	(quals to run on batches, the operator's own expressions)
+ *	custom_private	(MtNodeFlags, the operator's own settings ...)
+ */
+#ifndef MT_EXEC_H
+#define MT_EXEC_H
+
+#include "nodes/extensible.h"
+
+typedef enum MtNodeFlags
+{
+	/* Every row will be read, so expressions may be evaluated ahead of need. */
+	MT_NODE_READ_TO_END = 1 << 0,
+
+	/* mergetree.vectorize was off. */
+	MT_NODE_ROWS_ONLY = 1 << 1
+} MtNodeFlags;
+
+/*
+ * Scan.  The quals that must see tuples follow the batch quals, in plan.qual.
+ * Settings: an integer list indexed by MtScanSetting.
+ */
+typedef enum MtScanSetting
+{
+	MT_SCAN_TRUSTED_QUALS,
+	MT_SCAN_ORDER, /* MtReadOrder */
+	MT_SCAN_ORDER_KEYS
+} MtScanSetting;
+
+extern const CustomScanMethods mt_scan_methods;
+
+/*
+ * Aggregate.  The child's first columns are the keys.  custom_scan_tlist holds
+ * the keys, then one entry for each result.  Settings, by MtAggregateSetting:
+ */
+typedef enum MtAggregateSetting
+{
+	MT_AGGREGATE_OPERATORS = 1, /* each key's equality operator */
+	MT_AGGREGATE_SETS,			/* grouping sets, as lists of keys; NIL for one */
+
+	/*
+	 * For each result an integer list.  An Aggref has the child's column for
+	 * its filter (or -1), then those of its arguments.  A GroupingFunc has its
+	 * keys.  Any other entry has its column: it is the same in a whole group.
+	 */
+	MT_AGGREGATE_INPUTS
+} MtAggregateSetting;
+
+extern const CustomScanMethods mt_aggregate_methods;
+
+/* Whether the operator can compute this aggregate. */
+extern bool mt_aggregate_supported(const Aggref *aggref);
+
+/* Whether it is answered from granules' statistics, given a stored column. */
+extern bool mt_aggregate_summarizes(const Aggref *aggref);
+
+/*
+ * Hash join.  The children are the probe side and the build side.  Own
+ * expressions: the hash clauses, for EXPLAIN, and the other join quals.
+ */
+typedef enum MtJoinSetting
+{
+	MT_JOIN_KIND = 1,	/* MtJoinKind flags */
+	MT_JOIN_OPERATORS,	/* each key's equality operator */
+	MT_JOIN_COLLATIONS, /* ... and collation */
+	MT_JOIN_PROBE_KEYS, /* columns of the children */
+	MT_JOIN_BUILD_KEYS,
+
+	/* For each of custom_scan_tlist: probe column c as c, build column as ~c. */
+	MT_JOIN_COLUMNS
+} MtJoinSetting;
+
+/* The rows that a join gives. */
+typedef enum MtJoinKind
+{
+	MT_JOIN_PAIRS = 1 << 0,
+	MT_JOIN_MATCHED_PROBE = 1 << 1,
+	MT_JOIN_LONE_PROBE = 1 << 2,
+	MT_JOIN_MATCHED_BUILD = 1 << 3,
+	MT_JOIN_LONE_BUILD = 1 << 4
+} MtJoinKind;
+
+extern const CustomScanMethods mt_join_methods;
+
+/*
+ * Top-N filter: it drops rows that cannot be among the first N of an order, and
+ * leaves the sorting to the node above.  Own expressions: the count and the
+ * offset (or NULL).
+ */
+typedef enum MtTopSetting
+{
+	MT_TOP_COLUMNS = 1,
+	MT_TOP_OPERATORS,
+	MT_TOP_COLLATIONS,
+	MT_TOP_NULLS_FIRST
+} MtTopSetting;
+
+extern const CustomScanMethods mt_top_methods;
+
+/* The largest N for which the filter does anything. */
+#define MT_TOP_MAX_ROWS 100000
+
+/* Whether a hashable equality operator can serve for keys of these types. */
+extern bool mt_equality_supported(Oid operator, Oid collation);
+
+/* Whether these expressions can be evaluated a batch at a time. */
+extern bool mt_runs_on_batches(Node *expressions);
+
+#endif

@@ -1,0 +1,338 @@
+/*
+ * build.c
+ *		The rows of a join's build side, findable by key.
+ */
+#include "compat.h"
+
+#include "miscadmin.h"
+
+#include "exec/join/build.h"
+#include "exec/table/interner.h"
+
+/* A column with no more distinct values than this is given out as a dictionary. */
+#define MAX_DICTIONARY_ENTRIES 1024
+
+/* A set of keys is worth searching the scan's index for only if it is small. */
+#define MAX_PUSHED_KEYS 100000
+#define PROBES_PER_PUSHED_KEY 64
+
+typedef struct MtBuildColumn
+{
+	double gathered; /* rows so far */
+	bool studied;
+	int64 min; /* of words */
+	int64 max;
+	MtEquality same_bytes;
+	MtInterner *dictionary;
+	MtRow *codes; /* by row; NULL unless the dictionary is in use */
+} MtBuildColumn;
+
+void
+mt_build_init(MtBuildTable *table, const MtRowFormat *format, bool one_per_key)
+{
+	*table =
+		(MtBuildTable){.context = CurrentMemoryContext,
+					   .format = format,
+					   .one_per_key = one_per_key,
+					   .keys = mt_keys_create(format->nkeys, format->equalities),
+					   .columns = palloc0(sizeof(MtBuildColumn) * format->ncolumns)};
+	mt_rows_init(&table->rows, format->ncolumns, format->types);
+}
+
+static void *
+release(void *array)
+{
+	if (array != NULL)
+		pfree(array);
+	return NULL;
+}
+
+void
+mt_build_reset(MtBuildTable *table)
+{
+	mt_rows_reset(&table->rows);
+	mt_keys_reset(table->keys);
+	table->key_of_row = release(table->key_of_row);
+	table->starts = release(table->starts);
+	table->rows_by_key = release(table->rows_by_key);
+	table->capacity = 0;
+	for (int i = 0; i < table->rows.ncolumns; i++)
+	{
+		table->columns[i].gathered = 0;
+		table->columns[i].studied = false;
+		table->columns[i].codes = release(table->columns[i].codes);
+	}
+}
+
+Size
+mt_build_used(const MtBuildTable *table)
+{
+	return mt_rows_used(&table->rows) + mt_keys_used(table->keys) +
+		   (table->key_of_row != NULL ? 3 * sizeof(uint32) * table->rows.nrows : 0);
+}
+
+const MtVector **
+mt_format_keys(const MtRowFormat *format, MtBatch *batch)
+{
+	const MtVector **keys =
+		mt_arena_array(batch->arena, const MtVector *, format->nkeys);
+
+	for (int i = 0; i < format->nkeys; i++)
+		keys[i] = mt_batch_column(batch, format->key_columns[i]);
+	return keys;
+}
+
+/* A row for each key from first on, in a batch that has them all. */
+static MtBatch *
+rows_with_new_keys(MtBatch *batch, const uint32 *keys, uint32 first, int count)
+{
+	MtRow *rows = mt_arena_array(batch->arena, MtRow, count);
+	bool *seen = mt_arena_array0(batch->arena, bool, count);
+
+	for (int i = 0, found = 0; found < count; i++)
+		if (keys[i] >= first && !seen[keys[i] - first])
+		{
+			seen[keys[i] - first] = true;
+			rows[found++] = (MtRow) i;
+		}
+	return mt_batch_select(batch, rows, count);
+}
+
+static void
+note_keys(MtBuildTable *table, const uint32 *keys, int nrows, bool same)
+{
+	int first = table->rows.nrows;
+	bool was_identity = table->key_of_row == NULL;
+	uint32 differences = same && nrows > 1;
+
+	for (int i = 0; was_identity && i < (same ? 1 : nrows); i++)
+		differences |= keys[i] ^ (uint32) (first + i);
+	if (was_identity && differences == 0)
+		return;
+	if (first + nrows > table->capacity)
+	{
+		table->capacity = (int) Min(2 * ((int64) first + nrows), PG_INT32_MAX);
+		table->key_of_row =
+			mt_large_grow(table->context, table->key_of_row, sizeof(uint32) * first,
+						  sizeof(uint32) * table->capacity);
+	}
+	for (int i = 0; was_identity && i < first; i++)
+		table->key_of_row[i] = i;
+	for (int i = 0; i < nrows; i++)
+		table->key_of_row[first + i] = keys[same ? 0 : i];
+}
+
+void
+mt_build_add(MtBuildTable *table, MtBatch *batch)
+{
+	int known = mt_keys_count(table->keys);
+	bool same;
+	const uint32 *keys =
+		mt_keys_add(table->keys, batch->arena, mt_format_keys(table->format, batch),
+					batch->nrows, &same);
+	int added = mt_keys_count(table->keys) - known;
+
+	if (!table->one_per_key)
+		note_keys(table, keys, batch->nrows, same);
+	else if (added == 0)
+		return;
+	else
+		batch = rows_with_new_keys(batch, keys, known, added);
+	mt_rows_append(&table->rows, batch);
+}
+
+void
+mt_build_seal(MtBuildTable *table, double nprobes)
+{
+	int nkeys = mt_keys_count(table->keys);
+	int nrows = table->rows.nrows;
+
+	mt_keys_expect(table->keys, nprobes);
+	table->unique = nkeys == nrows;
+	if (table->key_of_row == NULL)
+		return;
+
+	/* A counting sort, in which starts[k + 1] is at first key k's cursor. */
+	Size size = sizeof(uint32) * ((Size) nkeys + 2);
+	uint32 *starts = memset(mt_large_alloc(table->context, size), 0, size);
+
+	table->rows_by_key = mt_large_alloc(table->context, sizeof(uint32) * nrows);
+	for (int i = 0; i < nrows; i++)
+		starts[table->key_of_row[i] + 2]++;
+	CHECK_FOR_INTERRUPTS();
+	for (int k = 2; k <= nkeys; k++)
+		starts[k] += starts[k - 1];
+	for (int i = 0; i < nrows; i++)
+		table->rows_by_key[starts[table->key_of_row[i] + 1]++] = i;
+	table->starts = starts;
+}
+
+/* Give each row a code, unless there prove to be too many values. */
+static void
+try_dictionary(MtBuildTable *table, MtBuildColumn *column, const MtBuffer *buffer)
+{
+	MemoryContext caller = MemoryContextSwitchTo(table->context);
+	MtArena *arena = mt_arena_create();
+
+	if (column->dictionary == NULL)
+	{
+		column->same_bytes = (MtEquality){MT_EQUAL_BYTES, buffer->type};
+		mt_interner_init(column->dictionary = palloc(sizeof(MtInterner)),
+						 &column->same_bytes);
+	}
+	mt_interner_reset(column->dictionary);
+	column->codes = mt_large_alloc(table->context, sizeof(MtRow) * buffer->count);
+	for (int first = 0; first < buffer->count && column->codes != NULL;
+		 first += MAX_DICTIONARY_ENTRIES)
+	{
+		int nrows = Min(buffer->count - first, MAX_DICTIONARY_ENTRIES);
+		const uint32 *numbers =
+			mt_intern(column->dictionary, arena,
+					  mt_buffer_slice(buffer, arena, first, nrows), true);
+
+		for (int i = 0; i < nrows; i++)
+			column->codes[first + i] = (MtRow) numbers[i];
+		if (column->dictionary->values.count > MAX_DICTIONARY_ENTRIES)
+			column->codes = release(column->codes);
+		mt_arena_reset(arena);
+	}
+	mt_arena_destroy(arena);
+	MemoryContextSwitchTo(caller);
+}
+
+static void
+study(MtBuildTable *table, MtArena *arena, MtBuildColumn *column,
+	  const MtBuffer *buffer)
+{
+	column->studied = true;
+	if (buffer->rep == MT_REP_POINTER && buffer->type.length != -2)
+		try_dictionary(table, column, buffer);
+	else if (buffer->rep != MT_REP_POINTER)
+	{
+		const MtVector *all =
+			mt_vector_bounded(arena, mt_buffer_slice(buffer, arena, 0, buffer->count));
+
+		column->min = all->min;
+		column->max = all->max;
+	}
+}
+
+static const MtVector *
+gather_codes(MtBuildColumn *column, MtArena *arena, const uint32 *restrict rows,
+			 int nrows, bool may_be_none)
+{
+	MtInterner *dictionary = column->dictionary;
+	const MtRow *restrict stored = column->codes;
+	MtRow *restrict codes = mt_arena_array(arena, MtRow, nrows);
+
+	if (may_be_none)
+	{
+		MtRow null_code = (MtRow) *mt_intern(
+			dictionary, arena,
+			mt_vector_constant(arena, &dictionary->values.type, 0, true), true);
+
+		for (int i = 0; i < nrows; i++)
+			codes[i] = rows[i] == MT_NONE ? null_code : stored[rows[i]];
+	}
+	else
+#pragma GCC unroll 8
+		for (int i = 0; i < nrows; i++)
+			codes[i] = stored[rows[i]];
+
+	MtVector *vector =
+		mt_buffer_slice(&dictionary->values, arena, 0, dictionary->values.count);
+
+	vector->shape = MT_DICTIONARY;
+	vector->codes = codes;
+	return vector;
+}
+
+const MtVector *
+mt_build_gather(MtBuildTable *table, MtArena *arena, int index, const uint32 *rows,
+				int nrows, bool may_be_none)
+{
+	MtBuildColumn *column = &table->columns[index];
+	const MtBuffer *buffer = &table->rows.columns[index];
+
+	/* A pass over the column pays only if its rows are given out often. */
+	column->gathered += nrows;
+	if (!column->studied && buffer->count > 0 &&
+		column->gathered >= buffer->count / 4 + 256)
+		study(table, arena, column, buffer);
+	if (column->codes != NULL && nrows > column->dictionary->values.count)
+		return gather_codes(column, arena, rows, nrows, may_be_none);
+
+	MtVector *vector = mt_buffer_gather(buffer, arena, rows, nrows, may_be_none);
+
+	vector->bounded =
+		column->studied && (buffer->rep == MT_REP_INT || buffer->rep == MT_REP_DECIMAL);
+	vector->min = column->min;
+	vector->max = column->max;
+	return vector;
+}
+
+typedef struct SetPushdown
+{
+	MtPushdown pushdown;
+	const MtBuildTable *table;
+} SetPushdown;
+
+static void
+apply_set(const MtPushdown *pushdown, MtCondition *condition, const AttrNumber *attnums)
+{
+	const MtBuildTable *table = ((const SetPushdown *) pushdown)->table;
+	int nkeys = pushdown->ncolumns;
+	Datum *values[INDEX_MAX_KEYS];
+	int count = 0;
+
+	if (!mt_condition_wants_set(condition, nkeys, attnums))
+		return;
+	for (int k = 0; k < nkeys; k++)
+		values[k] = palloc(sizeof(Datum) * table->rows.nrows);
+	for (int row = 0; row < table->rows.nrows; row++)
+	{
+		bool has_null = false;
+
+		for (int k = 0; k < nkeys; k++)
+		{
+			const MtBuffer *buffer =
+				&table->rows.columns[table->format->key_columns[k]];
+
+			values[k][count] = (Datum) buffer->words[row];
+			has_null |= buffer->nulls != NULL && buffer->nulls[row];
+		}
+		count += !has_null;
+	}
+	mt_condition_add_set(condition, nkeys, attnums, (const Datum *const *) values,
+						 count);
+	for (int k = 0; k < nkeys; k++)
+		pfree(values[k]);
+}
+
+void
+mt_build_push_keys(const MtBuildTable *table, MtSource *probe,
+				   const MtRowFormat *probe_format, double nprobes)
+{
+	const MtRowFormat *format = table->format;
+	bool exact = true;
+
+	for (int k = 0; k < format->nkeys; k++)
+	{
+		const MtEquality *equality = &format->equalities[k];
+		int64 min;
+		int64 max;
+
+		exact &= mt_equality_is_exact(equality);
+		if (equality->kind == MT_EQUAL_WORDS && equality->type.int_order &&
+			mt_keys_range(table->keys, k, &min, &max))
+			mt_source_push_range(probe, probe_format->key_columns[k],
+								 &(MtRangeHint){true, true, (Datum) min, (Datum) max});
+	}
+	if (exact &&
+		table->rows.nrows <= Min(MAX_PUSHED_KEYS, nprobes / PROBES_PER_PUSHED_KEY))
+	{
+		SetPushdown set = {{apply_set, format->nkeys}, table};
+
+		mt_source_push(probe, &set.pushdown, probe_format->key_columns);
+	}
+}

@@ -1,0 +1,582 @@
+/*
+ * join.c
+ *		The hash join operator.
+ *
+ * A batch of the result is two lists of row numbers, one for each side.  A
+ * column is fetched through them only if a later operator asks for it.
+ */
+#include "compat.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+
+#include "column/simd.h"
+#include "exec/join/rounds.h"
+#include "exec/node/node.h"
+
+#define PROBE_ROWS_KINDS (MT_JOIN_MATCHED_PROBE | MT_JOIN_LONE_PROBE)
+#define BUILD_ROWS_KINDS (MT_JOIN_MATCHED_BUILD | MT_JOIN_LONE_BUILD)
+
+typedef enum Step
+{
+	START_ROUND,
+	START_PROBING, /* with the table of a round */
+	READ_PROBE_BATCH,
+	MAKE_PAIRS,
+	GIVE_PROBE_ROWS,
+	GIVE_BUILD_ROWS,
+	FINISHED
+} Step;
+
+typedef struct JoinNode
+{
+	MtNode node;
+	MtJoinKind kind;
+	List *columns; /* see MT_JOIN_COLUMNS */
+	MtExprScope *scope;
+	MtFilter *join_filter; /* NULL if equal keys are all that it takes */
+	MtRounds rounds;
+	MtArena *arena;
+	Step step;
+
+	MtBatch *probe;
+	const uint32 *keys; /* of each of its rows */
+	int next_row;		/* of the probe batch, or at the end of the table */
+	uint32 next_match;	/* among that row's */
+
+	/* For the batch's rows; over several passes, for all the partitions' rows. */
+	uint8 *probe_matched;
+	Size probe_offset;
+	Size probe_capacity;
+	uint8 *build_matched;
+} JoinNode;
+
+typedef struct JoinBatch
+{
+	MtBatch batch; /* with one more column: the numbers of its rows */
+	JoinNode *join;
+	const MtRow *probe_rows;  /* NULL if that side is all NULL */
+	const uint32 *build_rows; /* likewise */
+	bool probe_rows_ascend;
+	bool has_lone_rows; /* some build_rows may be MT_NONE */
+} JoinBatch;
+
+static const MtVector *
+load_probe_column(const JoinBatch *pairs, int column, const MtRow *rows, int nrows)
+{
+	MtBatch *probe = pairs->join->probe;
+	MtArena *arena = pairs->batch.arena;
+
+	if (pairs->probe_rows_ascend && nrows == probe->nrows)
+		return mt_batch_column(probe, column);
+	rows = mt_rows_compose(arena, pairs->probe_rows, rows, nrows);
+	if (pairs->probe_rows_ascend)
+		return mt_batch_column_rows(probe, column, rows, nrows);
+	return mt_vector_gather(arena, mt_batch_column(probe, column), rows, nrows);
+}
+
+static const MtVector *
+load_joined(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const JoinBatch *pairs = (const JoinBatch *) batch;
+	JoinNode *self = pairs->join;
+
+	if (column == list_length(self->columns))
+	{
+		int64 *numbers = mt_arena_array(batch->arena, int64, nrows);
+
+		for (int i = 0; i < nrows; i++)
+			numbers[i] = rows != NULL ? rows[i] : i;
+		return mt_vector_make(batch->arena, MT_REP_INT, numbers, NULL, nrows);
+	}
+
+	int source = list_nth_int(self->columns, column);
+	MtJoinSide side = source >= 0 ? MT_PROBE : MT_BUILD;
+	const uint32 *build_rows = pairs->build_rows;
+
+	column = source >= 0 ? source : ~source;
+	if (side == MT_PROBE ? pairs->probe_rows == NULL : build_rows == NULL)
+		return mt_vector_constant(batch->arena,
+								  &self->rounds.formats[side].types[column], 0, true);
+	if (side == MT_PROBE)
+		return load_probe_column(pairs, column, rows, nrows);
+	if (rows != NULL)
+	{
+		uint32 *chosen = mt_arena_array(batch->arena, uint32, nrows);
+
+		for (int i = 0; i < nrows; i++)
+			chosen[i] = build_rows[rows[i]];
+		build_rows = chosen;
+	}
+	return mt_build_gather(&self->rounds.table, batch->arena, column, build_rows, nrows,
+						   pairs->has_lone_rows);
+}
+
+static JoinBatch *
+make_batch(JoinNode *self, const MtRow *probe_rows, const uint32 *build_rows, int nrows)
+{
+	if (nrows == 0)
+		return NULL;
+
+	JoinBatch *pairs = mt_arena_alloc(self->arena, sizeof(JoinBatch));
+
+	*pairs = (JoinBatch){.join = self,
+						 .probe_rows = probe_rows,
+						 .build_rows = build_rows,
+						 .probe_rows_ascend = true};
+	mt_batch_init(&pairs->batch, self->arena, list_length(self->columns) + 1, nrows,
+				  load_joined);
+	return pairs;
+}
+
+static MT_KERNEL int
+count_unknown(const uint32 *restrict keys, int nrows)
+{
+	int count = 0;
+
+	for (int i = 0; i < nrows; i++)
+		count += keys[i] == MT_NONE;
+	return count;
+}
+
+/* The rows whose key is in the table, and those keys. */
+static int
+select_known(const uint32 *restrict keys, int nrows, MtRow *restrict rows,
+			 uint32 *restrict found, bool sparse)
+{
+	int count = 0;
+
+	for (int first = 0; first < nrows; first += 8)
+	{
+		uint32 all = MT_NONE;
+
+		if (sparse && first + 8 <= nrows)
+		{
+			for (int i = 0; i < 8; i++)
+				all &= keys[first + i];
+			if (all == MT_NONE)
+				continue;
+		}
+		for (int i = first; i < Min(first + 8, nrows); i++)
+		{
+			rows[count] = (MtRow) i;
+			found[count] = keys[i];
+			count += keys[i] != MT_NONE;
+		}
+	}
+	return count;
+}
+
+/* Lone probe rows go out with the pairs if nothing later can match them. */
+static bool
+lone_rows_go_with_pairs(const JoinNode *self)
+{
+	return self->kind == (MT_JOIN_PAIRS | MT_JOIN_LONE_PROBE) &&
+		   self->join_filter == NULL && self->rounds.table.unique &&
+		   self->rounds.first_pass && self->rounds.last_pass;
+}
+
+/* All of the probe batch's pairs, when no row has two. */
+static JoinBatch *
+unique_pairs(JoinNode *self)
+{
+	const uint32 *rows_by_key = self->rounds.table.rows_by_key;
+	const MtRow *probe_rows = mt_all_rows();
+	const uint32 *build_rows = self->keys;
+	int nrows = self->next_row = self->probe->nrows;
+	int unknown = count_unknown(self->keys, nrows);
+	bool keep_lone = unknown > 0 && lone_rows_go_with_pairs(self);
+
+	if (unknown > 0 && !keep_lone)
+	{
+		MtRow *rows = mt_arena_array(self->arena, MtRow, nrows);
+		uint32 *found = mt_arena_array(self->arena, uint32, nrows);
+
+		nrows =
+			select_known(self->keys, nrows, rows, found, nrows - unknown < nrows / 32);
+		probe_rows = rows;
+		build_rows = found;
+	}
+	if (rows_by_key != NULL)
+	{
+		uint32 *rows = mt_arena_array(self->arena, uint32, nrows);
+
+		for (int i = 0; i < nrows; i++)
+			rows[i] = build_rows[i] == MT_NONE ? MT_NONE : rows_by_key[build_rows[i]];
+		build_rows = rows;
+	}
+
+	JoinBatch *pairs = make_batch(self, probe_rows, build_rows, nrows);
+
+	if (pairs != NULL)
+		pairs->has_lone_rows = keep_lone;
+	return pairs;
+}
+
+/* As many of the probe batch's remaining pairs as fit in a batch. */
+static JoinBatch *
+next_pairs(JoinNode *self)
+{
+	const MtBuildTable *table = &self->rounds.table;
+	MtRow *restrict probe_rows = mt_arena_array(self->arena, MtRow, MT_BATCH_ROWS);
+	uint32 *restrict build_rows = mt_arena_array(self->arena, uint32, MT_BATCH_ROWS);
+	bool first_is_enough = !(self->kind & (MT_JOIN_PAIRS | BUILD_ROWS_KINDS));
+	bool keys_are_enough = !(self->kind & MT_JOIN_PAIRS) && self->join_filter == NULL;
+	int count = 0;
+
+	for (; self->next_row < self->probe->nrows; self->next_row++, self->next_match = 0)
+	{
+		int row = self->next_row;
+		uint32 key = self->keys[row];
+
+		if (key == MT_NONE ||
+			(first_is_enough && self->probe_matched[self->probe_offset + row]))
+			continue;
+
+		uint32 begin = table->starts[key] + self->next_match;
+		uint32 left = table->starts[key + 1] - begin;
+		int taken = (int) Min(left, (uint32) (MT_BATCH_ROWS - count));
+
+		if (keys_are_enough && self->build_matched[table->rows_by_key[begin]])
+			continue;
+		for (int i = 0; i < taken; i++)
+		{
+			probe_rows[count + i] = (MtRow) row;
+			build_rows[count + i] = table->rows_by_key[begin + i];
+		}
+		count += taken;
+		self->next_match += taken;
+		if ((uint32) taken < left)
+			break;
+	}
+
+	JoinBatch *pairs = make_batch(self, probe_rows, build_rows, count);
+
+	if (pairs != NULL)
+		pairs->probe_rows_ascend = false;
+	return pairs;
+}
+
+static bool
+tracks_probe_rows(const JoinNode *self)
+{
+	return (self->kind & PROBE_ROWS_KINDS) && !lone_rows_go_with_pairs(self);
+}
+
+/* Keep the pairs that pass the join's other quals, and note their rows. */
+static MtBatch *
+match_pairs(JoinNode *self, JoinBatch *pairs)
+{
+	MtBatch *matches = &pairs->batch;
+	const int64 *numbers = NULL;
+
+	if (self->join_filter != NULL)
+	{
+		mt_expr_scope_next_batch(self->scope);
+		if ((matches = mt_filter_apply(self->join_filter, matches, 0)) == NULL)
+			return NULL;
+		numbers = mt_batch_column(matches, list_length(self->columns))->ints;
+	}
+
+	int nrows = matches->nrows;
+
+	if (tracks_probe_rows(self))
+	{
+		uint8 *restrict matched = self->probe_matched + self->probe_offset;
+		const MtRow *restrict rows = pairs->probe_rows;
+
+		for (int i = 0; i < nrows; i++)
+			matched[rows[numbers != NULL ? numbers[i] : i]] = true;
+	}
+	for (int i = 0; (self->kind & BUILD_ROWS_KINDS) && i < nrows; i++)
+		self->build_matched[pairs->build_rows[numbers != NULL ? numbers[i] : i]] = true;
+	return self->kind & MT_JOIN_PAIRS ? matches : NULL;
+}
+
+static void
+start_probe_batch(JoinNode *self)
+{
+	MtBatch *probe = self->probe;
+	Size end = self->probe_offset + probe->nrows;
+
+	self->keys = mt_keys_find(self->rounds.table.keys, probe->arena,
+							  mt_format_keys(&self->rounds.formats[MT_PROBE], probe),
+							  probe->nrows);
+	self->next_row = 0;
+	self->next_match = 0;
+	if (!tracks_probe_rows(self))
+		return;
+	if (end > self->probe_capacity)
+	{
+		self->probe_capacity = 2 * end;
+		self->probe_matched =
+			mt_large_grow(self->rounds.table.context, self->probe_matched,
+						  self->probe_offset, self->probe_capacity);
+	}
+
+	uint8 *restrict matched = self->probe_matched + self->probe_offset;
+	const uint32 *restrict keys = self->keys;
+	int nrows = probe->nrows;
+
+	if (self->rounds.first_pass)
+		memset(matched, false, nrows);
+	if (self->rounds.table.one_per_key)
+	{
+		for (int i = 0; i < nrows; i++)
+			matched[i] |= keys[i] != MT_NONE;
+		self->next_row = nrows;
+	}
+}
+
+static JoinBatch *
+probe_rows_wanted(JoinNode *self)
+{
+	const uint8 *restrict matched = self->probe_matched + self->probe_offset;
+	int nrows = self->probe->nrows;
+	MtRow *restrict rows = mt_arena_array(self->arena, MtRow, nrows);
+	uint8 wanted = (self->kind & MT_JOIN_MATCHED_PROBE) != 0;
+	int count = 0;
+
+	if (!self->rounds.first_pass || !self->rounds.last_pass)
+		self->probe_offset += nrows;
+	if (!self->rounds.last_pass)
+		return NULL;
+#pragma GCC unroll 4
+	for (int i = 0; i < nrows; i++)
+	{
+		rows[count] = (MtRow) i;
+		count += matched[i] == wanted;
+	}
+	return make_batch(self, rows, NULL, count);
+}
+
+static JoinBatch *
+build_rows_wanted(JoinNode *self)
+{
+	uint32 *rows = mt_arena_array(self->arena, uint32, MT_BATCH_ROWS);
+	uint8 wanted = (self->kind & MT_JOIN_MATCHED_BUILD) != 0;
+	int count = 0;
+
+	for (; self->next_row < self->rounds.table.rows.nrows && count < MT_BATCH_ROWS;
+		 self->next_row++)
+	{
+		rows[count] = self->next_row;
+		count += self->build_matched[self->next_row] == wanted;
+	}
+	return make_batch(self, NULL, rows, count);
+}
+
+/* Returns false if no probe row can matter. */
+static bool
+start_probing(JoinNode *self)
+{
+	MtRounds *rounds = &self->rounds;
+	int nrows = rounds->table.rows.nrows;
+
+	self->probe_offset = 0;
+	if (self->kind & BUILD_ROWS_KINDS)
+		self->build_matched =
+			memset(mt_large_grow(rounds->table.context, self->build_matched, 0, nrows),
+				   false, nrows);
+	if (self->kind & MT_JOIN_LONE_PROBE)
+		return true;
+	if (rounds->partitions[MT_BUILD] == NULL && nrows > 0)
+		mt_build_push_keys(&rounds->table, rounds->inputs[MT_PROBE],
+						   &rounds->formats[MT_PROBE], rounds->nprobes);
+	return nrows > 0;
+}
+
+/* Do a little of the join.  It may give rows. */
+static MtBatch *
+take_step(JoinNode *self)
+{
+	JoinBatch *batch = NULL;
+
+	switch (self->step)
+	{
+		case START_ROUND:
+			self->step = mt_rounds_next(&self->rounds) ? START_PROBING : FINISHED;
+			break;
+		case START_PROBING:
+			self->step = start_probing(self) ? READ_PROBE_BATCH : START_ROUND;
+			break;
+		case READ_PROBE_BATCH:
+			self->next_row = 0;
+			if ((self->probe = mt_rounds_probe(&self->rounds)) == NULL)
+				self->step =
+					self->kind & BUILD_ROWS_KINDS ? GIVE_BUILD_ROWS : START_ROUND;
+			else
+			{
+				start_probe_batch(self);
+				self->step = MAKE_PAIRS;
+			}
+			break;
+		case MAKE_PAIRS:
+			if (self->next_row == self->probe->nrows)
+			{
+				self->step =
+					tracks_probe_rows(self) ? GIVE_PROBE_ROWS : READ_PROBE_BATCH;
+				break;
+			}
+			batch = self->rounds.table.unique ? unique_pairs(self) : next_pairs(self);
+			return batch != NULL ? match_pairs(self, batch) : NULL;
+		case GIVE_PROBE_ROWS:
+			batch = probe_rows_wanted(self);
+			self->step = READ_PROBE_BATCH;
+			break;
+		case GIVE_BUILD_ROWS:
+			if ((batch = build_rows_wanted(self)) == NULL)
+				self->step = START_ROUND;
+			break;
+		case FINISHED:
+			break;
+	}
+	return (MtBatch *) batch;
+}
+
+static MtBatch *
+join_next(MtSource *source)
+{
+	JoinNode *self = mt_node_of(JoinNode, source);
+	MtBatch *batch = NULL;
+
+	while (batch == NULL && self->step != FINISHED)
+	{
+		CHECK_FOR_INTERRUPTS();
+		mt_arena_reset(self->arena);
+		batch = take_step(self);
+	}
+	return batch;
+}
+
+/* Probe rows that a later operator drops need not be read, if they change no other. */
+static void
+join_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
+{
+	JoinNode *self = mt_node_of(JoinNode, source);
+	int probe_columns[INDEX_MAX_KEYS];
+
+	if (self->kind & BUILD_ROWS_KINDS)
+		return;
+	for (int i = 0; i < pushdown->ncolumns; i++)
+		if ((probe_columns[i] = list_nth_int(self->columns, columns[i])) < 0)
+			return;
+	mt_source_push(self->rounds.inputs[MT_PROBE], pushdown, probe_columns);
+}
+
+static MtRowFormat
+describe_side(JoinNode *self, MtJoinSide side)
+{
+	const MtNode *node = &self->node;
+	const Plan *child = list_nth(mt_node_plan(node)->custom_plans, side);
+	List *keys = mt_node_setting(node, side == MT_PROBE ? MT_JOIN_PROBE_KEYS
+														: MT_JOIN_BUILD_KEYS);
+	int ncolumns = list_length(child->targetlist);
+	int nkeys = list_length(keys);
+	MtType *types = palloc(sizeof(MtType) * ncolumns);
+	int *key_columns = palloc(sizeof(int) * nkeys);
+	MtEquality *equalities = palloc(sizeof(MtEquality) * nkeys);
+
+	for (int i = 0; i < ncolumns; i++)
+		types[i] = mt_node_input_type(node, side, i);
+	for (int k = 0; k < nkeys; k++)
+	{
+		key_columns[k] = list_nth_int(keys, k);
+		mt_equality_init(&equalities[k], &types[key_columns[k]],
+						 list_nth_oid(mt_node_setting(node, MT_JOIN_OPERATORS), k),
+						 list_nth_oid(mt_node_setting(node, MT_JOIN_COLLATIONS), k));
+	}
+	return (MtRowFormat){ncolumns, types, nkeys, key_columns, equalities};
+}
+
+static void
+join_finish(MtNode *node)
+{
+	mt_rounds_reset(&((JoinNode *) node)->rounds);
+}
+
+static void
+join_begin(CustomScanState *state, EState *estate, int eflags)
+{
+	JoinNode *self = (JoinNode *) state;
+	MtRounds *rounds = &self->rounds;
+	List *join_quals = lsecond(mt_node_own_exprs(&self->node));
+
+	mt_node_begin(&self->node, eflags);
+	self->node.finish = join_finish;
+	self->kind = intVal(mt_node_setting(&self->node, MT_JOIN_KIND));
+	self->columns = mt_node_setting(&self->node, MT_JOIN_COLUMNS);
+	self->arena = mt_arena_create();
+	if (join_quals != NIL)
+	{
+		self->scope = mt_expr_scope_create(&state->ss.ps);
+		self->join_filter = mt_filter_compile(self->scope, join_quals);
+	}
+	for (int side = MT_PROBE; side <= MT_BUILD; side++)
+	{
+		rounds->inputs[side] = self->node.inputs[side];
+		rounds->formats[side] = describe_side(self, side);
+	}
+	rounds->nprobes =
+		((const Plan *) linitial(mt_node_plan(&self->node)->custom_plans))->plan_rows;
+	mt_build_init(&rounds->table, &rounds->formats[MT_BUILD],
+				  (self->kind & ~PROBE_ROWS_KINDS) == 0 && join_quals == NIL);
+}
+
+static void
+join_rescan(CustomScanState *state)
+{
+	JoinNode *self = (JoinNode *) state;
+	const PlanState *build = lsecond(state->custom_ps);
+	bool keep_table = self->rounds.started &&
+					  self->rounds.partitions[MT_BUILD] == NULL &&
+					  !bms_overlap(state->ss.ps.chgParam, build->plan->allParam);
+
+	if (!keep_table)
+		mt_rounds_reset(&self->rounds);
+	if (self->scope != NULL)
+		mt_expr_scope_rescan(self->scope);
+	self->step = keep_table ? START_PROBING : START_ROUND;
+	mt_node_rescan(&self->node, keep_table ? 1 : 2);
+}
+
+static const char *
+join_type_name(MtJoinKind kind)
+{
+	if (kind & MT_JOIN_PAIRS)
+		return kind & MT_JOIN_LONE_PROBE ? (kind & MT_JOIN_LONE_BUILD ? "Full" : "Left")
+			   : kind & MT_JOIN_LONE_BUILD ? "Right"
+										   : "Inner";
+	if (kind & PROBE_ROWS_KINDS)
+		return kind & MT_JOIN_LONE_PROBE ? "Anti" : "Semi";
+	return kind & MT_JOIN_LONE_BUILD ? "Right Anti" : "Right Semi";
+}
+
+static void
+join_explain(CustomScanState *state, List *ancestors, ExplainState *es)
+{
+	JoinNode *self = (JoinNode *) state;
+	List *exprs = mt_node_own_exprs(&self->node);
+
+	ExplainPropertyText("Join Type", join_type_name(self->kind), es);
+	mt_node_explain_quals(&self->node, "Hash Cond", linitial(exprs), ancestors, es);
+	mt_node_explain_quals(&self->node, "Join Filter", lsecond(exprs), ancestors, es);
+	mt_node_explain(&self->node, ancestors, es);
+	mt_node_explain_usage(&self->rounds.usage, es);
+}
+
+static Node *
+join_create(CustomScan *plan)
+{
+	static const MtSourceMethods raw = {.next = join_next, .push = join_push};
+	static const CustomExecMethods methods = {.CustomName = "MergeTreeJoin",
+											  .BeginCustomScan = join_begin,
+											  .ExecCustomScan = mt_node_exec,
+											  .EndCustomScan = mt_node_end,
+											  .ReScanCustomScan = join_rescan,
+											  .ExplainCustomScan = join_explain};
+
+	return mt_node_create(sizeof(JoinNode), &methods, &raw);
+}
+
+const CustomScanMethods mt_join_methods = {"MergeTreeJoin", join_create};

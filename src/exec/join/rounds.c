@@ -1,0 +1,130 @@
+/*
+ * rounds.c
+ *		Divide a join into rounds whose build rows fit in memory.
+ */
+#include "compat.h"
+
+#include "exec/join/rounds.h"
+
+/* Once rows are being set aside, larger tables only miss the cache more. */
+#define PARTITIONED_TABLE_SIZE ((Size) 4 * 1024 * 1024)
+#define MAX_RUN_SIZE ((Size) 32 * 1024 * 1024)
+
+#define MAX_TABLE_ROWS (1 << 30)
+
+static bool
+table_is_full(MtRounds *rounds)
+{
+	Size used = mt_build_used(&rounds->table);
+
+	rounds->usage.peak_memory = Max(rounds->usage.peak_memory, used);
+
+	/* Its arrays may have much room to spare. */
+	return used > mt_hash_memory() / 3 * 2 || rounds->table.rows.nrows > MAX_TABLE_ROWS;
+}
+
+/* Set aside the buffer's rows, and then all that is left of an input. */
+static void
+partition_side(MtRounds *rounds, MtJoinSide side, MtRowBuffer *rows)
+{
+	MtPartitions *partitions = mt_partitions_create(
+		&rounds->formats[side], 0, 0, mt_stream_create(NULL, 0), &rounds->usage);
+	MtBatch *batch;
+
+	rounds->partitions[side] = partitions;
+	while ((batch = mt_source_next(rounds->inputs[side])) != NULL)
+	{
+		if (mt_rows_used(rows) > Min(mt_hash_memory() / 3, MAX_RUN_SIZE))
+		{
+			mt_partitions_add_rows(partitions, rows);
+			mt_rows_reset(rows);
+		}
+		mt_rows_append(rows, batch);
+	}
+	mt_partitions_add_rows(partitions, rows);
+}
+
+static void
+partition_inputs(MtRounds *rounds)
+{
+	const MtRowFormat *format = &rounds->formats[MT_PROBE];
+
+	partition_side(rounds, MT_BUILD, &rounds->table.rows);
+	if (rounds->probe_rows.columns == NULL)
+		mt_rows_init(&rounds->probe_rows, format->ncolumns, format->types);
+	partition_side(rounds, MT_PROBE, &rounds->probe_rows);
+	mt_rows_reset(&rounds->probe_rows);
+}
+
+static bool
+next_partitioned(MtRounds *rounds)
+{
+	MtPartitions *build = rounds->partitions[MT_BUILD];
+	Size row_size = sizeof(int64) * (rounds->formats[MT_BUILD].ncolumns + 6);
+
+	mt_build_reset(&rounds->table);
+	rounds->first_pass = rounds->next_build == NULL;
+	if (rounds->first_pass)
+	{
+		if (!mt_partitions_next(build, &rounds->range,
+								Min(mt_hash_memory() / 2, PARTITIONED_TABLE_SIZE),
+								row_size))
+			return false;
+		mt_partitions_open(build, rounds->range);
+		rounds->next_build = mt_partitions_read(build);
+	}
+	while (rounds->next_build != NULL && !table_is_full(rounds))
+	{
+		mt_build_add(&rounds->table, rounds->next_build);
+		rounds->next_build = mt_partitions_read(build);
+	}
+	rounds->last_pass = rounds->next_build == NULL;
+	mt_build_seal(&rounds->table, 0);
+	mt_partitions_open(rounds->partitions[MT_PROBE], rounds->range);
+	return true;
+}
+
+bool
+mt_rounds_next(MtRounds *rounds)
+{
+	MtBatch *batch;
+
+	if (rounds->started)
+		return rounds->partitions[MT_BUILD] != NULL && next_partitioned(rounds);
+	rounds->started = true;
+	while ((batch = mt_source_next(rounds->inputs[MT_BUILD])) != NULL)
+	{
+		mt_build_add(&rounds->table, batch);
+		if (table_is_full(rounds))
+		{
+			partition_inputs(rounds);
+			return next_partitioned(rounds);
+		}
+	}
+	mt_build_seal(&rounds->table, rounds->nprobes);
+	rounds->first_pass = rounds->last_pass = true;
+	return true;
+}
+
+MtBatch *
+mt_rounds_probe(MtRounds *rounds)
+{
+	return rounds->partitions[MT_PROBE] != NULL
+			   ? mt_partitions_read(rounds->partitions[MT_PROBE])
+			   : mt_source_next(rounds->inputs[MT_PROBE]);
+}
+
+void
+mt_rounds_reset(MtRounds *rounds)
+{
+	for (int side = MT_PROBE; side <= MT_BUILD; side++)
+	{
+		if (rounds->partitions[side] != NULL)
+			mt_partitions_destroy(rounds->partitions[side]);
+		rounds->partitions[side] = NULL;
+	}
+	mt_build_reset(&rounds->table);
+	rounds->started = false;
+	rounds->range = (MtPartitionRange){0, 0};
+	rounds->next_build = NULL;
+}

@@ -1,0 +1,50 @@
+/*
+ * rounds.h
+ *		Divide a join into rounds whose build rows fit in memory.
+ *
+ * If the build side fits, there is one round.  If not, both sides are set aside
+ * by partition and each round takes a few partitions.  One that is still too
+ * large, as a single frequent key can make it, takes several rounds, each of
+ * which sees all of its probe rows.
+ */
+#ifndef MT_ROUNDS_H
+#define MT_ROUNDS_H
+
+#include "exec/join/build.h"
+#include "exec/table/partitions.h"
+
+typedef enum MtJoinSide
+{
+	MT_PROBE,
+	MT_BUILD
+} MtJoinSide;
+
+typedef struct MtRounds
+{
+	/* Set by the owner. */
+	MtSource *inputs[2];
+	MtRowFormat formats[2];
+	MtBuildTable table;
+	double nprobes; /* estimated */
+
+	/* Whether this is the first, or the last, round for its probe rows. */
+	bool first_pass;
+	bool last_pass;
+
+	bool started;
+	MtPartitions *partitions[2]; /* NULL if there is one round */
+	MtRowBuffer probe_rows;
+	MtPartitionRange range;
+	MtBatch *next_build; /* read, and left for the next round */
+	MtUsage usage;
+} MtRounds;
+
+/* Fill the table for the next round; false if there is none. */
+extern bool mt_rounds_next(MtRounds *rounds);
+
+/* The round's probe rows; NULL at the end. */
+extern MtBatch *mt_rounds_probe(MtRounds *rounds);
+
+extern void mt_rounds_reset(MtRounds *rounds);
+
+#endif

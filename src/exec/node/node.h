@@ -1,0 +1,84 @@
+/*
+ * node.h
+ *		What every operator shares: children, filter, target list, tuples.
+ *
+ * An operator embeds MtNode, and supplies raw batches whose columns are those
+ * of its scan tuple.  The node filters them.  If a parent asks for a source, it
+ * projects them too; otherwise it hands their rows out as tuples.
+ */
+#ifndef MT_NODE_H
+#define MT_NODE_H
+
+#include "commands/explain.h"
+
+#include "exec/exec.h"
+#include "exec/node/project.h"
+#include "exec/table/memory.h"
+
+typedef struct MtEmitter MtEmitter;
+
+typedef struct MtNode
+{
+	CustomScanState css;
+	MtSource raw; /* the operator sets the methods */
+	MtFilterSource *filtered;
+	MtSource *projected; /* NULL until asked for */
+	MtSource *inputs[2];
+	MtEmitter *emitter; /* NULL until a tuple is asked for */
+
+	/* Optional: release what ending the memory context would not. */
+	void (*finish)(struct MtNode *node);
+} MtNode;
+
+#define mt_node_of(type, source) ((type *) ((char *) (source) -offsetof(MtNode, raw)))
+
+static inline const CustomScan *
+mt_node_plan(const MtNode *node)
+{
+	return (const CustomScan *) node->css.ss.ps.plan;
+}
+
+static inline void *
+mt_node_setting(const MtNode *node, int setting)
+{
+	return list_nth(mt_node_plan(node)->custom_private, setting);
+}
+
+static inline MtNodeFlags
+mt_node_flags(const MtNode *node)
+{
+	return intVal(mt_node_setting(node, 0));
+}
+
+static inline List *
+mt_node_own_exprs(const MtNode *node)
+{
+	return lsecond(mt_node_plan(node)->custom_exprs);
+}
+
+extern bool mt_is_node(const PlanState *plan);
+extern MtSource *mt_node_source(MtNode *node);
+
+/* For an operator's CustomExecMethods, or to be called from them. */
+extern Node *mt_node_create(Size size, const CustomExecMethods *methods,
+							const MtSourceMethods *raw);
+extern void mt_node_begin(MtNode *node, int eflags);
+extern TupleTableSlot *mt_node_exec(CustomScanState *state);
+extern void mt_node_end(CustomScanState *state);
+
+/* Rescans the first ninputs children. */
+extern void mt_node_rescan(MtNode *node, int ninputs);
+extern void mt_node_explain(MtNode *node, List *ancestors, ExplainState *es);
+extern void mt_node_explain_usage(const MtUsage *usage, ExplainState *es);
+
+/* Expressions over the scan tuple, as a list or joined by AND. */
+extern void mt_node_explain_list(MtNode *node, const char *label, List *exprs,
+								 List *ancestors, ExplainState *es);
+extern void mt_node_explain_quals(MtNode *node, const char *label, List *quals,
+								  List *ancestors, ExplainState *es);
+
+/* The type of a column of a child. */
+extern MtType mt_node_input_type(const MtNode *node, int input, int column);
+extern Expr *mt_node_input_expr(const MtNode *node, int input, int column);
+
+#endif

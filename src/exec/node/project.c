@@ -1,0 +1,252 @@
+/*
+ * project.c
+ *		Sources that filter another, or compute a target list over it.
+ */
+#include "compat.h"
+
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+
+#include "exec/exec.h"
+#include "exec/node/project.h"
+
+typedef struct ProjectSource
+{
+	MtSource source;
+	MtSource *input;
+	MtExprScope *scope;
+	int ncolumns;
+	int *input_columns; /* where an entry is just that; else -1 */
+	MtExpr **exprs;
+} ProjectSource;
+
+typedef struct ProjectedBatch
+{
+	MtBatch batch;
+	const ProjectSource *projection;
+	MtBatch *input;
+} ProjectedBatch;
+
+static bool
+needs_tuple(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return ((const Var *) node)->varattno <= 0;
+	if (IsA(node, CurrentOfExpr))
+		return true;
+	return expression_tree_walker(node, needs_tuple, context);
+}
+
+bool
+mt_runs_on_batches(Node *expressions)
+{
+	return !needs_tuple(expressions, NULL) && !contain_volatile_functions(expressions);
+}
+
+static MtFilter *
+compiled_filter(MtFilterSource *filter)
+{
+	if (filter->filter == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(filter->plan->state->es_query_cxt);
+
+		filter->scope = mt_expr_scope_create(filter->plan);
+		filter->filter = mt_filter_compile(filter->scope, filter->quals);
+		MemoryContextSwitchTo(caller);
+	}
+	return filter->filter;
+}
+
+MtBatch *
+mt_filter_source_apply(MtFilterSource *filter, MtBatch *batch)
+{
+	int nquals = list_length(filter->quals);
+
+	filter->whole = true;
+	if (nquals < 64 && (~filter->proven & ((UINT64CONST(1) << nquals) - 1)) == 0)
+		return batch;
+
+	MtFilter *compiled = compiled_filter(filter);
+
+	mt_expr_scope_next_batch(filter->scope);
+
+	MtBatch *passed = mt_filter_apply(compiled, batch, filter->proven);
+
+	filter->whole = passed == batch;
+	InstrCountFiltered1(filter->plan, batch->nrows - (passed ? passed->nrows : 0));
+	return passed;
+}
+
+static MtBatch *
+filter_next(MtSource *source)
+{
+	MtFilterSource *filter = (MtFilterSource *) source;
+	MtBatch *batch;
+
+	while ((batch = mt_source_next(filter->input)) != NULL)
+		if ((batch = mt_filter_source_apply(filter, batch)) != NULL)
+			break;
+	return batch;
+}
+
+static void
+filter_reset(MtSource *source)
+{
+	MtFilterSource *filter = (MtFilterSource *) source;
+
+	if (filter->scope != NULL)
+		mt_expr_scope_rescan(filter->scope);
+	mt_source_reset(filter->input);
+}
+
+static bool
+filter_summary(MtSource *source, int column, MtBatchSummary *summary)
+{
+	MtFilterSource *filter = (MtFilterSource *) source;
+
+	return filter->whole && mt_source_summary(filter->input, column, summary);
+}
+
+static void
+filter_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
+{
+	mt_source_push(((MtFilterSource *) source)->input, pushdown, columns);
+}
+
+MtSource *
+mt_filter_source_create(MtSource *input, PlanState *plan, List *quals)
+{
+	static const MtSourceMethods methods = {filter_next, filter_reset, filter_summary,
+											filter_push};
+	MtFilterSource *filter = palloc0(sizeof(MtFilterSource));
+
+	filter->source.methods = &methods;
+	filter->input = input;
+	filter->plan = plan;
+	filter->quals = quals;
+
+	/* A subplan must be known to its node before execution starts. */
+	if (contain_subplans((Node *) quals))
+		compiled_filter(filter);
+	return &filter->source;
+}
+
+List *
+mt_filter_source_fallbacks(MtFilterSource *filter)
+{
+	compiled_filter(filter);
+	return mt_expr_scope_fallbacks(filter->scope);
+}
+
+static const MtVector *
+load_projected(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const ProjectedBatch *projected = (const ProjectedBatch *) batch;
+	const ProjectSource *projection = projected->projection;
+	int input_column = projection->input_columns[column];
+
+	if (input_column >= 0)
+		return mt_batch_column_rows(projected->input, input_column, rows, nrows);
+	if (rows == NULL)
+		return mt_expr_eval(projection->exprs[column], projected->input);
+	return mt_expr_eval_rows(projection->exprs[column], projected->input, rows, nrows);
+}
+
+MtBatch *
+mt_project_source_apply(MtSource *source, MtBatch *batch)
+{
+	const ProjectSource *projection = (const ProjectSource *) source;
+	ProjectedBatch *projected = mt_arena_alloc(batch->arena, sizeof(ProjectedBatch));
+
+	if (projection->scope != NULL)
+		mt_expr_scope_next_batch(projection->scope);
+	mt_batch_init(&projected->batch, batch->arena, projection->ncolumns, batch->nrows,
+				  load_projected);
+	projected->projection = projection;
+	projected->input = batch;
+	return &projected->batch;
+}
+
+static MtBatch *
+project_next(MtSource *source)
+{
+	MtBatch *batch = mt_source_next(((ProjectSource *) source)->input);
+
+	return batch != NULL ? mt_project_source_apply(source, batch) : NULL;
+}
+
+static void
+project_reset(MtSource *source)
+{
+	ProjectSource *projection = (ProjectSource *) source;
+
+	if (projection->scope != NULL)
+		mt_expr_scope_rescan(projection->scope);
+	mt_source_reset(projection->input);
+}
+
+static bool
+project_summary(MtSource *source, int column, MtBatchSummary *summary)
+{
+	ProjectSource *projection = (ProjectSource *) source;
+
+	return projection->input_columns[column] >= 0 &&
+		   mt_source_summary(projection->input, projection->input_columns[column],
+							 summary);
+}
+
+static void
+project_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
+{
+	ProjectSource *projection = (ProjectSource *) source;
+	int input_columns[INDEX_MAX_KEYS];
+
+	Assert(pushdown->ncolumns <= INDEX_MAX_KEYS);
+	for (int i = 0; i < pushdown->ncolumns; i++)
+		if ((input_columns[i] = projection->input_columns[columns[i]]) < 0)
+			return;
+	mt_source_push(projection->input, pushdown, input_columns);
+}
+
+MtSource *
+mt_project_source_create(MtSource *input, PlanState *plan)
+{
+	static const MtSourceMethods methods = {project_next, project_reset,
+											project_summary, project_push};
+	ProjectSource *projection = palloc0(sizeof(ProjectSource));
+	ListCell *cell;
+
+	projection->source = (MtSource){&methods, plan};
+	projection->input = input;
+	projection->ncolumns = list_length(plan->plan->targetlist);
+	projection->input_columns = palloc(sizeof(int) * projection->ncolumns);
+	projection->exprs = palloc0(sizeof(MtExpr *) * projection->ncolumns);
+	foreach (cell, plan->plan->targetlist)
+	{
+		Expr *expr = lfirst_node(TargetEntry, cell)->expr;
+		int i = foreach_current_index(cell);
+
+		while (IsA(expr, RelabelType))
+			expr = ((RelabelType *) expr)->arg;
+		projection->input_columns[i] =
+			IsA(expr, Var) ? ((Var *) expr)->varattno - 1 : -1;
+		if (IsA(expr, Var))
+			continue;
+		if (projection->scope == NULL)
+			projection->scope = mt_expr_scope_create(plan);
+		projection->exprs[i] = mt_expr_compile(projection->scope, expr);
+	}
+	return &projection->source;
+}
+
+List *
+mt_project_source_fallbacks(MtSource *source)
+{
+	const ProjectSource *projection = (const ProjectSource *) source;
+
+	return projection->scope != NULL ? mt_expr_scope_fallbacks(projection->scope) : NIL;
+}

@@ -1,0 +1,181 @@
+/*
+ * source.c
+ *		Choose how to get batches from a node, and step through Append.
+ */
+#include "compat.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+
+#include "exec/node/node.h"
+
+typedef struct AppendSource
+{
+	MtSource source;
+	MtSource **children;
+	bool finished;
+} AppendSource;
+
+MtBatch *
+mt_source_next(MtSource *source)
+{
+	PlanState *plan = source->bypassed;
+
+	CHECK_FOR_INTERRUPTS();
+	if (plan == NULL)
+		return source->methods->next(source);
+	if (plan->chgParam != NULL)
+		ExecReScan(plan);
+	if (plan->instrument != NULL)
+		InstrStartNode(plan->instrument);
+
+	MtBatch *batch = source->methods->next(source);
+
+	if (plan->instrument != NULL)
+		InstrStopNode(plan->instrument, batch != NULL ? batch->nrows : 0);
+	return batch;
+}
+
+void
+mt_source_reset(MtSource *source)
+{
+	if (source->methods->reset != NULL)
+		source->methods->reset(source);
+}
+
+bool
+mt_source_summary(MtSource *source, int column, MtBatchSummary *summary)
+{
+	return source->methods->summary != NULL &&
+		   source->methods->summary(source, column, summary);
+}
+
+void
+mt_source_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
+{
+	if (source->methods->push == NULL)
+		return;
+
+	/* A rescan that is still due would forget the hint. */
+	if (source->bypassed != NULL && source->bypassed->chgParam != NULL)
+		ExecReScan(source->bypassed);
+	source->methods->push(source, pushdown, columns);
+}
+
+typedef struct RangePushdown
+{
+	MtPushdown pushdown;
+	const MtRangeHint *range;
+} RangePushdown;
+
+static void
+apply_range(const MtPushdown *pushdown, MtCondition *condition,
+			const AttrNumber *attnums)
+{
+	mt_condition_add_range(condition, attnums[0],
+						   ((const RangePushdown *) pushdown)->range);
+}
+
+void
+mt_source_push_range(MtSource *source, int column, const MtRangeHint *range)
+{
+	RangePushdown pushdown = {{apply_range, 1}, range};
+
+	mt_source_push(source, &pushdown.pushdown, &column);
+}
+
+/* Append chooses the children, so its pruning and parallelism still apply. */
+static MtBatch *
+append_next(MtSource *source)
+{
+	AppendSource *append = (AppendSource *) source;
+	AppendState *state = (AppendState *) source->bypassed;
+
+	if (!state->as_begun)
+	{
+		append->finished = state->as_nplans == 0 || !state->choose_next_subplan(state);
+		state->as_begun = true;
+	}
+	while (!append->finished)
+	{
+		MtBatch *batch = mt_source_next(append->children[state->as_whichplan]);
+
+		if (batch != NULL)
+			return batch;
+		append->finished = !state->choose_next_subplan(state);
+	}
+	return NULL;
+}
+
+static void
+append_reset(MtSource *source)
+{
+	for (int i = 0; i < ((AppendState *) source->bypassed)->as_nplans; i++)
+		mt_source_reset(((AppendSource *) source)->children[i]);
+}
+
+static bool
+append_summary(MtSource *source, int column, MtBatchSummary *summary)
+{
+	int current = ((AppendState *) source->bypassed)->as_whichplan;
+
+	return mt_source_summary(((AppendSource *) source)->children[current], column,
+							 summary);
+}
+
+static void
+append_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
+{
+	for (int i = 0; i < ((AppendState *) source->bypassed)->as_nplans; i++)
+		mt_source_push(((AppendSource *) source)->children[i], pushdown, columns);
+}
+
+static MtSource *
+append_source_create(AppendState *state)
+{
+	static const MtSourceMethods methods = {append_next, append_reset, append_summary,
+											append_push};
+	AppendSource *append = palloc0(sizeof(AppendSource));
+
+	append->source = (MtSource){&methods, &state->ps};
+	append->children = palloc(sizeof(MtSource *) * state->as_nplans);
+	for (int i = 0; i < state->as_nplans; i++)
+		append->children[i] = mt_source_create(state->appendplans[i]);
+	return &append->source;
+}
+
+/* The only child of a node that does no more than filter and project it. */
+static PlanState *
+projected_child(PlanState *plan)
+{
+	if (IsA(plan, SubqueryScanState))
+		return ((SubqueryScanState *) plan)->subplan;
+	if (IsA(plan, ResultState) && ((Result *) plan->plan)->resconstantqual == NULL)
+		return outerPlanState(plan);
+	return NULL;
+}
+
+MtSource *
+mt_source_create(PlanState *plan)
+{
+	List *quals = plan->plan->qual;
+	PlanState *child = projected_child(plan);
+
+	check_stack_depth();
+	if (IsA(plan, AppendState) && ((AppendState *) plan)->as_nasyncplans == 0)
+		return append_source_create((AppendState *) plan);
+	if (mt_is_node(plan))
+	{
+		if (quals == NIL && mt_runs_on_batches((Node *) plan->plan->targetlist))
+			return mt_node_source((MtNode *) plan);
+	}
+	else if (child != NULL && mt_runs_on_batches((Node *) quals) &&
+			 mt_runs_on_batches((Node *) plan->plan->targetlist))
+	{
+		MtSource *filtered =
+			mt_filter_source_create(mt_source_create(child), plan, quals);
+
+		return mt_project_source_create(filtered, plan);
+	}
+	return mt_tuple_source_create(plan);
+}

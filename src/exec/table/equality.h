@@ -1,0 +1,85 @@
+/*
+ * equality.h
+ *		When two values are the same key, and a hash that agrees.
+ */
+#ifndef MT_EQUALITY_H
+#define MT_EQUALITY_H
+
+#include "fmgr.h"
+
+#include "column/vector.h"
+
+typedef enum MtEqualityKind
+{
+	MT_EQUAL_WORDS,
+	MT_EQUAL_BYTES,
+	MT_EQUAL_FLOATS,   /* words, once zeroes and NaNs are made alike */
+	MT_EQUAL_NUMERICS, /* bytes, once trailing zeroes are gone */
+	MT_EQUAL_BY_FUNCTION
+} MtEqualityKind;
+
+typedef struct MtEquality
+{
+	MtEqualityKind kind;
+	MtType type;
+	Oid collation;
+	FmgrInfo hash; /* these two for MT_EQUAL_BY_FUNCTION */
+	FmgrInfo equal;
+} MtEquality;
+
+extern void mt_equality_init(MtEquality *equality, const MtType *type, Oid operator,
+							 Oid collation);
+
+/* Whether equal values are identical. */
+static inline bool
+mt_equality_is_exact(const MtEquality *equality)
+{
+	return equality->kind == MT_EQUAL_WORDS || equality->kind == MT_EQUAL_BYTES;
+}
+
+/*
+ * The vector with floats and numerics in the form in which equal ones are
+ * identical: words, and varlenas that are not numerics any more.
+ */
+extern const MtVector *mt_equality_normalize(const MtEquality *equality, MtArena *arena,
+											 const MtVector *vector);
+
+/* For each entry of a normalized vector. */
+extern uint64 *mt_equality_hash(MtEquality *equality, MtArena *arena,
+								const MtVector *vector);
+
+static inline uint64
+mt_hash_mix(uint64 a, uint64 b)
+{
+	uint128 product = (uint128) a * b;
+
+	return (uint64) product ^ (uint64) (product >> 64);
+}
+
+#define MT_HASH_FACTOR UINT64CONST(0x9e3779b97f4a7c15)
+
+static inline uint64
+mt_load_word(const char *bytes)
+{
+	uint64 word;
+
+	memcpy(&word, bytes, sizeof(word));
+	return word;
+}
+
+/* The bytes that make a normalized by-reference value what it is. */
+static inline const char *
+mt_key_bytes(const MtType *type, Datum value, Size *size)
+{
+	const char *pointer = DatumGetPointer(value);
+
+	if (type->length > 0)
+	{
+		*size = type->length;
+		return pointer;
+	}
+	*size = VARSIZE_ANY_EXHDR(pointer);
+	return VARDATA_ANY(pointer);
+}
+
+#endif

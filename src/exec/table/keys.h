@@ -1,0 +1,43 @@
+/*
+ * keys.h
+ *		Number the distinct keys of a GROUP BY or of a join's build side.
+ *
+ * A key column that is not a word is first interned, once for each entry of its
+ * vector.  What remains is a tuple of integers, for words.h.
+ */
+#ifndef MT_KEYS_H
+#define MT_KEYS_H
+
+#include "exec/table/buffer.h"
+#include "exec/table/equality.h"
+
+typedef struct MtKeyTable MtKeyTable;
+
+/* It lives in the current memory context, and keeps the array. */
+extern MtKeyTable *mt_keys_create(int nkeys, MtEquality *equalities);
+extern void mt_keys_reset(MtKeyTable *table);
+extern int mt_keys_count(const MtKeyTable *table);
+extern Size mt_keys_used(const MtKeyTable *table);
+
+/*
+ * Each row's number; new keys get the next ones, and NULL is a value.  If every
+ * key is constant, only the first row's number is given, and *same is set.
+ */
+extern const uint32 *mt_keys_add(MtKeyTable *table, MtArena *arena,
+								 const MtVector *const *keys, int nrows, bool *same);
+
+/* Call between adding and finding, with about how many rows are to be found. */
+extern void mt_keys_expect(MtKeyTable *table, double nrows);
+
+/* Each row's number, or MT_NONE if its key is unknown or has a NULL. */
+extern const uint32 *mt_keys_find(MtKeyTable *table, MtArena *arena,
+								  const MtVector *const *keys, int nrows);
+
+/* One column of the keys with consecutive numbers, as they first came. */
+extern const MtVector *mt_keys_column(const MtKeyTable *table, MtArena *arena, int key,
+									  int first, int count);
+
+/* For a column of MT_EQUAL_WORDS: bounds on its values; false if it has none. */
+extern bool mt_keys_range(const MtKeyTable *table, int key, int64 *min, int64 *max);
+
+#endif

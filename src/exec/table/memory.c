@@ -1,0 +1,112 @@
+/*
+ * memory.c
+ *		Memory for tables that outlive a batch.
+ */
+#include "compat.h"
+
+#include <sys/mman.h>
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "column/arena.h"
+#include "exec/table/memory.h"
+
+#define HUGE_PAGE_SIZE ((Size) 2 * 1024 * 1024)
+#define FIRST_BLOCK_SIZE ((Size) 4 * 1024)
+#define MAX_BLOCK_SIZE (8 * HUGE_PAGE_SIZE)
+
+/* A table must have room for a few batches, however low work_mem is. */
+#define MIN_HASH_MEMORY ((Size) 1024 * 1024)
+
+typedef struct MtHeapBlock
+{
+	struct MtHeapBlock *next;
+	Size size;
+	char bytes[FLEXIBLE_ARRAY_MEMBER];
+} MtHeapBlock;
+
+void *
+mt_large_alloc(MemoryContext context, Size size)
+{
+	char *block = MemoryContextAllocHuge(context, size + MT_ARENA_SLACK);
+
+#ifdef MADV_HUGEPAGE
+	char *begin = (char *) TYPEALIGN(HUGE_PAGE_SIZE, block);
+	char *end = (char *) TYPEALIGN_DOWN(HUGE_PAGE_SIZE, block + size);
+
+	/* Only advice: if it is refused, the pages are small. */
+	if (begin < end)
+		(void) madvise(begin, end - begin, MADV_HUGEPAGE);
+#endif
+	return block;
+}
+
+void *
+mt_large_grow(MemoryContext context, void *old, Size kept, Size size)
+{
+	void *block = mt_large_alloc(context, size);
+
+	if (old != NULL)
+	{
+		memcpy(block, old, kept);
+		pfree(old);
+	}
+	return block;
+}
+
+Size
+mt_hash_memory(void)
+{
+	return Max(get_hash_memory_limit(), MIN_HASH_MEMORY);
+}
+
+void
+mt_heap_init(MtHeap *heap)
+{
+	*heap = (MtHeap){.context = CurrentMemoryContext};
+}
+
+void
+mt_heap_reset(MtHeap *heap)
+{
+	heap->current = NULL;
+	heap->free = heap->end = NULL;
+	heap->used_before = 0;
+}
+
+Size
+mt_heap_used(const MtHeap *heap)
+{
+	return heap->current == NULL
+			   ? 0
+			   : heap->used_before + (heap->free - heap->current->bytes);
+}
+
+void
+mt_heap_next_block(MtHeap *heap, Size size)
+{
+	MtHeapBlock **link = heap->current != NULL ? &heap->current->next : &heap->first;
+
+	heap->used_before = mt_heap_used(heap);
+	if (*link == NULL || (*link)->size < size)
+	{
+		Size limit = Min(MAX_BLOCK_SIZE, mt_hash_memory() / 16);
+		Size block_size =
+			Max(size, Min(Max(2 * heap->used_before, FIRST_BLOCK_SIZE), limit));
+		MtHeapBlock *block =
+			mt_large_alloc(heap->context, offsetof(MtHeapBlock, bytes) + block_size);
+
+		block->size = block_size;
+		block->next = NULL;
+		if (*link != NULL)
+		{
+			block->next = (*link)->next;
+			pfree(*link);
+		}
+		*link = block;
+	}
+	heap->current = *link;
+	heap->free = heap->current->bytes;
+	heap->end = heap->free + heap->current->size;
+}

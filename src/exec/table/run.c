@@ -1,0 +1,284 @@
+/*
+ * run.c
+ *		Rows laid out in the order of their keys' hash partitions.
+ */
+#include "compat.h"
+
+#include "miscadmin.h"
+
+#include "exec/table/run.h"
+
+#define NULL_MARK 0xFF
+
+/* Few enough rows that the records they go to stay in the cache between fields. */
+#define SLICE_ROWS 2048
+
+static void
+assign_partitions(const MtRowFormat *format, int level, MtArena *arena,
+				  const MtVector *const *columns, int nrows, uint8 *partitions)
+{
+	uint64 *hashes = mt_arena_array0(arena, uint64, nrows);
+	uint64 factor = MT_HASH_FACTOR * (2 * level + 3);
+
+	for (int k = 0; k < format->nkeys; k++)
+	{
+		MtEquality *equality = &format->equalities[k];
+		const MtVector *key =
+			mt_equality_normalize(equality, arena, columns[format->key_columns[k]]);
+		const uint64 *of_entry = mt_equality_hash(equality, arena, key);
+
+		if (key->shape == MT_FLAT)
+			for (int i = 0; i < nrows; i++)
+				hashes[i] = (hashes[i] + of_entry[i]) * factor;
+		else
+			for (int i = 0; i < nrows; i++)
+				hashes[i] = (hashes[i] + of_entry[mt_vector_entry(key, i)]) * factor;
+	}
+	for (int i = 0; i < nrows; i++)
+		partitions[i] = hashes[i] >> (64 - MT_PARTITION_BITS);
+}
+
+/* Widen a field for a slice, and add its values' sizes to their partitions'. */
+static void
+measure(MtRunField *field, const MtType *type, MtArena *arena, const MtVector *vector,
+		int nrows, const uint8 *partitions, uint64 *bytes)
+{
+	field->rep = vector->rep;
+	field->scale = vector->scale;
+	field->has_nulls |=
+		vector->nulls != NULL && memchr(vector->nulls, true, vector->nentries) != NULL;
+	field->has_display_scales |= vector->display_scales != NULL;
+	if (vector->rep == MT_REP_POINTER)
+	{
+		vector = mt_vector_flatten(arena, vector, nrows);
+		for (int i = 0; i < nrows; i++)
+			if (!mt_vector_entry_is_null(vector, i))
+				bytes[partitions[i]] +=
+					MAXALIGN(mt_value_size(type, vector->datums[i]));
+		return;
+	}
+	vector = mt_vector_bounded(arena, vector);
+	field->min = Min(field->min, vector->min);
+	field->max = Max(field->max, vector->max);
+}
+
+/* Turn the counts of rows and bytes into starts, and place the fields. */
+static void
+lay_out(MtRun *run, int ncolumns)
+{
+	uint64 nrows = 0;
+	uint64 nbytes = 0;
+
+	for (int p = 0; p < MT_PARTITIONS; p++)
+	{
+		nrows += run->first_row[p + 1];
+		nbytes += run->first_byte[p + 1];
+	}
+	for (int c = 0; c < ncolumns; c++)
+	{
+		MtRunField *field = &run->fields[c];
+
+		if (field->rep == MT_REP_POINTER)
+		{
+			field->min = 0;
+			field->max = (int64) (nbytes + nrows * ncolumns * (sizeof(int64) + 1));
+		}
+
+		uint64 span = (uint64) field->max - (uint64) field->min;
+
+		field->width = span > PG_UINT32_MAX	  ? 8
+					   : span > PG_UINT16_MAX ? 4
+					   : span > PG_UINT8_MAX  ? 2
+											  : span > 0;
+		field->offset = run->record_size;
+		run->record_size +=
+			field->width + (field->has_nulls || field->has_display_scales);
+	}
+	run->first_byte[0] = MAXALIGN(nrows * run->record_size);
+	for (int p = 0; p < MT_PARTITIONS; p++)
+	{
+		run->first_row[p + 1] += run->first_row[p];
+		run->first_byte[p + 1] += run->first_byte[p];
+	}
+}
+
+/* Copy by-reference values into the run; return where in it each went. */
+static const int64 *
+place_values(char *contents, uint64 *next_byte, const MtType *type, MtArena *arena,
+			 const MtVector *vector, int nrows, const uint8 *partitions)
+{
+	int64 *offsets = mt_arena_array0(arena, int64, nrows);
+
+	for (int i = 0; i < nrows; i++)
+	{
+		if (mt_vector_entry_is_null(vector, i))
+			continue;
+
+		Size size = mt_value_size(type, vector->datums[i]);
+
+		offsets[i] = (int64) next_byte[partitions[i]];
+		next_byte[partitions[i]] += MAXALIGN(size);
+		memcpy(contents + offsets[i], DatumGetPointer(vector->datums[i]), size);
+	}
+	return offsets;
+}
+
+#define STORE_WORDS(type)                                                              \
+	for (int i = 0; i < nrows; i++)                                                    \
+	{                                                                                  \
+		type word = (type) ((uint64) words[i] - min);                                  \
+		memcpy(records[i] + offset, &word, sizeof(type));                              \
+	}
+
+static void
+store_field(const MtRunField *field, char *const *restrict records,
+			const int64 *restrict words, const MtVector *vector, int nrows)
+{
+	uint64 min = field->min;
+	int offset = field->offset;
+
+	if (field->width == 8)
+		STORE_WORDS(uint64)
+	else if (field->width == 4)
+		STORE_WORDS(uint32)
+	else if (field->width == 2)
+		STORE_WORDS(uint16)
+	else if (field->width == 1)
+		STORE_WORDS(uint8)
+
+	if (field->has_nulls || field->has_display_scales)
+		for (int i = 0; i < nrows; i++)
+			records[i][offset + field->width] =
+				(char) (mt_vector_entry_is_null(vector, i) ? NULL_MARK
+						: vector->display_scales != NULL   ? vector->display_scales[i]
+														   : vector->scale);
+}
+
+static void
+scatter(const MtRun *run, const MtRowFormat *format, const MtRowTable *table,
+		const uint8 *partitions, MtArena *arena, char *contents)
+{
+	char *next_record[MT_PARTITIONS];
+	uint64 next_byte[MT_PARTITIONS];
+	Size record_size = run->record_size;
+
+	for (int p = 0; p < MT_PARTITIONS; p++)
+	{
+		next_record[p] = contents + run->first_row[p] * record_size;
+		next_byte[p] = run->first_byte[p];
+	}
+	for (int first = 0; first < table->nrows; first += SLICE_ROWS)
+	{
+		int nrows = Min(table->nrows - first, SLICE_ROWS);
+		char **records = mt_arena_array(arena, char *, nrows);
+
+		CHECK_FOR_INTERRUPTS();
+		for (int i = 0; i < nrows; i++)
+		{
+			records[i] = next_record[partitions[first + i]];
+			next_record[partitions[first + i]] += record_size;
+		}
+		for (int c = 0; c < format->ncolumns; c++)
+		{
+			const MtVector *vector = mt_vector_flatten(
+				arena, table->slice(table->owner, arena, c, first, nrows), nrows);
+			const int64 *words = vector->ints;
+
+			if (vector->rep == MT_REP_POINTER)
+				words = place_values(contents, next_byte, &format->types[c], arena,
+									 vector, nrows, partitions + first);
+			store_field(&run->fields[c], records, words, vector, nrows);
+		}
+		mt_arena_reset(arena);
+	}
+}
+
+char *
+mt_run_write(MtRun *run, const MtRowFormat *format, int level, const MtRowTable *table,
+			 MtHeap *heap)
+{
+	MtArena *arena = mt_arena_create();
+	uint8 *partitions = palloc(table->nrows);
+	const MtVector **columns = palloc(sizeof(MtVector *) * format->ncolumns);
+
+	memset(run, 0, MT_RUN_HEADER_SIZE(format->ncolumns));
+	for (int c = 0; c < format->ncolumns; c++)
+		run->fields[c] = (MtRunField){.min = PG_INT64_MAX, .max = PG_INT64_MIN};
+	for (int first = 0; first < table->nrows; first += SLICE_ROWS)
+	{
+		int nrows = Min(table->nrows - first, SLICE_ROWS);
+
+		CHECK_FOR_INTERRUPTS();
+		for (int c = 0; c < format->ncolumns; c++)
+			columns[c] = table->slice(table->owner, arena, c, first, nrows);
+		assign_partitions(format, level, arena, columns, nrows, partitions + first);
+		for (int i = 0; i < nrows; i++)
+			run->first_row[partitions[first + i] + 1]++;
+		for (int c = 0; c < format->ncolumns; c++)
+			measure(&run->fields[c], &format->types[c], arena, columns[c], nrows,
+					partitions + first, run->first_byte + 1);
+		mt_arena_reset(arena);
+	}
+	lay_out(run, format->ncolumns);
+
+	char *contents = mt_heap_alloc(heap, run->first_byte[MT_PARTITIONS] + 1);
+
+	scatter(run, format, table, partitions, arena, contents);
+	pfree(columns);
+	pfree(partitions);
+	mt_arena_destroy(arena);
+	return contents;
+}
+
+#define LOAD_WORDS(type)                                                               \
+	for (int i = 0; i < nrows; i++)                                                    \
+	{                                                                                  \
+		type word;                                                                     \
+		memcpy(&word, fields + i * record_size, sizeof(type));                         \
+		words[i] = (int64) (word + base);                                              \
+	}
+
+const MtVector *
+mt_run_read(const MtRun *run, MtArena *arena, int column, const char *records,
+			int nrows, uintptr_t origin)
+{
+	const MtRunField *field = &run->fields[column];
+	const char *restrict fields = records + field->offset;
+	Size record_size = run->record_size;
+	uint64 base = field->rep == MT_REP_POINTER ? origin : (uint64) field->min;
+	int64 *restrict words = mt_arena_array(arena, int64, nrows);
+	MtVector *vector = mt_vector_make(arena, field->rep, words, NULL, nrows);
+
+	if (field->width == 8)
+		LOAD_WORDS(uint64)
+	else if (field->width == 4)
+		LOAD_WORDS(uint32)
+	else if (field->width == 2)
+		LOAD_WORDS(uint16)
+	else if (field->width == 1)
+		LOAD_WORDS(uint8)
+	else
+		for (int i = 0; i < nrows; i++)
+			words[i] = (int64) base;
+
+	vector->scale = field->scale;
+	vector->bounded = field->rep == MT_REP_INT || field->rep == MT_REP_DECIMAL;
+	vector->min = field->min;
+	vector->max = field->max;
+	if (field->has_nulls || field->has_display_scales)
+	{
+		bool *nulls = mt_arena_array(arena, bool, nrows);
+		uint8 *scales = mt_arena_array(arena, uint8, nrows);
+
+		for (int i = 0; i < nrows; i++)
+		{
+			uint8 mark = fields[i * record_size + field->width];
+
+			nulls[i] = mark == NULL_MARK;
+			scales[i] = nulls[i] ? 0 : mark;
+		}
+		vector->nulls = field->has_nulls ? nulls : NULL;
+		vector->display_scales = field->has_display_scales ? scales : NULL;
+	}
+	return vector;
+}

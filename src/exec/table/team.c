@@ -1,0 +1,199 @@
+/*
+ * team.c
+ *		The processes that share one operator, and the bytes they pass around.
+ */
+#include "compat.h"
+
+#include <fcntl.h>
+
+#include "commands/tablespace.h"
+#include "miscadmin.h"
+#include "port/atomics.h"
+#include "storage/barrier.h"
+#include "storage/sharedfileset.h"
+#include "utils/wait_event.h"
+
+#include "exec/table/team.h"
+
+#define MAILBOX_SIZE ((Size) 48 * 1024)
+#define MAX_TRANSFER ((Size) 16 * 1024 * 1024)
+
+struct MtTeamShared
+{
+	Barrier barrier;
+	pg_atomic_uint32 nmembers;
+	int streams_each;
+	dsm_handle segment;
+	SharedFileSet files;
+	char mailboxes[FLEXIBLE_ARRAY_MEMBER];
+};
+
+struct MtStream
+{
+	MtTeamShared *shared; /* NULL for a private stream */
+	int number;			  /* among all members' streams */
+	bool ours;
+	File file; /* 0 until it is needed */
+};
+
+Size
+mt_team_size(int max_members, int streams_each)
+{
+	return offsetof(MtTeamShared, mailboxes) +
+		   MAILBOX_SIZE * max_members * streams_each;
+}
+
+void
+mt_team_init(MtTeamShared *shared, dsm_segment *segment, int streams_each)
+{
+	BarrierInit(&shared->barrier, 0);
+	pg_atomic_init_u32(&shared->nmembers, 0);
+	shared->streams_each = streams_each;
+	shared->segment = dsm_segment_handle(segment);
+	SharedFileSetInit(&shared->files, segment);
+}
+
+void
+mt_team_reinit(MtTeamShared *shared)
+{
+	BarrierInit(&shared->barrier, 0);
+	pg_atomic_write_u32(&shared->nmembers, 0);
+	SharedFileSetDeleteAll(&shared->files);
+}
+
+void
+mt_team_attach(MtTeamShared *shared)
+{
+	SharedFileSetAttach(&shared->files, dsm_find_mapping(shared->segment));
+}
+
+bool
+mt_team_join(MtTeam *team)
+{
+	team->joined = true;
+	if (BarrierAttach(&team->shared->barrier) > 0)
+	{
+		/* Leaving counts as arriving, so the others are not kept waiting. */
+		mt_team_leave(team);
+		return false;
+	}
+	team->member = (int) pg_atomic_fetch_add_u32(&team->shared->nmembers, 1);
+	return true;
+}
+
+void
+mt_team_wait(MtTeam *team)
+{
+	BarrierArriveAndWait(&team->shared->barrier, PG_WAIT_EXTENSION);
+	team->nmembers = (int) pg_atomic_read_u32(&team->shared->nmembers);
+}
+
+void
+mt_team_leave(MtTeam *team)
+{
+	if (team->joined)
+		BarrierDetach(&team->shared->barrier);
+	team->joined = false;
+}
+
+MtStream *
+mt_stream_open(const MtTeam *team, int member, int number)
+{
+	MtStream *stream = palloc0(sizeof(MtStream));
+
+	if (team != NULL)
+	{
+		stream->shared = team->shared;
+		stream->number = member * team->shared->streams_each + number;
+	}
+	return stream;
+}
+
+MtStream *
+mt_stream_create(const MtTeam *team, int number)
+{
+	MtStream *stream = mt_stream_open(team, team != NULL ? team->member : 0, number);
+
+	stream->ours = true;
+	return stream;
+}
+
+void
+mt_stream_close(MtStream *stream)
+{
+	if (stream->file > 0)
+		FileClose(stream->file);
+	pfree(stream);
+}
+
+static void
+open_file(MtStream *stream)
+{
+	char name[16];
+
+	snprintf(name, sizeof(name), "%d", stream->number);
+	if (stream->shared == NULL)
+	{
+		PrepareTempTablespaces();
+		stream->file = OpenTemporaryFile(false);
+	}
+	else if (stream->ours)
+		stream->file = FileSetCreate(&stream->shared->files.fs, name);
+	else
+		stream->file = FileSetOpen(&stream->shared->files.fs, name, O_RDONLY);
+	if (stream->file <= 0)
+		ereport(ERROR,
+				(errcode_for_file_access(),
+				 errmsg("could not open temporary file of a parallel worker: %m")));
+}
+
+static void
+transfer(MtStream *stream, uint64 offset, char *bytes, Size size, bool write)
+{
+	Size mailbox_size = stream->shared != NULL ? MAILBOX_SIZE : 0;
+
+	if (offset < mailbox_size)
+	{
+		char *place =
+			stream->shared->mailboxes + MAILBOX_SIZE * stream->number + offset;
+		Size part = Min(size, mailbox_size - offset);
+
+		memcpy(write ? place : bytes, write ? bytes : place, part);
+		offset += part;
+		bytes += part;
+		size -= part;
+	}
+	while (size > 0)
+	{
+		int part = (int) Min(size, MAX_TRANSFER);
+		off_t position = (off_t) (offset - mailbox_size);
+
+		CHECK_FOR_INTERRUPTS();
+		if (stream->file == 0)
+			open_file(stream);
+		part = (int) (write ? FileWrite(stream->file, bytes, part, position,
+										WAIT_EVENT_BUFFILE_WRITE)
+							: FileRead(stream->file, bytes, part, position,
+									   WAIT_EVENT_BUFFILE_READ));
+		if (part <= 0)
+			ereport(ERROR, (errcode_for_file_access(),
+							errmsg(write ? "could not write to file \"%s\": %m"
+										 : "could not read file \"%s\": %m",
+								   FilePathName(stream->file))));
+		offset += part;
+		bytes += part;
+		size -= part;
+	}
+}
+
+void
+mt_stream_write(MtStream *stream, uint64 offset, const void *bytes, Size size)
+{
+	transfer(stream, offset, (char *) bytes, size, true);
+}
+
+void
+mt_stream_read(MtStream *stream, uint64 offset, void *bytes, Size size)
+{
+	transfer(stream, offset, bytes, size, false);
+}

@@ -1,0 +1,46 @@
+/*
+ * team.h
+ *		The processes that share one operator, and the bytes they pass around.
+ *
+ * A process joins before it reads input; one that comes after all input has
+ * been read is turned away.  No member may wait for the others once it has
+ * returned a row, since the leader may then be the one it waits for.
+ *
+ * A stream is a member's private, sparse file, which the others read after a
+ * wait.  Its first bytes are in shared memory, so small results touch no file,
+ * and large ones need no more shared memory than small ones.
+ */
+#ifndef MT_TEAM_H
+#define MT_TEAM_H
+
+#include "storage/dsm.h"
+
+typedef struct MtTeamShared MtTeamShared;
+typedef struct MtStream MtStream;
+
+typedef struct MtTeam
+{
+	MtTeamShared *shared;
+	int member;	  /* our number */
+	int nmembers; /* known after the first wait */
+	bool joined;
+} MtTeam;
+
+extern Size mt_team_size(int max_members, int streams_each);
+extern void mt_team_init(MtTeamShared *shared, dsm_segment *segment, int streams_each);
+extern void mt_team_reinit(MtTeamShared *shared);
+extern void mt_team_attach(MtTeamShared *shared);
+
+extern bool mt_team_join(MtTeam *team);
+extern void mt_team_wait(MtTeam *team);
+extern void mt_team_leave(MtTeam *team);
+
+/* Streams live in the current memory context.  With no team, nobody else reads. */
+extern MtStream *mt_stream_create(const MtTeam *team, int number);
+extern MtStream *mt_stream_open(const MtTeam *team, int member, int number);
+extern void mt_stream_close(MtStream *stream);
+extern void mt_stream_write(MtStream *stream, uint64 offset, const void *bytes,
+							Size size);
+extern void mt_stream_read(MtStream *stream, uint64 offset, void *bytes, Size size);
+
+#endif
