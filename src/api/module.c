@@ -15,6 +15,7 @@
 #include "am/callbacks.h"
 #include "api/ddl/ddl.h"
 #include "merge/merge.h"
+#include "plan/plan.h"
 
 PG_MODULE_MAGIC;
 
@@ -39,5 +40,6 @@ _PG_init(void)
 	mt_ddl_init();
 	mt_merge_init();
 
+	mt_plan_init();
 	MarkGUCPrefixReserved("mergetree");
 }

@@ -1,0 +1,275 @@
+/*
+ * aggregate_path.c
+ *		Paths for GROUP BY, aggregates and SELECT DISTINCT.
+ *
+ * The child computes the keys and the arguments as its target list, so the
+ * operator itself reads only columns.
+ */
+#include "compat.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "rewrite/rewriteManip.h"
+
+#include "plan/path.h"
+
+typedef struct Grouping
+{
+	PlannerInfo *root;
+	List *clauses; /* a SortGroupClause for each key */
+	List *keys;
+	List *operators;
+	List *sets;
+	List *having;
+	List *results;		 /* what else the target and HAVING refer to */
+	List *result_inputs; /* see MT_AGGREGATE_INPUTS */
+	List *columns;		 /* the child's target */
+	double row_time;	 /* in nanoseconds */
+} Grouping;
+
+typedef enum GroupingField
+{
+	FIELD_SCAN_COLUMNS,
+	FIELD_HAVING,
+	FIELD_SETTINGS
+} GroupingField;
+
+static Plan *
+plan_aggregate(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
+			   List *clauses, List *children)
+{
+	List *fields = path->custom_private;
+	CustomScan *plan = mt_plan_create(root, path, &mt_aggregate_methods, tlist,
+									  children, list_nth(fields, FIELD_HAVING), NIL);
+
+	plan->custom_scan_tlist = mt_target_list(list_nth(fields, FIELD_SCAN_COLUMNS));
+	plan->custom_private =
+		list_concat(plan->custom_private, list_nth(fields, FIELD_SETTINGS));
+	return &plan->scan.plan;
+}
+
+/* The keys with these sortgrouprefs, by position. */
+static List *
+key_positions(const Grouping *grouping, List *references)
+{
+	List *positions = NIL;
+	ListCell *reference;
+	ListCell *clause;
+
+	foreach (reference, references)
+		foreach (clause, grouping->clauses)
+			if (lfirst_node(SortGroupClause, clause)->tleSortGroupRef ==
+				(Index) lfirst_int(reference))
+			{
+				positions = lappend_int(positions, foreach_current_index(clause));
+				break;
+			}
+	return positions;
+}
+
+/* An argument that may fail must not be computed for rows that FILTER drops. */
+static Expr *
+guard_argument(Expr *argument, Expr *filter)
+{
+	if (filter == NULL || !contain_leaked_vars((Node *) argument))
+		return argument;
+
+	CaseWhen *when = makeNode(CaseWhen);
+	CaseExpr *guard = makeNode(CaseExpr);
+
+	when->expr = filter;
+	when->result = argument;
+	when->location = guard->location = -1;
+	guard->casetype = exprType((Node *) argument);
+	guard->casecollid = exprCollation((Node *) argument);
+	guard->args = list_make1(when);
+	guard->defresult = (Expr *) makeNullConst(
+		guard->casetype, exprTypmod((Node *) argument), guard->casecollid);
+	return (Expr *) guard;
+}
+
+static List *
+aggregate_inputs(Grouping *grouping, const Aggref *aggref)
+{
+	Expr *filter = aggref->aggfilter;
+	List *inputs = list_make1_int(
+		filter != NULL ? mt_list_position(&grouping->columns, filter) : -1);
+	ListCell *cell;
+
+	foreach (cell, aggref->args)
+		inputs = lappend_int(
+			inputs, mt_list_position(
+						&grouping->columns,
+						guard_argument(lfirst_node(TargetEntry, cell)->expr, filter)));
+	grouping->row_time += aggref->aggdistinct != NIL ? 10 : 0.8;
+	return inputs;
+}
+
+/* Returns true on meeting something that the operator cannot compute. */
+static bool
+collect_results(Node *node, Grouping *grouping)
+{
+	List *inputs;
+
+	if (node == NULL || list_member(grouping->keys, node) ||
+		list_member(grouping->results, node))
+		return false;
+	if (IsA(node, Aggref))
+	{
+		if (!mt_aggregate_supported((const Aggref *) node))
+			return true;
+		inputs = aggregate_inputs(grouping, (const Aggref *) node);
+	}
+	else if (IsA(node, GroupingFunc))
+		inputs = key_positions(grouping, ((const GroupingFunc *) node)->refs);
+	else if (IsA(node, Var) || IsA(node, PlaceHolderVar))
+	{
+		if (grouping->sets != NIL)
+			return true;
+		inputs = list_make1_int(mt_list_position(&grouping->columns, (Expr *) node));
+	}
+	else
+		return expression_tree_walker(node, collect_results, grouping);
+	grouping->results = lappend(grouping->results, node);
+	grouping->result_inputs = lappend(grouping->result_inputs, inputs);
+	return false;
+}
+
+static bool
+collect_keys(Grouping *grouping, List *grouping_sets)
+{
+	PlannerInfo *root = grouping->root;
+	ListCell *cell;
+
+	foreach (cell, grouping->clauses)
+	{
+		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
+		Node *key = get_sortgroupclause_expr(clause, root->processed_tlist);
+
+		if (!clause->hashable ||
+			!mt_equality_supported(clause->eqop, exprCollation(key)))
+			return false;
+
+		/* Such keys could not be told from others once a set has nulled them. */
+		if (grouping_sets != NIL &&
+			(IsA(key, Const) || list_member(grouping->keys, key)))
+			return false;
+		grouping->keys = lappend(grouping->keys, key);
+		grouping->operators = lappend_oid(grouping->operators, clause->eqop);
+		grouping->columns =
+			lappend(grouping->columns,
+					grouping_sets != NIL ? mt_before_grouping_sets(root, key) : key);
+		grouping->row_time += 1;
+	}
+	foreach (cell, grouping_sets)
+		grouping->sets = lappend(grouping->sets, key_positions(grouping, lfirst(cell)));
+	return true;
+}
+
+/* Whether the granules' statistics answer it all, with nothing decoded. */
+static bool
+needs_only_summaries(const Grouping *grouping, const Path *input)
+{
+	ListCell *cell;
+
+	if (grouping->keys != NIL || input->parent->rtekind != RTE_RELATION ||
+		!IS_SIMPLE_REL(input->parent) || input->parent->baserestrictinfo != NIL ||
+		!mt_path_makes_batches(input))
+		return false;
+	foreach (cell, grouping->columns)
+		if (!IsA(lfirst(cell), Var))
+			return false;
+	foreach (cell, grouping->results)
+		if (!IsA(lfirst(cell), Aggref) || !mt_aggregate_summarizes(lfirst(cell)))
+			return false;
+	return true;
+}
+
+static Path *
+create_aggregate_path(const Grouping *grouping, RelOptInfo *rel, PathTarget *target,
+					  Path *input, double groups, bool partial)
+{
+	static const CustomPathMethods methods = {"MergeTreeAggregate", plan_aggregate};
+	PlannerInfo *root = grouping->root;
+
+	input = mt_path_project(root, input, grouping->columns);
+
+	CustomPath *path = mt_path_create(rel, target, &methods, list_make1(input));
+	double share = partial ? mt_parallel_share(input->parallel_workers) : 1;
+	double row_time = grouping->row_time * (1 + Min(groups / 50000, 3));
+	Cost cost = mt_batch_cost(root, input) +
+				MT_NANOSECONDS(5000 + input->rows * row_time + groups * share * 15);
+
+	if (needs_only_summaries(grouping, input))
+		cost = input->startup_cost + MT_NANOSECONDS(5000 + input->rows * 0.05);
+	path->path.parallel_aware = partial;
+	path->path.rows = clamp_row_est(groups * share);
+	path->custom_private = list_make3(
+		list_concat_copy(grouping->keys, grouping->results), grouping->having,
+		list_make3(grouping->operators, grouping->sets, grouping->result_inputs));
+	mt_path_set_costs(path, cost, cost);
+	return &path->path;
+}
+
+static void
+add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *target,
+		  List *grouping_sets)
+{
+	PlannerInfo *root = grouping->root;
+
+	if (rel->pathlist == NIL || !collect_keys(grouping, grouping_sets) ||
+		(grouping->keys != NIL && !enable_hashagg) ||
+		collect_results((Node *) target->exprs, grouping) ||
+		collect_results((Node *) grouping->having, grouping) ||
+		contain_volatile_functions(
+			(Node *) list_make2(grouping->columns, grouping->having)) ||
+		expression_returns_set((Node *) grouping->columns))
+		return;
+
+	double groups = ((const Path *) linitial(rel->pathlist))->rows;
+	Path *serial = mt_cheapest_input(root, input->pathlist, false);
+	Path *partial = mt_cheapest_input(root, input->partial_pathlist, true);
+
+	if (serial != NULL)
+		add_path(rel,
+				 create_aggregate_path(grouping, rel, target, serial, groups, false));
+	if (partial == NULL || !rel->consider_parallel)
+		return;
+
+	/*
+	 * Each group comes whole from one process, so this is a partial path of the
+	 * finished relation, and the next operator may share the same workers.
+	 * add_partial_path() frees a path that loses, so the Gather gets its own.
+	 */
+	add_path(rel, mt_path_gather(root,
+								 create_aggregate_path(grouping, rel, target, partial,
+													   groups, true),
+								 groups));
+	add_partial_path(
+		rel, create_aggregate_path(grouping, rel, target, partial, groups, true));
+}
+
+void
+mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
+					  const GroupPathExtraData *extra)
+{
+	Grouping grouping = {.root = root,
+						 .clauses = root->parse->groupClause,
+						 .having = (List *) extra->havingQual};
+
+	add_paths(&grouping, input, rel, rel->reltarget, root->parse->groupingSets);
+}
+
+void
+mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
+{
+	Grouping grouping = {.root = root, .clauses = root->parse->distinctClause};
+
+	if (!root->parse->hasDistinctOn && !root->parse->hasAggs &&
+		!root->parse->hasWindowFuncs && root->parse->groupingSets == NIL)
+		add_paths(&grouping, input, rel, input->cheapest_total_path->pathtarget, NIL);
+}

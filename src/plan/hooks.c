@@ -1,0 +1,105 @@
+/*
+ * hooks.c
+ *		Where PostgreSQL's planner calls us.
+ */
+#include "compat.h"
+
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
+#include "utils/guc.h"
+
+#include "plan/path.h"
+#include "plan/plan.h"
+
+bool mt_vectorize = true;
+
+/* The statement being planned reads a mergetree table. */
+static bool reads_mergetree;
+
+static planner_hook_type next_planner;
+static set_rel_pathlist_hook_type next_rel_paths;
+static set_join_pathlist_hook_type next_join_paths;
+static create_upper_paths_hook_type next_upper_paths;
+
+/* Folding a constant may plan another statement in the middle of this one. */
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int options, ParamListInfo params)
+{
+	bool outer = reads_mergetree;
+
+	reads_mergetree = false;
+
+	PlannedStmt *plan = next_planner != NULL
+							? next_planner(query, text, options, params)
+							: standard_planner(query, text, options, params);
+
+	reads_mergetree = outer;
+	return plan;
+}
+
+static void
+add_rel_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rte)
+{
+	if (next_rel_paths != NULL)
+		next_rel_paths(root, rel, index, rte);
+	reads_mergetree |= mt_add_scan_paths(root, rel, rte);
+}
+
+/* EvalPlanQual feeds single rows to a plan, which only a scan can take. */
+static bool
+may_vectorize(const PlannerInfo *root)
+{
+	return reads_mergetree && mt_vectorize && root->rowMarks == NIL &&
+		   (root->parse->commandType == CMD_SELECT ||
+			root->parse->commandType == CMD_INSERT);
+}
+
+static void
+add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+			   JoinType type, JoinPathExtraData *extra)
+{
+	if (next_join_paths != NULL)
+		next_join_paths(root, rel, outer, inner, type, extra);
+	if (may_vectorize(root))
+		mt_add_join_paths(root, rel, outer, inner, type, extra);
+}
+
+static void
+add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
+				RelOptInfo *rel, void *extra)
+{
+	if (next_upper_paths != NULL)
+		next_upper_paths(root, stage, input, rel, extra);
+	if (!may_vectorize(root) || rel->reloptkind != RELOPT_UPPER_REL ||
+		root->parse->setOperations != NULL || IS_DUMMY_REL(input))
+		return;
+	if (stage == UPPERREL_GROUP_AGG)
+		mt_add_grouping_paths(root, input, rel, extra);
+	else if (stage == UPPERREL_DISTINCT)
+		mt_add_distinct_paths(root, input, rel);
+	else if (stage == UPPERREL_ORDERED)
+		mt_add_top_paths(root, input, rel);
+}
+
+void
+mt_plan_init(void)
+{
+	DefineCustomBoolVariable(
+		"mergetree.vectorize", "Runs filters, joins and aggregates on batches.",
+		"When off, PostgreSQL's own executor works on the rows of the same scan.",
+		&mt_vectorize, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+
+	RegisterCustomScanMethods(&mt_scan_methods);
+	RegisterCustomScanMethods(&mt_join_methods);
+	RegisterCustomScanMethods(&mt_aggregate_methods);
+	RegisterCustomScanMethods(&mt_top_methods);
+
+	next_planner = planner_hook;
+	planner_hook = plan_statement;
+	next_rel_paths = set_rel_pathlist_hook;
+	set_rel_pathlist_hook = add_rel_paths;
+	next_join_paths = set_join_pathlist_hook;
+	set_join_pathlist_hook = add_join_paths;
+	next_upper_paths = create_upper_paths_hook;
+	create_upper_paths_hook = add_upper_paths;
+}

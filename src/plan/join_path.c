@@ -1,0 +1,336 @@
+/*
+ * join_path.c
+ *		Hash join paths: the outer relation probes, the inner one is built.
+ */
+#include "compat.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/lsyscache.h"
+
+#include "plan/path.h"
+
+/* What a join's clauses are for.  It is a path's custom_private. */
+typedef enum JoinField
+{
+	FIELD_KIND,
+	FIELD_HASH_CLAUSES, /* OpExprs, with the probe side on the left */
+	FIELD_JOIN_QUALS,	/* RestrictInfos that decide whether rows match */
+	FIELD_FILTERS		/* RestrictInfos for the rows of an outer join */
+} JoinField;
+
+typedef struct ScanColumns
+{
+	PlannerInfo *root;
+	List *exprs; /* as custom_scan_tlist has them */
+	List *bare;	 /* the same, before outer joins null them */
+} ScanColumns;
+
+/*
+ * Replace each Var by the form it has in the scan tuple, adding it if it is new.
+ * One may be marked as nulled above the join and not in its clauses.
+ */
+static Node *
+use_scan_columns(Node *node, ScanColumns *columns)
+{
+	if (node == NULL)
+		return NULL;
+	if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
+		return expression_tree_mutator(node, use_scan_columns, columns);
+
+	int position = mt_list_position(&columns->bare,
+									(Expr *) mt_without_nulling(columns->root, node));
+
+	if (position == list_length(columns->exprs))
+		columns->exprs = lappend(columns->exprs, node);
+	return copyObject(list_nth(columns->exprs, position));
+}
+
+static int
+position_in_child(PlannerInfo *root, const Path *child, const Node *bare)
+{
+	ListCell *cell;
+
+	foreach (cell, child->pathtarget->exprs)
+		if (equal(mt_without_nulling(root, lfirst(cell)), bare))
+			return foreach_current_index(cell);
+	return -1;
+}
+
+static int
+by_security_level(const ListCell *a, const ListCell *b)
+{
+	const RestrictInfo *left = lfirst(a);
+	const RestrictInfo *right = lfirst(b);
+
+	return (left->security_level > right->security_level) -
+		   (left->security_level < right->security_level);
+}
+
+/* Security level first, then cost, and otherwise as written: PostgreSQL's order. */
+static List *
+ordered_clauses(PlannerInfo *root, List *clauses)
+{
+	List *ordered = NIL;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		RestrictInfo *clause = lfirst(cell);
+		int position = list_length(ordered);
+		QualCost cost;
+
+		cost_qual_eval_node(&cost, (Node *) clause, root);
+		for (; position > 0; position--)
+		{
+			const ListCell *before = list_nth_cell(ordered, position - 1);
+			int order = by_security_level(before, cell);
+
+			if (order < 0 ||
+				(order == 0 &&
+				 ((const RestrictInfo *) lfirst(before))->eval_cost.per_tuple <=
+					 cost.per_tuple))
+				break;
+		}
+		ordered = list_insert_nth(ordered, position, clause);
+	}
+	return extract_actual_clauses(ordered, false);
+}
+
+static Plan *
+plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
+		  List *clauses, List *children)
+{
+	const Path *probe = linitial(path->custom_paths);
+	const Path *build = lsecond(path->custom_paths);
+	List *fields = path->custom_private;
+	List *hash_clauses = list_nth(fields, FIELD_HASH_CLAUSES);
+	ScanColumns columns = {root};
+	List *operators = NIL;
+	List *collations = NIL;
+	List *probe_keys = NIL;
+	List *build_keys = NIL;
+	List *sources = NIL;
+	ListCell *cell;
+
+	/* The relation's first target, since later ones are computed from it. */
+	use_scan_columns(llast(fields), &columns);
+
+	List *filters = ordered_clauses(root, list_nth(fields, FIELD_FILTERS));
+	List *join_quals = ordered_clauses(root, list_nth(fields, FIELD_JOIN_QUALS));
+
+	filters = (List *) use_scan_columns((Node *) filters, &columns);
+
+	List *own_exprs = (List *) use_scan_columns(
+		(Node *) list_make2(hash_clauses, join_quals), &columns);
+
+	foreach (cell, hash_clauses)
+	{
+		const OpExpr *clause = lfirst_node(OpExpr, cell);
+
+		operators = lappend_oid(operators, clause->opno);
+		collations = lappend_oid(collations, clause->inputcollid);
+		probe_keys = lappend_int(
+			probe_keys,
+			position_in_child(root, probe,
+							  mt_without_nulling(root, linitial(clause->args))));
+		build_keys = lappend_int(
+			build_keys,
+			position_in_child(root, build,
+							  mt_without_nulling(root, lsecond(clause->args))));
+	}
+	foreach (cell, columns.bare)
+	{
+		int position = position_in_child(root, probe, lfirst(cell));
+
+		if (position < 0 &&
+			(position = ~position_in_child(root, build, lfirst(cell))) == 0)
+			elog(ERROR, "column of a join is in neither of its inputs");
+		sources = lappend_int(sources, position);
+	}
+
+	CustomScan *plan = mt_plan_create(root, path, &mt_join_methods, tlist, children,
+									  filters, own_exprs);
+
+	plan->custom_scan_tlist = mt_target_list(columns.exprs);
+	plan->custom_private =
+		list_concat(lappend(plan->custom_private, list_nth(fields, FIELD_KIND)),
+					list_make5(operators, collations, probe_keys, build_keys, sources));
+	return &plan->scan.plan;
+}
+
+static int
+kind_of(JoinType type)
+{
+	if (type == JOIN_INNER)
+		return MT_JOIN_PAIRS;
+	if (type == JOIN_LEFT)
+		return MT_JOIN_PAIRS | MT_JOIN_LONE_PROBE;
+	if (type == JOIN_RIGHT)
+		return MT_JOIN_PAIRS | MT_JOIN_LONE_BUILD;
+	if (type == JOIN_FULL)
+		return MT_JOIN_PAIRS | MT_JOIN_LONE_PROBE | MT_JOIN_LONE_BUILD;
+	if (type == JOIN_SEMI)
+		return MT_JOIN_MATCHED_PROBE;
+	if (type == JOIN_ANTI)
+		return MT_JOIN_LONE_PROBE;
+	if (type == JOIN_RIGHT_SEMI)
+		return MT_JOIN_MATCHED_BUILD;
+	return type == JOIN_RIGHT_ANTI ? MT_JOIN_LONE_BUILD : 0;
+}
+
+/* The clause with the probe side on the left, or NULL if it cannot be hashed. */
+static OpExpr *
+as_hash_clause(const RestrictInfo *clause, const RelOptInfo *probe,
+			   const RelOptInfo *build)
+{
+	if (!clause->can_join || !OidIsValid(clause->hashjoinoperator))
+		return NULL;
+
+	OpExpr *equality = castNode(OpExpr, clause->clause);
+
+	if (!mt_equality_supported(equality->opno, equality->inputcollid))
+		return NULL;
+	if (bms_is_subset(clause->left_relids, probe->relids) &&
+		bms_is_subset(clause->right_relids, build->relids))
+		return equality;
+	if (!bms_is_subset(clause->right_relids, probe->relids) ||
+		!bms_is_subset(clause->left_relids, build->relids) ||
+		!OidIsValid(get_commutator(equality->opno)))
+		return NULL;
+	equality = copyObject(equality);
+	CommuteOpExpr(equality);
+	return equality;
+}
+
+/* Whether the join reads only columns that its inputs give as they are. */
+static bool
+reads_only_inputs(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *probe,
+				  const RelOptInfo *build, List *clauses)
+{
+	ListCell *cell;
+
+	if (root->placeholder_list == NIL && !IS_OTHER_REL(rel))
+		return true;
+
+	List *exprs =
+		list_make2(rel->reltarget->exprs, extract_actual_clauses(clauses, false));
+
+	foreach (cell, pull_var_clause((Node *) exprs, PVC_INCLUDE_PLACEHOLDERS))
+	{
+		Node *bare = mt_without_nulling(root, lfirst(cell));
+
+		if (position_in_child(root, probe->cheapest_total_path, bare) < 0 &&
+			position_in_child(root, build->cheapest_total_path, bare) < 0)
+			return false;
+	}
+	return true;
+}
+
+/* The input with the keys of one side among its columns. */
+static Path *
+with_keys(PlannerInfo *root, Path *input, List *hash_clauses, int side)
+{
+	List *exprs = list_copy(input->pathtarget->exprs);
+	ListCell *cell;
+
+	foreach (cell, hash_clauses)
+	{
+		Node *key = list_nth(lfirst_node(OpExpr, cell)->args, side);
+
+		if (position_in_child(root, input, mt_without_nulling(root, key)) < 0)
+			mt_list_position(&exprs, (Expr *) key);
+	}
+	return mt_path_project(root, input, exprs);
+}
+
+static Path *
+create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
+				 List *fields)
+{
+	static const CustomPathMethods methods = {"MergeTreeJoin", plan_join};
+	List *hash_clauses = list_nth(fields, FIELD_HASH_CLAUSES);
+	int nkeys = list_length(hash_clauses);
+
+	probe = with_keys(root, probe, hash_clauses, 0);
+	build = with_keys(root, build, hash_clauses, 1);
+
+	CustomPath *path =
+		mt_path_create(rel, rel->reltarget, &methods, list_make2(probe, build));
+	List *quals = list_concat_copy(list_nth(fields, FIELD_JOIN_QUALS),
+								   list_nth(fields, FIELD_FILTERS));
+
+	/* A probe misses the cache more often as the table grows. */
+	double probe_time = nkeys * (1 + Min(build->rows / 200000, 6));
+	double build_time = 5 * nkeys + probe_time + 0.5 * build->pathtarget->width;
+	Cost startup =
+		mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
+
+	path->custom_private = fields;
+	path->path.rows =
+		clamp_row_est(rel->rows * mt_parallel_share(probe->parallel_workers));
+	mt_path_set_costs(
+		path, startup + probe->startup_cost,
+		startup + Max(mt_batch_cost(root, probe), probe->startup_cost) +
+			probe->rows * MT_NANOSECONDS(probe_time) +
+			path->path.rows *
+				(MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
+				 mt_expression_cost(root, quals)));
+	return &path->path;
+}
+
+void
+mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
+				  RelOptInfo *inner, JoinType type, const JoinPathExtraData *extra)
+{
+	int kind = kind_of(type);
+	List *hash_clauses = NIL;
+	List *join_quals = NIL;
+	List *filters = NIL;
+	ListCell *cell;
+
+	if (kind == 0 || !enable_hashjoin || rel->lateral_relids != NULL)
+		return;
+	foreach (cell, extra->restrictlist)
+	{
+		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
+		bool after_join =
+			IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(clause, rel->relids);
+		OpExpr *equality = after_join ? NULL : as_hash_clause(clause, outer, inner);
+
+		if (clause->pseudoconstant || contain_volatile_functions((Node *) clause))
+			return;
+		if (equality != NULL && list_length(hash_clauses) < INDEX_MAX_KEYS)
+			hash_clauses = lappend(hash_clauses, equality);
+		else if (after_join || type == JOIN_INNER)
+			filters = lappend(filters, clause);
+		else
+			join_quals = lappend(join_quals, clause);
+	}
+	if (hash_clauses == NIL ||
+		!reads_only_inputs(root, rel, outer, inner, extra->restrictlist))
+		return;
+
+	List *fields = list_make5(makeInteger(kind), hash_clauses, join_quals, filters,
+							  list_copy(rel->reltarget->exprs));
+	Path *probe = mt_cheapest_input(root, outer->pathlist, false);
+	Path *build = mt_cheapest_input(root, inner->pathlist, false);
+
+	if (probe == NULL || build == NULL)
+		return;
+	add_path(rel, create_join_path(root, rel, probe, build, fields));
+
+	/* Each process builds its own table, so none knows which rows all matched. */
+	if (!rel->consider_parallel ||
+		(kind & (MT_JOIN_MATCHED_BUILD | MT_JOIN_LONE_BUILD)))
+		return;
+	probe = mt_cheapest_input(root, outer->partial_pathlist, true);
+	build = mt_cheapest_input(root, inner->pathlist, true);
+	if (probe != NULL && build != NULL)
+		add_partial_path(rel, create_join_path(root, rel, probe, build, fields));
+}

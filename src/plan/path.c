@@ -1,0 +1,229 @@
+/*
+ * path.c
+ *		What the paths of all operators share: costs, inputs, the plan node.
+ */
+#include "compat.h"
+
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/tlist.h"
+
+#include "plan/path.h"
+
+#define PATH_NAME_PREFIX "MergeTree"
+
+/* Making a tuple of a batch's row, or a batch's row of a tuple. */
+static Cost
+conversion_cost(const Path *path)
+{
+	return path->rows * MT_NANOSECONDS(8 + 2 * list_length(path->pathtarget->exprs));
+}
+
+static bool
+is_our_path(const Path *path)
+{
+	return IsA(path, CustomPath) &&
+		   strncmp(((const CustomPath *) path)->methods->CustomName, PATH_NAME_PREFIX,
+				   strlen(PATH_NAME_PREFIX)) == 0;
+}
+
+CustomPath *
+mt_path_create(RelOptInfo *rel, PathTarget *target, const CustomPathMethods *methods,
+			   List *children)
+{
+	CustomPath *path = makeNode(CustomPath);
+	ListCell *cell;
+
+	path->path.pathtype = T_CustomScan;
+	path->path.parent = rel;
+	path->path.pathtarget = target;
+	path->path.parallel_safe = rel->consider_parallel;
+	path->flags = CUSTOMPATH_SUPPORT_PROJECTION;
+	path->custom_paths = children;
+	path->methods = methods;
+	foreach (cell, children)
+	{
+		const Path *child = lfirst(cell);
+
+		path->path.parallel_safe &= child->parallel_safe;
+		mt_path_inherit_disabled(&path->path, child);
+		if (foreach_current_index(cell) == 0)
+			path->path.parallel_workers = child->parallel_workers;
+	}
+	return path;
+}
+
+void
+mt_path_set_costs(CustomPath *path, Cost startup, Cost total)
+{
+	path->path.startup_cost = startup;
+	path->path.total_cost = total + conversion_cost(&path->path);
+}
+
+Cost
+mt_expression_cost(PlannerInfo *root, List *exprs)
+{
+	QualCost cost;
+
+	cost_qual_eval(&cost, exprs, root);
+	return cost.per_tuple / 4;
+}
+
+/* The paths that the executor steps through to reach this one's batches. */
+static List *
+inputs_passed_on(const Path *path)
+{
+	if (IsA(path, ProjectionPath))
+		return list_make1(((const ProjectionPath *) path)->subpath);
+	if (IsA(path, SubqueryScanPath))
+		return list_make1(((const SubqueryScanPath *) path)->subpath);
+	if (IsA(path, AppendPath))
+		return ((const AppendPath *) path)->subpaths;
+	return NIL;
+}
+
+bool
+mt_path_makes_batches(const Path *path)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, inputs_passed_on(path))
+		if (mt_path_makes_batches(lfirst(cell)))
+			return true;
+	return is_our_path(path);
+}
+
+Cost
+mt_batch_cost(PlannerInfo *root, const Path *path)
+{
+	List *inputs = inputs_passed_on(path);
+	Cost as_batches = 0;
+	Cost as_tuples = 0;
+	ListCell *cell;
+
+	if (is_our_path(path))
+		return Max(path->total_cost - conversion_cost(path), 0);
+	if (!mt_path_makes_batches(path))
+		return path->total_cost + conversion_cost(path);
+	foreach (cell, inputs)
+	{
+		as_batches += mt_batch_cost(root, lfirst(cell));
+		as_tuples += ((const Path *) lfirst(cell))->total_cost;
+	}
+
+	/* A parallel Append shares out its children, so it may cost less than they. */
+	if (IsA(path, AppendPath))
+		return as_batches * Min(1, path->total_cost / Max(as_tuples, 1e-9));
+
+	/* The filter of a SubqueryScan sees all its input's rows. */
+	return as_batches + path->rows * mt_expression_cost(root, path->pathtarget->exprs) +
+		   (IsA(path, SubqueryScanPath) ? path->parent->baserestrictcost.per_tuple / 4 *
+											  ((const Path *) linitial(inputs))->rows
+										: 0);
+}
+
+Path *
+mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe)
+{
+	Path *best = NULL;
+	Cost best_cost = 0;
+	ListCell *cell;
+
+	foreach (cell, paths)
+	{
+		Path *path = lfirst(cell);
+
+		if (path->param_info != NULL || (parallel_safe && !path->parallel_safe))
+			continue;
+
+		/* The list starts with the fewest disabled nodes. */
+		if (best != NULL && mt_path_disabled_nodes(path) > mt_path_disabled_nodes(best))
+			break;
+
+		Cost cost = mt_batch_cost(root, path);
+
+		if (best == NULL || cost < best_cost)
+		{
+			best = path;
+			best_cost = cost;
+		}
+	}
+	return best;
+}
+
+Path *
+mt_path_project(PlannerInfo *root, Path *path, List *exprs)
+{
+	if (equal(path->pathtarget->exprs, exprs))
+		return path;
+
+	PathTarget *target = create_empty_pathtarget();
+
+	target->exprs = exprs;
+	return (Path *) create_projection_path(root, path->parent, path,
+										   set_pathtarget_cost_width(root, target));
+}
+
+double
+mt_parallel_share(int workers)
+{
+	/* Our leader seldom has tuples to read, so it does a full share. */
+	return workers == 0 ? 1 : 1.0 / (workers + parallel_leader_participation);
+}
+
+Path *
+mt_path_gather(PlannerInfo *root, Path *partial, double rows)
+{
+	return (Path *) create_gather_path(root, partial->parent, partial,
+									   partial->pathtarget, NULL, &rows);
+}
+
+int
+mt_list_position(List **exprs, Expr *expr)
+{
+	ListCell *cell;
+
+	foreach (cell, *exprs)
+		if (equal(lfirst(cell), expr))
+			return foreach_current_index(cell);
+	*exprs = lappend(*exprs, expr);
+	return list_length(*exprs) - 1;
+}
+
+List *
+mt_target_list(List *exprs)
+{
+	List *tlist = NIL;
+	ListCell *cell;
+
+	foreach (cell, exprs)
+		tlist = lappend(tlist, makeTargetEntry(copyObject(lfirst(cell)),
+											   (AttrNumber) (list_length(tlist) + 1),
+											   NULL, false));
+	return tlist;
+}
+
+CustomScan *
+mt_plan_create(PlannerInfo *root, const CustomPath *path,
+			   const CustomScanMethods *methods, List *tlist, List *children,
+			   List *quals, List *own_exprs)
+{
+	CustomScan *plan = makeNode(CustomScan);
+	int flags = mt_vectorize ? MT_NODE_READ_TO_END : MT_NODE_ROWS_ONLY;
+
+	for (const PlannerInfo *level = root; level != NULL; level = level->parent_root)
+		if (level->tuple_fraction > 0 && level->parse->sortClause == NIL)
+			flags &= ~MT_NODE_READ_TO_END;
+	if (path->path.pathkeys != NIL)
+		flags &= ~MT_NODE_READ_TO_END;
+	plan->scan.plan.targetlist = tlist;
+	plan->flags = path->flags;
+	plan->methods = methods;
+	plan->custom_plans = children;
+	plan->custom_exprs = list_make2(quals, own_exprs);
+	plan->custom_private = list_make1(makeInteger(flags));
+	return plan;
+}

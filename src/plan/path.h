@@ -1,0 +1,69 @@
+/*
+ * path.h
+ *		What the paths of all operators share: costs, inputs, the plan node.
+ */
+#ifndef MT_PATH_H
+#define MT_PATH_H
+
+#include "nodes/pathnodes.h"
+#include "optimizer/cost.h"
+
+#include "exec/exec.h"
+
+/* The setting mergetree.vectorize. */
+extern bool mt_vectorize;
+
+/* Costs are reckoned in time; a heap scan spends about 20 ns per cpu_tuple_cost. */
+#define MT_NANOSECONDS(n) ((n) *cpu_tuple_cost / 20)
+
+/* Return whether the relation is a mergetree table. */
+extern bool mt_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte);
+extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
+							  RelOptInfo *inner, JoinType type,
+							  const JoinPathExtraData *extra);
+extern void mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
+								  const GroupPathExtraData *extra);
+extern void mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
+								  RelOptInfo *rel);
+extern void mt_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
+
+/* It is as parallel as its first child.  The caller sets rows and costs. */
+extern CustomPath *mt_path_create(RelOptInfo *rel, PathTarget *target,
+								  const CustomPathMethods *methods, List *children);
+
+/* Given the costs of making the batches, once rows is set. */
+extern void mt_path_set_costs(CustomPath *path, Cost startup, Cost total);
+
+/* The cost of all of a path's rows to one of our operators. */
+extern Cost mt_batch_cost(PlannerInfo *root, const Path *path);
+
+/* For each row, on batches. */
+extern Cost mt_expression_cost(PlannerInfo *root, List *exprs);
+
+/* Whether some of its rows arrive without having been tuples. */
+extern bool mt_path_makes_batches(const Path *path);
+
+/* The unparameterized path of least batch cost, or NULL. */
+extern Path *mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe);
+
+/* The path with exactly these columns. */
+extern Path *mt_path_project(PlannerInfo *root, Path *path, List *exprs);
+
+/* The share of a partial path's work that one process does. */
+extern double mt_parallel_share(int workers);
+
+/* Collect the rows of a partial path. */
+extern Path *mt_path_gather(PlannerInfo *root, Path *partial, double rows);
+
+/* Find an expression in a list, adding it if need be; return its position. */
+extern int mt_list_position(List **exprs, Expr *expr);
+
+/* A target list of the expressions. */
+extern List *mt_target_list(List *exprs);
+
+/* The plan node, laid out as exec.h says. */
+extern CustomScan *mt_plan_create(PlannerInfo *root, const CustomPath *path,
+								  const CustomScanMethods *methods, List *tlist,
+								  List *children, List *quals, List *own_exprs);
+
+#endif

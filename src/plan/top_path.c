@@ -1,0 +1,140 @@
+/*
+ * top_path.c
+ *		Put a top-N filter under the sort of ORDER BY ... LIMIT.
+ */
+#include "compat.h"
+
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/pathnode.h"
+#include "optimizer/paths.h"
+#include "utils/typcache.h"
+
+#include "plan/path.h"
+
+/* About how many rows pass the filter for each that is wanted. */
+#define ROWS_PASSED_PER_WANTED 8
+
+/* For a count that is known only at run time. */
+#define ASSUMED_LIMIT 100
+
+static Plan *
+plan_top(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
+		 List *clauses, List *children)
+{
+	CustomScan *plan =
+		mt_plan_create(root, path, &mt_top_methods, tlist, children, NIL,
+					   list_make2(root->parse->limitCount, root->parse->limitOffset));
+
+	plan->custom_scan_tlist = mt_target_list(
+		((const Path *) linitial(path->custom_paths))->pathtarget->exprs);
+	plan->custom_private = list_concat(plan->custom_private, path->custom_private);
+	return &plan->scan.plan;
+}
+
+static double
+estimate_count(PlannerInfo *root, Node *count)
+{
+	if (count == NULL)
+		return 0;
+	count = estimate_expression_value(root, count);
+	if (!IsA(count, Const))
+		return ASSUMED_LIMIT;
+	if (((const Const *) count)->constisnull)
+		return MT_TOP_MAX_ROWS + 1;
+	return (double) Max(DatumGetInt64(((const Const *) count)->constvalue), 0);
+}
+
+/* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
+static List *
+describe_order(PlannerInfo *root, const Path *input)
+{
+	List *columns = NIL;
+	List *operators = NIL;
+	List *collations = NIL;
+	List *nulls_first = NIL;
+	List *exprs = list_copy(input->pathtarget->exprs);
+	ListCell *cell;
+
+	foreach (cell, root->parse->sortClause)
+	{
+		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
+		Node *key = get_sortgroupclause_expr(clause, root->processed_tlist);
+		const TypeCacheEntry *type =
+			lookup_type_cache(exprType(key), TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+		if (clause->sortop != type->lt_opr && clause->sortop != type->gt_opr)
+			return NIL;
+		columns = lappend_int(columns, mt_list_position(&exprs, (Expr *) key));
+		operators = lappend_oid(operators, clause->sortop);
+		collations = lappend_oid(collations, exprCollation(key));
+		nulls_first = lappend_int(nulls_first, clause->nulls_first);
+	}
+	if (list_length(exprs) > list_length(input->pathtarget->exprs))
+		return NIL;
+	return list_make4(columns, operators, collations, nulls_first);
+}
+
+static void
+add_top_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted,
+			 bool partial)
+{
+	static const CustomPathMethods methods = {"MergeTreeTop", plan_top};
+
+	if (input == NULL || !mt_path_makes_batches(input) ||
+		pathkeys_contained_in(root->sort_pathkeys, input->pathkeys) ||
+		input->rows < wanted * ROWS_PASSED_PER_WANTED ||
+		contain_volatile_functions((Node *) input->pathtarget->exprs) ||
+		(partial && !rel->consider_parallel))
+		return;
+
+	CustomPath *filter =
+		mt_path_create(input->parent, input->pathtarget, &methods, list_make1(input));
+	Cost cost = mt_batch_cost(root, input) + input->rows * MT_NANOSECONDS(0.5);
+	Path *path = &filter->path;
+
+	filter->custom_private = describe_order(root, input);
+	if (filter->custom_private == NIL)
+		return;
+	path->rows = clamp_row_est(wanted * ROWS_PASSED_PER_WANTED);
+	mt_path_set_costs(filter, Min(input->startup_cost, cost), cost);
+	if (partial)
+		path = mt_path_gather(root, path, path->rows * (path->parallel_workers + 1));
+	path = (Path *) create_sort_path(root, rel, path, root->sort_pathkeys, wanted);
+
+	PathTarget *target = root->upper_targets[UPPERREL_ORDERED];
+
+	if (!equal(path->pathtarget->exprs, target->exprs))
+		path = apply_projection_to_path(root, rel, path, target);
+
+	/*
+	 * LIMIT is charged the share of this path's rows that it takes, so they
+	 * must be counted as every rival counts them.
+	 */
+	path->rows = ((const Path *) linitial(rel->pathlist))->rows;
+	add_path(rel, path);
+}
+
+void
+mt_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
+{
+	const Query *query = root->parse;
+	List *counts = list_make2(query->limitCount, query->limitOffset);
+
+	if (query->limitCount == NULL || query->hasTargetSRFs ||
+		root->sort_pathkeys == NIL || contain_volatile_functions((Node *) counts) ||
+		contain_subplans((Node *) counts))
+		return;
+
+	double wanted = estimate_count(root, query->limitCount) +
+					estimate_count(root, query->limitOffset);
+
+	if (wanted > MT_TOP_MAX_ROWS)
+		return;
+	add_top_path(root, rel, mt_cheapest_input(root, input->pathlist, false), wanted,
+				 false);
+	if (is_parallel_safe(root, (Node *) counts))
+		add_top_path(root, rel, mt_cheapest_input(root, input->partial_pathlist, true),
+					 wanted, true);
+}
