@@ -148,9 +148,8 @@ prepare_kernel(MtCall *call)
 	return call->prepared != NULL;
 }
 
-/* Make a kernel's result null wherever an argument is. */
-static const MtVector *
-mark_nulls(const MtCall *call, const MtVector *entries)
+const MtVector *
+mt_call_mark_nulls(const MtCall *call, const MtVector *entries)
 {
 	if (call->nulls == NULL || entries->nulls == call->nulls)
 		return entries;
@@ -168,6 +167,9 @@ compute_call(MtExpr *expr, MtBatch *batch)
 	const MtVector *result = NULL;
 	MtCall call;
 
+	if (expr->kernel != NULL && expr->kernel->shortcut != NULL &&
+		(result = expr->kernel->shortcut(expr, batch)) != NULL)
+		return result;
 	mt_call_begin(&call, expr, batch);
 	if (prepare_kernel(&call))
 	{
@@ -176,8 +178,8 @@ compute_call(MtExpr *expr, MtBatch *batch)
 		result = expr->kernel->compute(&call);
 		MemoryContextSwitchTo(caller);
 	}
-	result =
-		result ? mark_nulls(&call, result) : mt_fallback_compute(&call, batch->nrows);
+	result = result ? mt_call_mark_nulls(&call, result)
+					: mt_fallback_compute(&call, batch->nrows);
 	return mt_call_finish(&call, result, batch->nrows);
 }
 

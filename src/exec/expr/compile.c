@@ -163,20 +163,23 @@ mt_expr_is_invariant(Expr *source)
 		   !contain_volatile_functions((Node *) source);
 }
 
-MtExpr *
-mt_expr_compile(MtExprScope *scope, Expr *source)
+static MtExpr *
+compile_node(MtExprScope *scope, Expr *source)
 {
 	check_stack_depth();
 	while (IsA(source, RelabelType))
 		source = ((RelabelType *) source)->arg;
 
+	bool invariant = mt_expr_is_invariant(source);
+	Expr *rewritten = invariant ? NULL : mt_expr_rewrite(source);
+
+	if (rewritten != NULL)
+		return compile_node(scope, rewritten);
+
 	MtExpr *expr = IsA(source, Const) ? NULL : find_shared(scope, source);
 
 	if (expr != NULL)
 		return expr;
-
-	MemoryContext caller = MemoryContextSwitchTo(scope->context);
-
 	expr = palloc0(sizeof(MtExpr));
 	expr->scope = scope;
 	expr->source = source;
@@ -185,7 +188,7 @@ mt_expr_compile(MtExprScope *scope, Expr *source)
 		mt_build_column(expr);
 	else if (IsA(source, Const))
 		mt_build_constant(expr);
-	else if (mt_expr_is_invariant(source))
+	else if (invariant)
 		mt_build_invariant(expr);
 	else if (!build_by_kind(expr))
 		mt_build_opaque(expr);
@@ -196,6 +199,15 @@ mt_expr_compile(MtExprScope *scope, Expr *source)
 		if (!expr->is_volatile && list_length(scope->shared) < MAX_SHARED_NODES)
 			scope->shared = lappend(scope->shared, expr);
 	}
+	return expr;
+}
+
+MtExpr *
+mt_expr_compile(MtExprScope *scope, Expr *source)
+{
+	MemoryContext caller = MemoryContextSwitchTo(scope->context);
+	MtExpr *expr = compile_node(scope, source);
+
 	MemoryContextSwitchTo(caller);
 	return expr;
 }

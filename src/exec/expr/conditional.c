@@ -19,7 +19,7 @@ typedef struct Branches
 	int count;
 	const MtVector **values; /* for the branch's rows alone */
 	const uint64 **masks;
-	bool all_constant;
+	int varying_rows; /* those whose branch is not constant */
 } Branches;
 
 static Branches
@@ -27,14 +27,14 @@ start_branches(MtBatch *batch, int limit)
 {
 	return (Branches){.batch = batch,
 					  .values = mt_arena_array(batch->arena, const MtVector *, limit),
-					  .masks = mt_arena_array(batch->arena, const uint64 *, limit),
-					  .all_constant = true};
+					  .masks = mt_arena_array(batch->arena, const uint64 *, limit)};
 }
 
 static void
 add_branch(Branches *branches, const MtVector *value, const uint64 *mask)
 {
-	branches->all_constant &= value->shape == MT_CONSTANT;
+	if (value->shape != MT_CONSTANT)
+		branches->varying_rows += mt_bits_count(mask, branches->batch->nrows);
 	branches->values[branches->count] = value;
 	branches->masks[branches->count++] = mask;
 }
@@ -83,7 +83,7 @@ match_null_scales(Branches *branches)
 	}
 }
 
-/* Constant branches become the entries of a dictionary. */
+/* Where nearly all rows take constant branches, the result is a dictionary. */
 static const MtVector *
 join_branches(Branches *branches)
 {
@@ -98,7 +98,7 @@ join_branches(Branches *branches)
 	int *sizes = mt_arena_array(arena, int, count);
 
 	match_null_scales(branches);
-	if (!branches->all_constant)
+	if (branches->varying_rows > n / MT_SPARSE_ROWS)
 	{
 		for (int b = 0; b < count; b++)
 			targets[b] = mt_bits_rows(arena, branches->masks[b], n, &sizes[b]);
@@ -106,18 +106,26 @@ join_branches(Branches *branches)
 	}
 
 	MtRow *codes = mt_arena_array0(arena, MtRow, n);
+	int nentries = 0;
 
-	for (int b = 0; b < count; b++)
+	for (int b = 0; b < count; nentries += sizes[b++])
 	{
-		targets[b] = mt_all_rows() + b;
+		targets[b] = mt_all_rows() + nentries;
 		sizes[b] = 1;
-		if (b > 0)
-			mt_bits_assign(codes, branches->masks[b], n, (MtRow) b);
+		if (branches->values[b]->shape != MT_CONSTANT)
+		{
+			const MtRow *rows = mt_bits_rows(arena, branches->masks[b], n, &sizes[b]);
+
+			for (int i = 0; i < sizes[b]; i++)
+				codes[rows[i]] = (MtRow) (nentries + i);
+		}
+		else if (b > 0)
+			mt_bits_assign(codes, branches->masks[b], n, (MtRow) nentries);
 	}
 
 	MtVector *result =
 		mt_vector_copy(arena, mt_vector_scatter(arena, count, branches->values, targets,
-												sizes, count));
+												sizes, nentries));
 
 	result->shape = MT_DICTIONARY;
 	result->codes = codes;
@@ -125,24 +133,116 @@ join_branches(Branches *branches)
 	return result;
 }
 
+static MT_KERNEL void
+replace_words(int64 *restrict out, const int64 *restrict words,
+			  const uint8 *restrict marks, int64 word, int n)
+{
+	for (int i = 0; i < n; i++)
+		out[i] = words[i] ^ ((words[i] ^ word) & -(int64) marks[i]);
+}
+
+static MT_KERNEL void
+replace_bytes(uint8 *restrict bytes, const uint8 *restrict marks, uint8 byte, int n)
+{
+	for (int i = 0; i < n; i++)
+		bytes[i] ^= (bytes[i] ^ byte) & -marks[i];
+}
+
+/* The vector with a constant in place of some entries, or NULL if they do not mix. */
+static const MtVector *
+replace_entries(MtArena *arena, const MtVector *vector, const bool *replaced,
+				const MtVector *constant)
+{
+	bool to_null = mt_vector_entry_is_null(constant, 0);
+	int n = vector->nentries;
+	const bool *nulls = to_null ? replaced : NULL;
+
+	if (vector->nulls != NULL && vector->nulls != replaced)
+	{
+		uint8 *merged = memcpy(mt_arena_alloc(arena, n), vector->nulls, n);
+
+		replace_bytes(merged, (const uint8 *) replaced, to_null, n);
+		nulls = (const bool *) merged;
+	}
+	if (to_null)
+	{
+		MtVector *result = mt_vector_copy(arena, vector);
+
+		result->nulls = nulls;
+		return result;
+	}
+	if (vector->rep != constant->rep)
+		return NULL;
+	if (vector->rep == MT_REP_DECIMAL)
+	{
+		int scale = Max(vector->scale, constant->scale);
+
+		vector = mt_vector_rescale(arena, vector, scale);
+		constant = mt_vector_rescale(arena, constant, scale);
+		if (vector == NULL || constant == NULL)
+			return NULL;
+	}
+
+	MtVector *result = mt_vector_copy(arena, vector);
+	const uint8 *marks = (const uint8 *) replaced;
+	int64 *words = mt_arena_array(arena, int64, n);
+
+	replace_words(words, vector->ints, marks, constant->ints[0], n);
+	if (vector->display_scales != NULL || constant->display_scales != NULL)
+	{
+		uint8 *scales = mt_display_scales(arena, vector, n);
+
+		replace_bytes(scales, marks, (uint8) mt_display_scale(constant, 0), n);
+		result->display_scales = scales;
+	}
+	result->ints = words;
+	result->nulls = nulls;
+	result->min = Min(vector->min, constant->ints[0]);
+	result->max = Max(vector->max, constant->ints[0]);
+	result->bytes_begin = result->bytes_end = NULL;
+	return result;
+}
+
+/* A cheap value for the rows of a mask and a constant for the rest, or NULL. */
+static const MtVector *
+blend(MtExpr *value, MtExpr *constant, MtBatch *batch, const uint64 *mask)
+{
+	MtArena *arena = batch->arena;
+	int n = batch->nrows;
+	int count = mt_bits_count(mask, n);
+
+	if (!constant->invariant || value->invariant || count == n ||
+		count <= n / MT_SPARSE_ROWS || !mt_expr_is_cheap(value))
+		return NULL;
+	return replace_entries(arena,
+						   mt_vector_flatten(arena, mt_expr_eval(value, batch), n),
+						   mt_bits_to_bools(arena, mt_bits_not(arena, mask, n), n),
+						   mt_expr_eval(constant, batch));
+}
+
 /* The arguments are pairs of a condition and a result, then the default. */
 static const MtVector *
 compute_case(MtExpr *expr, MtBatch *batch)
 {
 	MtArena *arena = batch->arena;
+	MtExpr **args = expr->args;
 	int n = batch->nrows;
 	Branches branches = start_branches(batch, expr->nargs / 2 + 1);
 	const uint64 *open = mt_bits_filled(arena, n, true);
+	const MtVector *blended;
 
 	for (int a = 0; a + 1 < expr->nargs && mt_bits_count(open, n) > 0; a += 2)
 	{
-		const uint64 *taken = mt_bits_and(
-			arena, open, mt_expr_decide_among(expr->args[a], batch, open).yes, n);
+		const uint64 *taken =
+			mt_bits_and(arena, open, mt_expr_decide_among(args[a], batch, open).yes, n);
 
-		take_branch(&branches, expr->args[a + 1], taken);
 		open = mt_bits_without(arena, open, taken, n);
+		if (expr->nargs == 3 && ((blended = blend(args[1], args[2], batch, taken)) ||
+								 (blended = blend(args[2], args[1], batch, open))))
+			return blended;
+		take_branch(&branches, args[a + 1], taken);
 	}
-	take_branch(&branches, expr->args[expr->nargs - 1], open);
+	take_branch(&branches, args[expr->nargs - 1], open);
 	return join_branches(&branches);
 }
 
@@ -205,60 +305,6 @@ mt_build_case(MtExpr *expr)
 	return true;
 }
 
-static MT_KERNEL void
-replace_words(int64 *restrict out, const int64 *restrict words,
-			  const uint8 *restrict nulls, int64 word, int n)
-{
-	for (int i = 0; i < n; i++)
-		out[i] = words[i] ^ ((words[i] ^ word) & -(int64) nulls[i]);
-}
-
-static MT_KERNEL void
-replace_scales(uint8 *restrict scales, const uint8 *restrict nulls, uint8 scale, int n)
-{
-	for (int i = 0; i < n; i++)
-		scales[i] = nulls[i] ? scale : scales[i];
-}
-
-/* The vector with a constant in place of its null entries, or NULL if they do not mix.
- */
-static const MtVector *
-fill_nulls(MtArena *arena, const MtVector *vector, const MtVector *constant)
-{
-	int n = vector->nentries;
-
-	if (vector->rep != constant->rep || mt_vector_entry_is_null(constant, 0))
-		return NULL;
-	if (vector->rep == MT_REP_DECIMAL)
-	{
-		int scale = Max(vector->scale, constant->scale);
-
-		vector = mt_vector_rescale(arena, vector, scale);
-		constant = mt_vector_rescale(arena, constant, scale);
-		if (vector == NULL || constant == NULL)
-			return NULL;
-	}
-
-	MtVector *result = mt_vector_copy(arena, vector);
-	const uint8 *nulls = (const uint8 *) vector->nulls;
-	int64 *words = mt_arena_array(arena, int64, n);
-
-	replace_words(words, vector->ints, nulls, constant->ints[0], n);
-	if (vector->display_scales != NULL || constant->display_scales != NULL)
-	{
-		uint8 *scales = mt_display_scales(arena, vector, n);
-
-		replace_scales(scales, nulls, (uint8) mt_display_scale(constant, 0), n);
-		result->display_scales = scales;
-	}
-	result->ints = words;
-	result->nulls = NULL;
-	result->min = Min(vector->min, constant->ints[0]);
-	result->max = Max(vector->max, constant->ints[0]);
-	result->bytes_begin = result->bytes_end = NULL;
-	return result;
-}
-
 static const MtVector *
 coalesce_from(MtExpr *expr, int first, MtBatch *batch)
 {
@@ -276,8 +322,8 @@ coalesce_from(MtExpr *expr, int first, MtBatch *batch)
 		return coalesce_from(expr, first + 1, batch);
 	if (expr->args[first + 1]->invariant)
 	{
-		const MtVector *filled =
-			fill_nulls(arena, value, mt_expr_eval(expr->args[first + 1], batch));
+		const MtVector *filled = replace_entries(
+			arena, value, value->nulls, mt_expr_eval(expr->args[first + 1], batch));
 
 		if (filled != NULL)
 			return filled;

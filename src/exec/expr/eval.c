@@ -8,9 +8,6 @@
 
 #include "exec/expr/kernel.h"
 
-/* A cheap condition runs over all rows unless fewer than one in this many count. */
-#define SPARSE_ROWS 8
-
 static const MtVector *
 compute_column(MtExpr *expr, MtBatch *batch)
 {
@@ -121,7 +118,7 @@ mt_expr_decide_among(MtExpr *expr, MtBatch *batch, const uint64 *among)
 
 	if (count == 0)
 		return (MtTruth){among, NULL};
-	if (count == n || (count >= n / SPARSE_ROWS && mt_expr_is_cheap(expr)))
+	if (count == n || (count >= n / MT_SPARSE_ROWS && mt_expr_is_cheap(expr)))
 		return mt_expr_decide(expr, batch);
 
 	const MtRow *rows = mt_bits_rows(arena, among, n, &count);

@@ -11,9 +11,6 @@
 
 #include "exec/expr/node.h"
 
-/* Narrow the batch when fewer than one row in this many is left. */
-#define SPARSE_ROWS 6
-
 /* Quals are timed for the first batches, and then now and again. */
 #define FIRST_TIMED_BATCHES 4
 #define TIMED_BATCH_INTERVAL 32
@@ -119,7 +116,7 @@ mt_filter_apply(MtFilter *filter, MtBatch *batch, uint64 proven)
 		if (qual->position < 64 && ((proven >> qual->position) & 1))
 			continue;
 		if (passed != NULL &&
-			(count < batch->nrows / SPARSE_ROWS || !mt_expr_is_cheap(qual->expr)))
+			(count < batch->nrows / MT_SPARSE_ROWS || !mt_expr_is_cheap(qual->expr)))
 		{
 			batch = narrow(batch, passed);
 			passed = NULL;

@@ -117,7 +117,103 @@ field(const MtCall *call)
 	return mt_vector_from_datums(call->arena, &call->expr->type, out, nulls, call->n);
 }
 
+static const uint64 *
+has_key(const MtCall *call)
+{
+	bool *out = mt_arena_array0(call->arena, bool, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		AlignedCopy copy;
+		JsonbValue value;
+		bool isnull;
+
+		if (mt_call_is_null(call, i))
+			continue;
+
+		JsonbContainer *container = container_of(document_arg(call, i), &copy);
+
+		out[i] = JsonContainerIsObject(container)
+					 ? find_field(container, mt_text_arg(call, 1, i), &value)
+					 : DatumGetBool(mt_fallback_entry(call, i, &isnull));
+	}
+	return mt_bits_from_bools(call->arena, out, call->n);
+}
+
+/* The pairs of an object that has only scalars. */
+static void *
+prepare_pairs(const MtCall *call)
+{
+	Jsonb *object = DatumGetJsonbPCopy(call->args[1]->datums[0]);
+	JsonbIterator *iterator = JsonbIteratorInit(&object->root);
+	List *pairs = NIL;
+	JsonbValue key;
+
+	if (JsonbIteratorNext(&iterator, &key, true) != WJB_BEGIN_OBJECT)
+		return NULL;
+	while (JsonbIteratorNext(&iterator, &key, true) == WJB_KEY)
+	{
+		JsonbPair *pair = palloc(sizeof(JsonbPair));
+
+		pair->key = key;
+		JsonbIteratorNext(&iterator, &pair->value, true);
+		if (!IsAJsonbScalar(&pair->value))
+			return NULL;
+		pairs = lappend(pairs, pair);
+	}
+	return pairs;
+}
+
+static inline MtBytes
+string_of(const JsonbValue *value)
+{
+	return (MtBytes){value->val.string.val, value->val.string.len};
+}
+
+static inline bool
+has_pair(JsonbContainer *container, const JsonbPair *pair)
+{
+	const JsonbValue *wanted = &pair->value;
+	JsonbValue value;
+
+	if (!find_field(container, string_of(&pair->key), &value) ||
+		value.type != wanted->type)
+		return false;
+	if (value.type == jbvString)
+		return mt_bytes_equal(string_of(&value), string_of(wanted));
+	if (value.type == jbvNumeric)
+		return DatumGetBool(DirectFunctionCall2(numeric_eq,
+												NumericGetDatum(value.val.numeric),
+												NumericGetDatum(wanted->val.numeric)));
+	return value.type == jbvNull || value.val.boolean == wanted->val.boolean;
+}
+
+static const uint64 *
+contains(const MtCall *call)
+{
+	const List *pairs = call->prepared;
+	bool *out = mt_arena_array0(call->arena, bool, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		AlignedCopy copy;
+
+		if (mt_call_is_null(call, i))
+			continue;
+
+		JsonbContainer *container = container_of(document_arg(call, i), &copy);
+
+		out[i] = true;
+		for (int p = 0; p < list_length(pairs) && out[i]; p++)
+			out[i] = has_pair(container, list_nth(pairs, p));
+	}
+	return mt_bits_from_bools(call->arena, out, call->n);
+}
+
 const MtKernel mt_jsonb_kernels[] = {
+	{F_JSONB_EXISTS, .test = has_key, .infallible = true},
+	{F_JSONB_CONTAINS, .test = contains, .fixed = MT_ARG(1), .prepare = prepare_pairs,
+	 .infallible = true},
 	{F_JSONB_OBJECT_FIELD, field, .infallible = true},
 	{F_JSONB_OBJECT_FIELD_TEXT, field_as_text, .infallible = true},
 	{InvalidOid},

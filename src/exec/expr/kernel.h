@@ -49,6 +49,9 @@ struct MtKernel
 	int fixed;
 	void *(*prepare)(const MtCall *call);
 
+	/* Optional: compute the node and its argument in one step, or return NULL. */
+	const MtVector *(*shortcut)(MtExpr *expr, MtBatch *batch);
+
 	/* Once prepared, PostgreSQL's function cannot fail either. */
 	bool infallible;
 };
@@ -71,6 +74,9 @@ extern void mt_check_function_use(Oid function);
 
 /* Evaluate the node's arguments and line them up. */
 extern void mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch);
+
+/* Make a result null wherever an argument is. */
+extern const MtVector *mt_call_mark_nulls(const MtCall *call, const MtVector *entries);
 
 /* From a result for the call's entries to one for the batch's rows. */
 extern const MtVector *mt_call_finish(const MtCall *call, const MtVector *result,

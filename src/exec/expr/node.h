@@ -12,6 +12,9 @@
 #include "exec/expr/expr.h"
 #include "exec/expr/truth.h"
 
+/* Cheap work is done for all rows, unless fewer than one in this many need it. */
+#define MT_SPARSE_ROWS 8
+
 typedef struct MtKernel MtKernel;
 typedef struct MtFallback MtFallback;
 
@@ -68,6 +71,9 @@ extern bool mt_expr_is_repeatable(Expr *source);
 
 /* Has it one value for a whole scan? */
 extern bool mt_expr_is_invariant(Expr *source);
+
+/* rewrite.c: an equivalent expression that runs faster, or NULL. */
+extern Expr *mt_expr_rewrite(Expr *source);
 
 /* eval.c */
 extern MtTruth mt_expr_decide(MtExpr *expr, MtBatch *batch);

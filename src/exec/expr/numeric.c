@@ -227,11 +227,43 @@ divide(const MtCall *call)
 								 call->n);
 }
 
+static inline int64
+rounding_bias(int64 unit, Rounding rounding)
+{
+	return rounding == NEAREST ? unit / 2 : rounding == UP ? unit - 1 : 0;
+}
+
 static MT_KERNEL void
 copy_signs(uint64 *restrict out, const int64 *restrict signs, int n)
 {
 	for (int i = 0; i < n; i++)
 		out[i] = signs[i] < 0 ? -out[i] : out[i];
+}
+
+/* Divide words by a positive unit, or return NULL. */
+static MtVector *
+divide_rounding(MtArena *arena, const MtVector *dividends, int64 unit,
+				Rounding rounding)
+{
+	dividends = mt_vector_bounded(arena, dividends);
+
+	bool mirrored =
+		dividends->min < 0 && (rounding == NEAREST || rounding == TOWARD_ZERO);
+	const MtVector *words = mirrored ? mt_words_absolute(arena, dividends) : dividends;
+
+	if (words != NULL)
+		words = mt_words_affine(arena, words, 1, rounding_bias(unit, rounding));
+	if (words == NULL)
+		return NULL;
+
+	MtVector *result = mt_words_quotient(arena, words, unit);
+
+	if (mirrored)
+	{
+		copy_signs((uint64 *) result->ints, dividends->ints, result->nentries);
+		result->min = -result->max;
+	}
+	return result;
 }
 
 /* The words of the decimals at another scale, or NULL. */
@@ -243,29 +275,8 @@ rounded(MtArena *arena, const MtVector *decimals, int64 scale, Rounding rounding
 		return NULL;
 	if (scale >= decimals->scale)
 		return scaled_up(arena, decimals, (int) scale);
-	decimals = mt_vector_bounded(arena, decimals);
-
-	int64 unit = mt_powers_of_ten[decimals->scale - scale];
-	bool mirrored =
-		decimals->min < 0 && (rounding == NEAREST || rounding == TOWARD_ZERO);
-	const MtVector *words = mirrored ? mt_words_absolute(arena, decimals) : decimals;
-
-	if (words != NULL)
-		words = mt_words_affine(arena, words, 1,
-								rounding == NEAREST ? unit / 2
-								: rounding == UP	? unit - 1
-													: 0);
-	if (words == NULL)
-		return NULL;
-
-	MtVector *result = mt_words_quotient(arena, words, unit);
-
-	if (mirrored)
-	{
-		copy_signs((uint64 *) result->ints, decimals->ints, result->nentries);
-		result->min = -result->max;
-	}
-	return result;
+	return divide_rounding(arena, decimals, mt_powers_of_ten[decimals->scale - scale],
+						   rounding);
 }
 
 static MtVector *
@@ -287,21 +298,115 @@ round_to_scale(const MtCall *call)
 							call->variant);
 }
 
+/* A negative scale reads as a large one here, and is declined. */
+static int
+typmod_scale(int64 typmod)
+{
+	return (int) ((typmod - VARHDRSZ) & 0xFFFF);
+}
+
+static const MtVector *
+within_precision(MtArena *arena, const MtVector *decimals, int64 typmod)
+{
+	int64 precision = (typmod - VARHDRSZ) >> 16;
+
+	if (decimals == NULL || precision > MT_DECIMAL_MAX_SCALE)
+		return decimals;
+	return mt_words_within(arena, decimals, 1 - mt_powers_of_ten[precision],
+						   mt_powers_of_ten[precision] - 1);
+}
+
 static const MtVector *
 apply_typmod(const MtCall *call)
 {
-	int64 typmod = call->args[1]->ints[0] - VARHDRSZ;
-	int64 precision = typmod >> 16;
+	int64 typmod = call->args[1]->ints[0];
 
-	/* A negative scale reads as a large one here, and is declined. */
-	const MtVector *result = typmod < 0 ? NULL
-										: rounded_decimals(call->arena, call->args[0],
-														   typmod & 0xFFFF, NEAREST);
+	return within_precision(
+		call->arena,
+		rounded_decimals(call->arena, call->args[0], typmod_scale(typmod), NEAREST),
+		typmod);
+}
 
-	if (result == NULL || precision > MT_DECIMAL_MAX_SCALE)
-		return result;
-	return mt_words_within(call->arena, result, 1 - mt_powers_of_ten[precision],
-						   mt_powers_of_ten[precision] - 1);
+/*
+ * Round a quotient of decimals straight to a scale.  PostgreSQL rounds it first to
+ * 16 digits or more, but with a dividend below 10^16 that cannot carry it onto a
+ * step or a half step of the final scale.
+ */
+static MtVector *
+rounded_quotient(const MtCall *call, int64 scale, Rounding rounding)
+{
+	MtArena *arena = call->arena;
+	int64 limit = mt_powers_of_ten[QUOTIENT_DIGITS] - 1;
+	int64 shift = scale + call->args[1]->scale - call->args[0]->scale;
+
+	if (!are_decimals(call) || scale < 0 ||
+		Max(scale, Max(shift, -shift)) > MT_DECIMAL_MAX_SCALE)
+		return NULL;
+
+	const MtVector *a =
+		mt_words_affine(arena, call->args[0], mt_powers_of_ten[Max(shift, 0)], 0);
+	const MtVector *b =
+		mt_words_affine(arena, call->args[1], mt_powers_of_ten[Max(-shift, 0)], 0);
+
+	if (a == NULL || b == NULL || !(a = mt_words_within(arena, a, -limit, limit)) ||
+		!(b = mt_words_within(arena, b, -limit, limit)))
+		return NULL;
+	if (mt_is_scalar(b) && b->nulls == NULL && b->ints[0] > 0)
+		return divide_rounding(arena, a, b->ints[0], rounding);
+
+	int64 *out = mt_arena_array0(arena, int64, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		int64 x = a->ints[mt_arg_index(a, i)];
+		int64 y = b->ints[mt_arg_index(b, i)];
+
+		if (mt_call_is_null(call, i))
+			continue;
+		if (y == 0)
+			return NULL;
+
+		bool negative = (x < 0) != (y < 0);
+		Rounding outward = !negative || rounding < DOWN ? rounding
+						   : rounding == UP				? DOWN
+														: UP;
+
+		out[i] = (labs(x) + rounding_bias(labs(y), outward)) / labs(y);
+		out[i] = negative ? -out[i] : out[i];
+	}
+	return mt_vector_make(arena, MT_REP_INT, out, call->nulls, call->n);
+}
+
+/* A full quotient rarely fits a decimal, so what rounds one does the division too. */
+static const MtVector *
+round_quotient(MtExpr *expr, MtBatch *batch)
+{
+	MtExpr *division = expr->args[0];
+	const Const *second =
+		expr->nargs > 1 ? (const Const *) expr->args[1]->source : NULL;
+
+	if (division->kernel == NULL || division->kernel->compute != divide ||
+		division->is_volatile ||
+		(second != NULL && (!IsA(second, Const) || second->constisnull)))
+		return NULL;
+
+	bool has_typmod = expr->kernel->compute == apply_typmod;
+	int argument = second != NULL ? DatumGetInt32(second->constvalue) : 0;
+	int scale = has_typmod ? typmod_scale(argument) : argument;
+	MtCall call;
+
+	/* If this declines, the division asks for its arguments again. */
+	division->args[0]->is_shared = division->args[1]->is_shared = true;
+	mt_call_begin(&call, division, batch);
+
+	const MtVector *result =
+		as_decimals(rounded_quotient(&call, scale, expr->kernel->variant), scale, NULL);
+
+	if (has_typmod)
+		result = within_precision(call.arena, result, argument);
+	if (result != NULL)
+		return mt_call_finish(&call, mt_call_mark_nulls(&call, result), batch->nrows);
+	return NULL;
 }
 
 static const MtVector *
@@ -360,12 +465,15 @@ const MtKernel mt_numeric_kernels[] = {
 	{F_NUMERIC_UMINUS, negate, .infallible = true},
 	{F_NUMERIC_ABS, absolute, .infallible = true},
 	{F_ABS_NUMERIC, absolute, .infallible = true},
-	{F_ROUND_NUMERIC_INT4, round_to_scale, .variant = NEAREST, .fixed = MT_ARG(1)},
-	{F_TRUNC_NUMERIC_INT4, round_to_scale, .variant = TOWARD_ZERO, .fixed = MT_ARG(1)},
-	{F_FLOOR_NUMERIC, round_to_scale, .variant = DOWN},
-	{F_CEIL_NUMERIC, round_to_scale, .variant = UP},
-	{F_CEILING_NUMERIC, round_to_scale, .variant = UP},
-	{F_NUMERIC_NUMERIC_INT4, apply_typmod, .fixed = MT_ARG(1)},
+	{F_ROUND_NUMERIC_INT4, round_to_scale, .variant = NEAREST, .fixed = MT_ARG(1),
+	 .shortcut = round_quotient},
+	{F_TRUNC_NUMERIC_INT4, round_to_scale, .variant = TOWARD_ZERO, .fixed = MT_ARG(1),
+	 .shortcut = round_quotient},
+	{F_FLOOR_NUMERIC, round_to_scale, .variant = DOWN, .shortcut = round_quotient},
+	{F_CEIL_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_quotient},
+	{F_CEILING_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_quotient},
+	{F_NUMERIC_NUMERIC_INT4, apply_typmod, .fixed = MT_ARG(1),
+	 .shortcut = round_quotient},
 	{F_NUMERIC_INT2, from_integer, .infallible = true},
 	{F_NUMERIC_INT4, from_integer, .infallible = true},
 	{F_NUMERIC_INT8, from_integer, .infallible = true},

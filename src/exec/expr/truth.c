@@ -208,6 +208,23 @@ mt_bits_from_bools(MtArena *arena, const bool *bools, int n)
 	return bits;
 }
 
+bool *
+mt_bits_to_bools(MtArena *arena, const uint64 *bits, int n)
+{
+	uint64 *eights = mt_arena_array(arena, uint64, (n + 7) / 8);
+
+	/* Give each byte its own bit of eight, and carry that to the byte's top. */
+	for (int b = 0; b < (n + 7) / 8; b++)
+	{
+		uint64 spread = (((const uint8 *) bits)[b] * UINT64CONST(0x0101010101010101)) &
+						UINT64CONST(0x8040201008040201);
+
+		eights[b] = ((spread + UINT64CONST(0x7F7F7F7F7F7F7F7F)) >> 7) &
+					UINT64CONST(0x0101010101010101);
+	}
+	return (bool *) eights;
+}
+
 uint64 *
 mt_bits_in_range(MtArena *arena, const int64 *words, int n, int64 low, int64 high)
 {

@@ -38,6 +38,8 @@ mt_bits_set(uint64 *bits, uint64 i)
 extern uint64 *mt_bits_filled(MtArena *arena, int n, bool value);
 extern uint64 *mt_bits_from_bools(MtArena *arena, const bool *bools, int n);
 
+extern bool *mt_bits_to_bools(MtArena *arena, const uint64 *bits, int n);
+
 /* The words with low <= word <= high. */
 extern uint64 *mt_bits_in_range(MtArena *arena, const int64 *words, int n, int64 low,
 								int64 high);

@@ -1,0 +1,189 @@
+/*
+ * rewrite.c
+ *		Restate an expression in terms that have kernels.
+ */
+#include "compat.h"
+
+#include "catalog/pg_operator.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "exec/expr/compare.h"
+#include "exec/expr/text.h"
+
+/* Each further argument of GREATEST triples the expression. */
+#define MAX_EXTREME_ARGS 4
+#define MAX_ARRAY_ELEMENTS 32
+
+static Expr *
+make_test(Oid operator, Expr * left, Expr *right, Oid collation)
+{
+	Expr *test =
+		make_opclause(operator, BOOLOID, false, left, right, InvalidOid, collation);
+
+	set_opfuncid((OpExpr *) test);
+	return test;
+}
+
+/* GREATEST(a, b) is CASE WHEN a IS NULL OR b > a THEN b ELSE a END. */
+static Expr *
+extreme_as_case(MinMaxExpr *source)
+{
+	const TypeCacheEntry *type =
+		lookup_type_cache(source->minmaxtype, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+	Oid beats = source->op == IS_GREATEST ? type->gt_opr : type->lt_opr;
+	Expr *best = linitial(source->args);
+	ListCell *cell;
+
+	if (list_length(source->args) > MAX_EXTREME_ARGS ||
+		mt_kernel_find(get_opcode(beats)) == NULL ||
+		!mt_expr_is_repeatable((Expr *) source))
+		return NULL;
+	for_each_from (cell, source->args, 1)
+	{
+		NullTest *is_null = makeNode(NullTest);
+		CaseWhen *when = makeNode(CaseWhen);
+		CaseExpr *choice = makeNode(CaseExpr);
+
+		is_null->arg = best;
+		is_null->nulltesttype = IS_NULL;
+		when->expr = make_orclause(list_make2(
+			is_null, make_test(beats, lfirst(cell), best, source->inputcollid)));
+		when->result = lfirst(cell);
+		choice->casetype = source->minmaxtype;
+		choice->casecollid = source->minmaxcollid;
+		choice->args = list_make1(when);
+		choice->defresult = best;
+		best = (Expr *) choice;
+	}
+	return best;
+}
+
+static Expr *
+text_or_empty(Expr *value, Oid collation)
+{
+	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
+
+	if (exprType((Node *) value) != TEXTOID)
+	{
+		CoerceViaIO *cast = makeNode(CoerceViaIO);
+
+		cast->arg = value;
+		cast->resulttype = TEXTOID;
+		cast->resultcollid = collation;
+		value = (Expr *) cast;
+	}
+	coalesce->coalescetype = TEXTOID;
+	coalesce->coalescecollid = collation;
+	coalesce->args =
+		list_make2(value, makeConst(TEXTOID, -1, collation, -1, CStringGetTextDatum(""),
+									false, false));
+	return (Expr *) coalesce;
+}
+
+static Expr *
+concat_as_operators(const FuncExpr *source)
+{
+	Expr *result = NULL;
+	ListCell *cell;
+
+	if (source->funcid != F_CONCAT || source->funcvariadic)
+		return NULL;
+	mt_check_function_use(source->funcid);
+	foreach (cell, source->args)
+	{
+		Expr *piece = text_or_empty(lfirst(cell), source->funccollid);
+
+		result =
+			result == NULL
+				? piece
+				: (Expr *) makeFuncExpr(F_TEXTCAT, TEXTOID, list_make2(result, piece),
+										source->funccollid, source->inputcollid,
+										COERCE_EXPLICIT_CALL);
+	}
+	return result;
+}
+
+/* ILIKE lowers both sides, so it equals this if the pattern is in lower case. */
+static Expr *
+lowered_like_as_ilike(const OpExpr *source)
+{
+	if (source->opfuncid != F_TEXTLIKE && source->opfuncid != F_TEXTNLIKE)
+		return NULL;
+
+	const FuncExpr *call = linitial(source->args);
+	Const *pattern = lsecond(source->args);
+
+	if (!IsA(call, FuncExpr) || call->funcid != F_LOWER_TEXT || !IsA(pattern, Const) ||
+		pattern->constisnull || call->inputcollid != source->inputcollid ||
+		!mt_collation_is_deterministic(source->inputcollid))
+		return NULL;
+	for (const char *at = TextDatumGetCString(pattern->constvalue); *at != '\0'; at++)
+		if (IS_HIGHBIT_SET(*at) || mt_ascii_lower(*at) != *at)
+			return NULL;
+	mt_check_function_use(call->funcid);
+	mt_check_function_use(source->opfuncid);
+	return make_test(source->opfuncid == F_TEXTLIKE ? OID_TEXT_ICLIKE_OP
+													: get_negator(OID_TEXT_ICLIKE_OP),
+					 linitial(call->args), (Expr *) pattern, source->inputcollid);
+}
+
+/* For operators such as LIKE ANY, which no set can serve. */
+static Expr *
+array_test_as_junction(ScalarArrayOpExpr *source)
+{
+	const Const *constant = lsecond(source->args);
+	List *tests = NIL;
+
+	set_sa_opfuncid(source);
+	if (!IsA(constant, Const) || constant->constisnull ||
+		mt_kernel_find(source->opfuncid) == NULL ||
+		!mt_expr_is_repeatable((Expr *) source))
+		return NULL;
+
+	ArrayType *array = DatumGetArrayTypeP(constant->constvalue);
+	MtType type = mt_type_of(ARR_ELEMTYPE(array));
+	Datum *values;
+	bool *nulls;
+	int count;
+
+	deconstruct_array(array, ARR_ELEMTYPE(array), type.length, type.by_value,
+					  type.align, &values, &nulls, &count);
+	if (count == 0 || count > MAX_ARRAY_ELEMENTS ||
+		(!array_contains_nulls(array) &&
+		 mt_comparand_of(source->opfuncid, source->inputcollid,
+						 source->useOr ? MT_EQUAL : MT_UNEQUAL) != MT_AS_OTHER))
+		return NULL;
+	for (int i = 0; i < count; i++)
+		tests = lappend(
+			tests, make_test(source->opno, linitial(source->args),
+							 (Expr *) makeConst(type.oid, -1, constant->constcollid,
+												type.length, values[i], nulls[i],
+												type.by_value),
+							 source->inputcollid));
+	return source->useOr ? make_orclause(tests) : make_andclause(tests);
+}
+
+Expr *
+mt_expr_rewrite(Expr *source)
+{
+	switch (nodeTag(source))
+	{
+		case T_MinMaxExpr:
+			return extreme_as_case((MinMaxExpr *) source);
+		case T_FuncExpr:
+			return concat_as_operators((FuncExpr *) source);
+		case T_OpExpr:
+			return lowered_like_as_ilike((OpExpr *) source);
+		case T_ScalarArrayOpExpr:
+			return array_test_as_junction((ScalarArrayOpExpr *) source);
+		default:
+			return NULL;
+	}
+}

@@ -1,0 +1,262 @@
+# Runs seeded random queries on heap tables and on mergetree twins, and compares them.
+package RandomQueries;
+
+use strict;
+use warnings;
+
+use Exporter 'import';
+use File::Basename;
+use JSON::PP;
+use PostgreSQL::Test::Utils;
+use RandomExpressions qw(one_of chance expression column_of pattern_expression @TYPES);
+use Test::More;
+
+our @EXPORT_OK = qw(load_twins compare_queries @KINDS);
+
+my %serial = ('mergetree.vectorize' => 'on', max_parallel_workers_per_gather => 0, work_mem => '4MB');
+my %parallel = (
+	%serial,
+	max_parallel_workers_per_gather => 2,
+	parallel_setup_cost => 0,
+	parallel_tuple_cost => 0,
+	min_parallel_table_scan_size => 0);
+my @other_modes = (
+	{ %serial, 'mergetree.vectorize' => 'off' },
+	{ %serial, work_mem => '64kB' },
+	{ %serial, work_mem => '64kB' },
+	{%parallel},
+	{ %parallel, work_mem => '64kB' },
+	{ %parallel, max_parallel_workers => 0 });
+
+# Equal values of these types may print differently, and a group shows any one of them.
+my %canonical = (
+	numeric => 'trim_scale(%s)',
+	float => '(%s::float8 + 0)',
+	interval => 'justify_interval(%s)',
+	text => 'rtrim(%s)');
+my @key_types = grep { $_ ne 'jsonb' } @TYPES;
+
+sub canonical
+{
+	my ($type, $value) = @_;
+	return sprintf $canonical{$type} // '%s', $value;
+}
+
+sub some
+{
+	my ($least, $most, $make) = @_;
+	return map { $make->() } 1 .. $least + int rand($most - $least + 1);
+}
+
+sub tame
+{
+	my ($type, $tables) = @_;
+	return expression($type, one_of(0, 0, 0, 1, 1, 2), $tables, 0);
+}
+
+sub bands
+{
+	my ($table) = @_;
+	return one_of(
+		'true', "$table.band < 6", "$table.band < 5", "$table.band < 4",
+		"$table.band = " . int rand 7,
+		"$table.band IN (0, 2, 3)", "$table.id % 7 = 1 AND $table.band < 6");
+}
+
+sub condition
+{
+	my ($tables) = @_;
+	return join ' AND ', bands($tables->[0]), some(0, 2, sub { expression('bool', 1 + int rand 2, $tables, 0) });
+}
+
+sub aggregate
+{
+	my ($tables) = @_;
+	my $type = one_of(qw(int int numeric numeric float text date timestamptz interval mood));
+	my $value = tame($type, $tables);
+	my $number = tame(one_of(qw(int numeric)), $tables);
+	my $table = one_of(@{$tables});
+	my $filter = chance(0.2) ? ' FILTER (WHERE ' . tame('bool', $tables) . ')' : q{};
+	my $plain = one_of(
+		('count(*)', "sum($number)") x 3,
+		"count($value)", "count(DISTINCT $value)", "avg($number)",
+		"sum(DISTINCT $table.i4)", "avg(DISTINCT $table.price)", "sum($table.quarters)",
+		"avg($table.quarters)", "sum($table.span)", "avg($table.span)",
+		one_of(qw(var_pop var_samp stddev_pop stddev_samp)) . "($number)",
+		one_of(qw(bool_and bool_or)) . '(' . tame('bool', $tables) . ')',
+		"bit_or($table.i4)",
+		"percentile_disc(0.3) WITHIN GROUP (ORDER BY $table.i8)",
+		"percentile_cont(0.5) WITHIN GROUP (ORDER BY $table.i4)",
+		"string_agg($table.v, ',' ORDER BY $table.v)");
+	return $plain . $filter if chance(0.75);
+	return canonical($type, one_of(qw(min max)) . "($value)$filter");
+}
+
+sub join_condition
+{
+	my ($left, $right) = @_;
+	my @equalities = some(
+		1, 2,
+		sub {
+			my $column = one_of(qw(id id i2 i4 i8 price amount f8 day instant t v c u));
+			return one_of(("$left.$column = $right.$column") x 4,
+				"$left.i4 = $right.i8", "$left.id = $right.i2", "$left.id / 2 = $right.id + 1", "$left.t = $right.v");
+		});
+
+	# Keeps the result small where a key has few values.
+	push @equalities, "$left.id % 23 = $right.id % 23" if chance(0.8);
+	push @equalities, expression('bool', 1, [ $left, $right ], 0) if chance(0.3);
+	return join ' AND ', @equalities;
+}
+
+sub joined_table
+{
+	return one_of(('others') x 4, 'lookup', 'lookup', 'nothing',
+		'(SELECT * FROM facts WHERE id % 9 = 0)', '(SELECT * FROM others ORDER BY id LIMIT 150)');
+}
+
+# FROM and WHERE, and the tables that they make visible.
+sub source
+{
+	my ($joins) = @_;
+	my @tables = ('a');
+	my $from = one_of(('facts') x 12, 'others', 'nothing', '(SELECT * FROM others UNION ALL SELECT * FROM facts)') . ' a';
+	my @tests;
+	for my $alias ((qw(b c))[ 0 .. $joins - 1 ])
+	{
+		my $on = join_condition(one_of(@tables), $alias);
+		my $table = joined_table() . " $alias";
+		if (chance(0.25))
+		{
+			push @tests, one_of('EXISTS', 'NOT EXISTS') . " (SELECT FROM $table WHERE $on)";
+			next;
+		}
+		$from .= q{ } . one_of(qw(INNER INNER LEFT LEFT RIGHT FULL)) . " JOIN $table ON $on";
+		push @tables, $alias;
+	}
+	return ("FROM $from WHERE " . join(' AND ', condition(\@tables), @tests), \@tables);
+}
+
+sub limit
+{
+	my ($width) = @_;
+	my @order = map { $_ . one_of(q{}, ' DESC') . one_of(q{}, q{}, ' NULLS FIRST', ' NULLS LAST') }
+	  chance(0.5) ? 1 .. $width : reverse 1 .. $width;
+	return ' ORDER BY ' . join(', ', @order) . ' LIMIT ' . one_of(0, 1, 10, 10, 100, 3000) . one_of(q{}, q{}, ' OFFSET 5');
+}
+
+sub grouping
+{
+	my ($joins) = @_;
+	my ($from, $tables) = source($joins);
+	my @types = some(0, 3, sub { one_of(@key_types) });
+	my @keys = map { tame($_, $tables) } @types;
+	my @outputs = (
+		(map { canonical($types[$_], $keys[$_]) } 0 .. $#keys),
+		some(@keys ? 0 : 1, 3, sub { aggregate($tables) }));
+	my $list = join ', ', @keys;
+	my $by = q{};
+	if (@keys && chance(0.2))
+	{
+		@keys = map { column_of($_, $tables) } @types;
+		$outputs[$_] = canonical($types[$_], $keys[$_]) for 0 .. $#keys;
+		$list = join ', ', @keys;
+		push @outputs, "grouping($list)";
+		$list = one_of("ROLLUP ($list)", "CUBE ($list)", "GROUPING SETS (($list), ($keys[0]), ())");
+	}
+	$by = " GROUP BY $list" if @keys;
+	$by .= ' HAVING count(*) > ' . one_of(1, 3, 50) if chance(0.15);
+	return ('SELECT ' . join(', ', @outputs) . " $from$by", scalar @outputs);
+}
+
+sub maybe_limited
+{
+	my ($query, $width) = @_;
+	return chance(0.7) ? ($query, 0) : ($query . limit($width), 1);
+}
+
+sub rows
+{
+	my ($joins, $distinct) = @_;
+	my ($from, $tables) = source($joins);
+	my @types = some(1, 3, sub { one_of(@key_types) });
+	my @values = map { chance(0.5) ? canonical($_, tame($_, $tables)) : column_of(one_of(qw(int date uuid)), $tables) } @types;
+	return ("SELECT $distinct " . join(', ', @values) . " $from", scalar @values);
+}
+
+# Each returns a query, and whether the order of its rows is fixed.
+my %kinds = (
+	values => sub {
+		my $value = expression(one_of(@TYPES), 1 + int rand 3, ['a'], 1);
+		return ("SELECT a.id, $value FROM facts a WHERE " . bands('a'), 0);
+	},
+	patterns => sub {
+		return ('SELECT a.id, ' . pattern_expression(['a']) . ' FROM facts a WHERE ' . bands('a'), 0);
+	},
+	filters => sub { return ('SELECT a.id FROM facts a WHERE ' . condition(['a']) . ' AND ' . tame('bool', ['a']), 0) },
+	groups => sub { return maybe_limited(grouping(0)) },
+	distinct => sub { return maybe_limited(rows(one_of(0, 0, 1), 'DISTINCT')) },
+	limits => sub {
+		my ($query, $width) = rows(one_of(0, 0, 1), q{});
+		return ($query . limit($width), 1);
+	},
+	joins => sub { return chance(0.5) ? maybe_limited(grouping(one_of(1, 1, 2))) : ((rows(one_of(1, 1, 2), q{}))[0], 0) },
+	nested => sub {
+		my ($from, $tables) = source(one_of(0, 0, 1));
+		my $key = tame(one_of(qw(int date uuid)), $tables);
+		my $inner = "SELECT $key AS k, count(*) AS n, sum(a.price) AS total $from GROUP BY 1";
+		return (
+			one_of(
+				"SELECT n, count(*), max(total) FROM ($inner) g GROUP BY n",
+				"SELECT k, rank() OVER (ORDER BY n), sum(total) OVER (ORDER BY k) FROM ($inner) g",
+				"WITH g AS ($inner) SELECT x.k, y.total FROM g x JOIN g y USING (k, n)",
+				"SELECT o.id, g.k, g.total FROM others o JOIN ($inner) g ON g.n = o.id",
+				"SELECT l.id, (SELECT max(n) FROM ($inner) g WHERE g.n < l.id) FROM lookup l WHERE l.id < 200",
+				"SELECT l.id, (SELECT sum(a.price * l.i2) $from AND a.i4 < l.i4) FROM lookup l WHERE l.id % 5 = 0 AND l.id < 3000"),
+			0);
+	});
+
+our @KINDS = sort keys %kinds;
+
+# load_twins(NODE, SEED, ROWS_PER_BAND, GRANULARITY), in a new database named by the seed.
+sub load_twins
+{
+	my ($node, $seed, $band_rows, $granularity) = @_;
+	$node->safe_psql('postgres', "CREATE DATABASE seed_$seed");
+	$node->safe_psql(
+		"seed_$seed",
+		"CREATE EXTENSION mergetree;\n" . slurp_file(dirname(__FILE__) . '/../random/tables.sql'),
+		extra_params => [ map { ('-v', $_) } "seed=$seed", "band_rows=$band_rows", "granularity=$granularity" ]);
+	return;
+}
+
+# compare_queries(NODE, SEED, KIND, COUNT): one assertion that all agree with heap, and
+# one that most of them return rows rather than an error.
+sub compare_queries
+{
+	my ($node, $seed, $kind, $count) = @_;
+	my $json = JSON::PP->new->canonical;
+	my (@queries, @statements);
+	srand $seed;
+	for (1 .. $count)
+	{
+		my ($query, $ordered) = $kinds{$kind}->();
+		my $zone = one_of(qw(UTC America/New_York America/Sao_Paulo Asia/Kathmandu));
+		my $modes = $json->encode([ \%serial, $kind =~ /values|patterns/ && chance(0.9) ? () : one_of(@other_modes) ]);
+		utf8::encode($query);
+		push @queries, "SET timezone = '$zone'; $query";
+		push @statements, "SET timezone = '$zone';"
+		  . "SELECT translate(verdict(\$q\$$query\$q\$, '$ordered', '$modes'), E'\\n', ' ');";
+	}
+	my ($out, $error);
+	$node->psql("seed_$seed", join("\n", 'SET max_parallel_workers_per_gather = 0;', @statements), stdout => \$out, stderr => \$error);
+	my @verdicts = split /\n/, $out;
+	push @verdicts, "stopped: $error" if @verdicts < $count;
+	my @wrong = grep { $verdicts[$_] !~ /^(?:rows|error)$/ } 0 .. $#verdicts;
+	diag("$queries[$_];\n  $verdicts[$_]") for @wrong;
+	is(scalar @wrong, 0, "$kind, seed $seed: $count queries answer as on heap");
+	cmp_ok(scalar(grep { $_ eq 'rows' } @verdicts), '>', $count / 2, "$kind, seed $seed: most return rows");
+	return;
+}
+
+1;
