@@ -11,29 +11,31 @@
 #define MB (1024.0 * 1024)
 
 /* Below this, a part costs a query about the same whatever its size. */
-#define FIXED_BYTES (MB / 4)
+#define FIXED_BYTES (MB / 32)
 
 /* Between ranges of like gain, this much of a bit for each halving of the size. */
-#define SMALL_RANGE_BONUS 0.12
+#define SMALL_RANGE_BONUS 0.13
 
 /*
  * A partition may have BASE_PARTS, one more for each doubling from its smallest
  * part (counted as at least UNIT_BYTES) to its whole size, and BURST_PARTS more
- * while two inserts have come within BURST_SECONDS.
+ * while two inserts have come within BURST_SECONDS.  If one of those alone is larger
+ * than the unit, merging early costs more, and the burst gets LARGE_BURST_PARTS.
  */
-#define BASE_PARTS 3.0
+#define BASE_PARTS 2.25
 #define UNIT_BYTES (8 * MB)
 #define BURST_PARTS 1.0
-#define BURST_SECONDS 600.0
+#define LARGE_BURST_PARTS 5.0
+#define BURST_SECONDS 1200.0
 
 /* No partition settles sooner after an insert. */
 #define MIN_IDLE_SECONDS 1.0
 
 /* A range settles after this many of the mean gaps between its parts. */
-#define IDLE_GAPS 12.0
+#define IDLE_GAPS 20.0
 
 /* A partition whose rows all came within this time is taken to be one load. */
-#define LOAD_SECONDS 600.0
+#define LOAD_SECONDS 300.0
 #define LOAD_IDLE_SHARE 0.05
 
 /* Settling that gains little may write this much for each idle second. */
@@ -164,6 +166,18 @@ survey_ranges(const MtSelectorPart *parts, int nparts, int max_parts, double max
 	return survey;
 }
 
+static double
+burst_allowance(const MtSelectorPart *parts, int nparts)
+{
+	if (parts[nparts - 2].last_insert_age >= BURST_SECONDS)
+		return 0;
+	for (int i = nparts - 1; i >= 0 && parts[i].last_insert_age < BURST_SECONDS; i--)
+		if (parts[i].first_insert_age == parts[i].last_insert_age &&
+			parts[i].bytes >= UNIT_BYTES)
+			return LARGE_BURST_PARTS;
+	return BURST_PARTS;
+}
+
 /*
  * Whether the parts that can still grow are too many.  A good merge is taken a
  * part earlier for each bit that it gains beyond two, and a poor one later.
@@ -189,10 +203,9 @@ is_crowded(const MtSelectorPart *parts, int nparts, const MtSelectorLimits *limi
 		smallest = fmin(smallest, bytes);
 	}
 
-	double allowed = BASE_PARTS + log2(1 + total / (smallest + UNIT_BYTES));
+	double allowed = BASE_PARTS + log2(1 + total / (smallest + UNIT_BYTES)) +
+					 burst_allowance(parts, nparts);
 
-	if (parts[nparts - 2].last_insert_age < BURST_SECONDS)
-		allowed += BURST_PARTS;
 	return count >= 2 && count + (gain - 2) > allowed;
 }
 

@@ -28,7 +28,11 @@ my $exporter = IPC::Run::start(
 		'prometheus-postgres-exporter', "--web.listen-address=$address",
 		'--extend.query-path=docs/prometheus/queries.yaml'
 	]);
-END { $exporter->kill_kill if $exporter }
+END
+{
+	local $? = $?;
+	$exporter->kill_kill if $exporter;
+}
 
 # Each mergetree series with its value.
 sub scrape

@@ -251,7 +251,7 @@ main(int argc, char **argv)
 	double most_inserts = argc > 1 ? strtod(argv[1], NULL) : INFINITY;
 	int status = EXIT_SUCCESS;
 
-	printf("%-34s %15s %15s %13s %13s\n", "ours / ClickHouse's rule", "amplification",
+	printf("%-34s %17s %15s %13s %13s\n", "ours / ClickHouse's rule", "amplification",
 		   "mean parts", "most parts", "a day later");
 	for (size_t i = 0; i < sizeof(patterns) / sizeof(patterns[0]); i++)
 	{
@@ -266,7 +266,7 @@ main(int argc, char **argv)
 		bool worse =
 			ours.written > theirs.written || ours.part_seconds > theirs.part_seconds;
 
-		printf("%-34s %6.1f / %6.1f %6.1f / %6.1f %5d / %5d %5d / %5d%s\n",
+		printf("%-34s %7.2f / %7.2f %6.2f / %6.2f %5d / %5d %5d / %5d%s\n",
 			   pattern->name, ours.written / ours.inserted,
 			   theirs.written / theirs.inserted, ours.part_seconds / ours.seconds,
 			   theirs.part_seconds / theirs.seconds, ours.most_parts, theirs.most_parts,

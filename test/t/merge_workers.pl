@@ -10,20 +10,20 @@ my $node = start_node('main', conf => ['mergetree.max_merge_workers = 2']);
 sub sql { return $node->safe_psql('postgres', shift) }
 install_gate($node, 'postgres');
 
-# Starts a merge of a new table that would take minutes.
+# Starts a merge of a new table that would take a minute.
 sub start_slow_merge
 {
 	my ($table, $padding, $database) = @_;
 	$database //= 'postgres';
 	slow_merges($node, 1, $database);
 	my $insert = qq{INSERT INTO $table
-		SELECT i, (i % 2 = 0)::int, (SELECT string_agg(sha512((i || '.' || j)::bytea), '')
+		SELECT i, (i % 8 = 0)::int, (SELECT string_agg(sha512((i || '.' || j)::bytea), '')
 			FROM generate_series(1, $padding) j)
 		FROM generate_series(1, 10000) i;};
 	$node->safe_psql(
 		$database, qq{
 		CREATE TABLE $table (k int, n int, padding bytea) USING mergetree
-			WITH (order_by = 'k', ttl = 'gate(n)', index_granularity = 4);
+			WITH (order_by = 'k', ttl = 'gate(n)', index_granularity = 32);
 		SELECT mergetree.stop_merges('$table');
 		$insert
 		SELECT mergetree.optimize('$table');
@@ -54,7 +54,8 @@ wait_until(
 sql(q{CREATE TABLE dead AS SELECT generate_series(1, 100) k; DELETE FROM dead});
 wait_until(
 	$node,
-	q{VACUUM dead; SELECT pg_relation_size('dead') = 0},
+	q{\set QUIET on
+	VACUUM dead; SELECT pg_relation_size('dead') = 0},
 	'the merge holds back no vacuum');
 
 sql(q{CREATE DATABASE other});

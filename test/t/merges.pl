@@ -18,7 +18,6 @@ sub settles
 		FROM mergetree.tables WHERE table_name = '$table'::regclass}, $name);
 }
 
-# These settle while the next test runs.
 sql(q{
 	CREATE TABLE singles (id int, at timestamptz, note text) USING mergetree WITH (order_by = 'id');
 	DO $$ BEGIN FOR i IN 1..5000 LOOP
@@ -46,29 +45,6 @@ sql(q{
 	INSERT INTO versions SELECT i, 2, now() FROM generate_series(1, 40) i;
 });
 
-sql(q{CREATE TABLE stream (k int, batch int) USING mergetree WITH (order_by = 'k');
-	CREATE TABLE wrong (rows bigint, total bigint)});
-my $reader = $node->background_psql('postgres');
-$reader->query_until(
-	qr/reading/, q{\echo reading
-	DO $$ DECLARE n bigint := 0; total bigint; BEGIN WHILE n < 2000000 LOOP
-		SELECT count(*), sum(k) INTO n, total FROM stream;
-		INSERT INTO wrong SELECT n, total WHERE n % 1000 <> 0 OR total <> n / 1000 * 500500;
-		COMMIT;
-		PERFORM pg_sleep(0.05);
-	END LOOP; END $$;
-});
-sql(q{DO $$ BEGIN FOR batch IN 1..2000 LOOP
-		INSERT INTO stream SELECT i, batch FROM generate_series(1, 1000) i; COMMIT;
-	END LOOP; END $$});
-$reader->query_safe('SELECT');
-is(sql('SELECT count(*) FROM wrong'), 0, 'a reader beside 2,000 inserts saw only whole ones');
-wait_until(
-	$node,
-	q{SELECT active_parts < 30 AND rows = 2000000 AND rejected_inserts = 0
-	FROM mergetree.tables WHERE table_name = 'stream'::regclass},
-	'and they end in under 30 parts');
-
 settles(
 	'singles',
 	q{rows = 5000 AND active_parts <= 2 AND pg_total_relation_size('singles') < 2e6},
@@ -94,6 +70,29 @@ wait_until(
 	$node,
 	'SELECT count(*) = 60 AND min(k) = 41 FROM versions',
 	'expiry brings back no older version');
+
+sql(q{CREATE TABLE stream (k int, batch int) USING mergetree WITH (order_by = 'k');
+	CREATE TABLE wrong (rows bigint, total bigint)});
+my $reader = $node->background_psql('postgres');
+$reader->query_until(
+	qr/reading/, q{\echo reading
+	DO $$ DECLARE n bigint := 0; total bigint; BEGIN WHILE n < 2000000 LOOP
+		SELECT count(*), sum(k) INTO n, total FROM stream;
+		INSERT INTO wrong SELECT n, total WHERE n % 1000 <> 0 OR total <> n / 1000 * 500500;
+		COMMIT;
+		PERFORM pg_sleep(0.05);
+	END LOOP; END $$;
+});
+sql(q{DO $$ BEGIN FOR batch IN 1..2000 LOOP
+		INSERT INTO stream SELECT i, batch FROM generate_series(1, 1000) i; COMMIT;
+	END LOOP; END $$});
+$reader->query_safe('SELECT');
+is(sql('SELECT count(*) FROM wrong'), 0, 'a reader beside 2,000 inserts saw only whole ones');
+wait_until(
+	$node,
+	q{SELECT active_parts < 30 AND rows = 2000000 AND rejected_inserts = 0
+	FROM mergetree.tables WHERE table_name = 'stream'::regclass},
+	'and they end in under 30 parts');
 
 sql(q{DELETE FROM loaded WHERE g = 0 AND k > 0});
 settles('loaded', 'deleted_rows = 0 AND rows < 150000', 'a part with many dead rows is rewritten');
@@ -151,6 +150,6 @@ settles('late', 'rows = 3 AND active_parts = 1', 'merges resume after a crash');
 same_rows($node, 'TABLE late', 'VALUES (1), (2), (3)', 'with every row');
 
 is(sql(q{SELECT count(*) FROM mergetree.part_log WHERE event = 'failure'}), 0, 'none failed');
-unlike($node->log_content, qr/background merge of table/, 'nor wrote to the log');
+unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile), qr/background merge of table/, 'nor wrote to the log');
 
 done_testing();
