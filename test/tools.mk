@@ -43,6 +43,20 @@ test-arm64:
 	@$(SETUP) test gcc-aarch64-linux-gnu qemu-user
 	@test/arm64/run $(or $(TESTS),sql/)
 
+TOOLS += soak test-operations test-upgrade format-fixture
+soak:
+	@$(SETUP) test
+	@SOAK_KILLS=$(or $(KILLS),200) TEST_TIMEOUT=14400 VERBOSE=1 test/run test/t/soak.pl
+test-operations:
+	@$(SETUP) test pgbackrest
+	@CRASH_STRIDE=1 TEST_TIMEOUT=7200 test/run test/t/crash.pl test/operations/*.pl
+test-upgrade:
+	@$(SETUP) test
+	@test/operations/upgrade $(OLD_PG_CONFIG)
+format-fixture:
+	@$(SETUP) test
+	@test/fixtures/write $(VERSION)
+
 TOOLS += deb dist test-install
 deb:
 	@$(SETUP) dpkg-dev

@@ -103,7 +103,7 @@ load_extra(Loader *loader, const MtLeaf *leaf, const char *bytes, Size size)
 {
 	if (size > loader->head.extra_size - loader->nread)
 		mt_leaf_damaged(leaf);
-	if (size > 0)
+	if (loader->extra)
 		memcpy(loader->extra + loader->nread, bytes, size);
 	loader->nread += size;
 	if (loader->nread < loader->head.extra_size)

@@ -75,12 +75,6 @@ mt_blob_damaged(const MtBlobSource *source, const char *detail)
 }
 
 static void
-name_source(void *source)
-{
-	errcontext("reading %s", describe(source));
-}
-
-static void
 close_segment(OpenSegment *open)
 {
 	if (open->blob_id == 0)
@@ -144,24 +138,46 @@ copy_from_page(const Request *request, uint32 index, const char *payload)
 		   payload + (from - page_start(index)), to - from);
 }
 
+/* What the buffer manager finds wrong with a page is reported as any other damage. */
+static Buffer
+pin_page(const MtBlobSource *source, BlockNumber block)
+{
+	MemoryContext caller = CurrentMemoryContext;
+	volatile Buffer buffer = InvalidBuffer;
+
+	PG_TRY();
+	{
+		if (OidIsValid(source->blob.file))
+			buffer = ReadBufferWithoutRelcache(
+				mt_file_locator(source->rel->rd_locator, source->blob.file),
+				MAIN_FORKNUM, block, RBM_NORMAL, NULL, true);
+		else
+			buffer = ReadBuffer(source->rel, block);
+	}
+	PG_CATCH();
+	{
+		const ErrorData *error;
+
+		MemoryContextSwitchTo(caller);
+		error = CopyErrorData();
+		if (error->sqlerrcode != ERRCODE_DATA_CORRUPTED &&
+			error->sqlerrcode != ERRCODE_UNDEFINED_FILE)
+			PG_RE_THROW();
+		FlushErrorState();
+		mt_blob_damaged(source, psprintf("Reading it failed: %s.", error->message));
+	}
+	PG_END_TRY();
+	return buffer;
+}
+
 static void
 read_buffered(const Request *request, uint32 index)
 {
 	const MtBlobSource *source = request->source;
 	BlockNumber block = source->blob.block + index;
-	ErrorContextCallback context = {error_context_stack, name_source, (void *) source};
-	Buffer buffer;
+	Buffer buffer = pin_page(source, block);
 	Page page;
 	bool sound;
-
-	error_context_stack = &context;
-	if (OidIsValid(source->blob.file))
-		buffer = ReadBufferWithoutRelcache(
-			mt_file_locator(source->rel->rd_locator, source->blob.file), MAIN_FORKNUM,
-			block, RBM_NORMAL, NULL, true);
-	else
-		buffer = ReadBuffer(source->rel, block);
-	error_context_stack = context.previous;
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(buffer);
