@@ -258,18 +258,16 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 	(pg_newlocale_from_collation(collation)->collate_is_c)
 #else
 #define mt_collation_is_c(collation) lc_collate_is_c(collation)
+#endif
+
 #if PG_VERSION_NUM >= 160000
 #define mt_tuples_returned(rel) ((rel)->pgstat_info->counts.tuples_returned)
-#define mt_function_aclcheck(function, user)                                           \
-	object_aclcheck(ProcedureRelationId, function, user, ACL_EXECUTE)
 
 /* The expression as it is before any outer join nulls it. */
 #define mt_without_nulling(root, expr)                                                 \
 	remove_nulling_relids((Node *) (expr), (root)->outer_join_rels, NULL)
 #else
 #define mt_tuples_returned(rel) ((rel)->pgstat_info->t_counts.t_tuples_returned)
-#define mt_function_aclcheck(function, user)                                           \
-	pg_proc_aclcheck(function, user, ACL_EXECUTE)
 #define mt_without_nulling(root, expr) ((Node *) (expr))
 #endif
 

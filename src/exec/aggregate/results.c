@@ -228,7 +228,7 @@ accumulator_for(const Request *request, Function kind)
 static void
 check_permission(Oid aggregate)
 {
-	AclResult permission = mt_function_aclcheck(aggregate, GetUserId());
+	AclResult permission = mt_function_aclcheck(aggregate, GetUserId(), ACL_EXECUTE);
 
 	if (permission != ACLCHECK_OK)
 		aclcheck_error(permission, OBJECT_AGGREGATE, get_func_name(aggregate));
