@@ -26,7 +26,7 @@ sub read_known
 	my ($kind, %known);
 	for (read_lines(dirname(__FILE__) . '/known.txt'))
 	{
-		if    (/^\[(.+)\]$/x) { $kind = $1 }
+		if (/^\[(.+)\]$/x) { $kind = $1 }
 		elsif (/^([\w-]+):[ ](.+)$/x)
 		{
 			my ($test, $pattern) = ($1, $2);
@@ -50,10 +50,13 @@ sub split_regress
 		# The data of COPY, and whatever ran with ECHO off, is not echoed.
 		my $reach = $line =~ /^(?:--[ ]|\\|[a-z]{4,}[ ])/ix ? $#{$input} : $next;
 		$reach = $#{$input}
-		  if $next > 0 && $line ne q{} && $line !~ /^[ ]/x && $input->[ $next - 1 ] =~ /stdin/ix;
+		  if $next > 0
+		  && $line ne q{}
+		  && $line !~ /^[ ]/x
+		  && $input->[ $next - 1 ] =~ /stdin/ix;
 		my $echo = first { $input->[$_] eq $line } $next .. min($reach, $#{$input});
 		if (defined $echo) { $next = $echo + 1 }
-		else               { push @{ $answers{ $next - 1 } }, $line }
+		else { push @{ $answers{ $next - 1 } }, $line }
 	}
 	return \%answers;
 }
@@ -64,6 +67,10 @@ sub regress_statement
 	$end-- while $end > 0 && $input->[$end] eq q{};
 	my $start = $end;
 	$start-- while $start > 0 && $input->[ $start - 1 ] !~ /;\s*(?:--.*)?$|^\\|^$/x;
+
+	# A function's body holds semicolons of its own.
+	my $quotes = sub { scalar(() = "@{$input}[ $start .. $end ]" =~ /[\$]\w*[\$]/gx) };
+	$start-- while $start > 0 && $quotes->() % 2 == 1;
 	return join q{ }, grep { !/^\s*--/x } @{$input}[ $start .. $end ];
 }
 
@@ -98,7 +105,8 @@ sub is_ordered
 sub is_plan
 {
 	my ($statement, @answers) = @_;
-	return $statement =~ /^\s*explain\b|\b(?:explain_\w+|\w+_explain)[(]|:[ ]explain\b/ix
+	return $statement =~
+	  /^\s*explain\b|\b(?:explain_\w+|\w+_explain)[(]|:[ ]explain\b/ix
 	  && !grep { /^ERROR:/x } @answers;
 }
 
@@ -106,7 +114,9 @@ sub is_plan
 sub without_options
 {
 	my @lines = @_;
-	return grep { $_ ne 'Options: ' } map { s/^Options:[ ]\Korder_by=[^=]*?(?:,[ ](?=\w+=)|$)//rx } @lines;
+	return
+	  grep { $_ ne 'Options: ' }
+	  map { s/^Options:[ ]\Korder_by=[^=]*?(?:,[ ](?=\w+=)|$)//rx } @lines;
 }
 
 sub classify
@@ -116,7 +126,8 @@ sub classify
 	return 'plan' if is_plan($statement, @{$expected}, @{$actual});
 	return 'sort key shown' if "@{$expected}" eq join q{ }, without_options(@{$actual});
 	return 'row order'
-	  if !is_ordered($statement) && join("\n", sort @{$expected}) eq join "\n", sort @{$actual};
+	  if !is_ordered($statement) && join("\n", sort @{$expected}) eq join "\n",
+	  sort @{$actual};
 	my $entry = first { $statement =~ $_->{pattern} } @{$known};
 	return $entry ? $entry->{kind} : 'UNEXPLAINED';
 }
@@ -160,7 +171,11 @@ sub compare
 		  side(q{-}, @answers), side(q{+}, reverse @answers)
 		  if $kind eq 'UNEXPLAINED';
 	}
-	return { counts => \%counts, report => \@report, unexplained => $counts{UNEXPLAINED} // 0 };
+	return {
+		counts => \%counts,
+		report => \@report,
+		unexplained => $counts{UNEXPLAINED} // 0
+	};
 }
 
 my $known = read_known();
@@ -177,5 +192,6 @@ for my $test (@tests)
 	$totals{$_} += $best->{counts}{$_} for keys %{ $best->{counts} };
 }
 printf "%s: %d tests; answers:\n", basename($suite), scalar @tests;
-printf "%8d %s\n", $totals{$_}, $_ for sort { $totals{$b} <=> $totals{$a} } keys %totals;
+printf "%8d %s\n", $totals{$_}, $_
+  for sort { $totals{$b} <=> $totals{$a} } keys %totals;
 exit($totals{UNEXPLAINED} ? 1 : 0);

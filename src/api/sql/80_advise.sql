@@ -101,7 +101,7 @@ COMMENT ON FUNCTION mergetree.column_profiles(regclass)
 -- runs of rows.  A range is taken to keep a fifth of the rows.
 CREATE FUNCTION mergetree.fraction_read(pattern mergetree.access_pattern,
 	key mergetree.column_profile[], "rows" float8) RETURNS float8
-LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	term mergetree.column_profile;
 	run float8 := greatest("rows", 1e6);
@@ -122,7 +122,7 @@ COMMENT ON FUNCTION mergetree.fraction_read(mergetree.access_pattern, mergetree.
 
 CREATE FUNCTION mergetree.choose_sort_key(patterns mergetree.access_pattern[],
 	columns mergetree.column_profile[], "rows" float8, OUT key name[], OUT reason text)
-LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	chosen mergetree.column_profile[] := '{}';
 	reasons text[] := '{}';
