@@ -16,15 +16,15 @@
 
 #include "column/simd.h"
 #include "exec/node/node.h"
-#include "exec/table/buffer.h"
+#include "exec/table/store.h"
 #include "exec/table/equality.h"
 
 typedef struct TopKey
 {
 	int column;
 	SortSupportData order;
-	MtBuffer values; /* once there is a threshold, it is row 0 */
-	MtBuffer spare;
+	MtStore values; /* once there is a threshold, it is row 0 */
+	MtStore spare;
 } TopKey;
 
 typedef struct TopNode
@@ -40,7 +40,7 @@ typedef struct TopNode
 } TopNode;
 
 static inline bool
-compares_as_words(const MtBuffer *values)
+compares_as_words(const MtStore *values)
 {
 	return values->type.int_order || values->rep == MT_REP_DECIMAL;
 }
@@ -70,7 +70,7 @@ compare_kept(TopNode *self, uint32 a, uint32 b)
 
 	for (int k = 0; k < self->nkeys && order == 0; k++)
 	{
-		const MtBuffer *values = &self->keys[k].values;
+		const MtStore *values = &self->keys[k].values;
 
 		order = compare_values(
 			&self->keys[k], values->words[a], values->nulls != NULL && values->nulls[a],
@@ -132,14 +132,14 @@ tighten(TopNode *self, MtArena *arena)
 	for (int k = 0; k < self->nkeys; k++)
 	{
 		TopKey *key = &self->keys[k];
-		MtBuffer old = key->values;
+		MtStore old = key->values;
 
 		key->values = key->spare;
 		key->spare = old;
-		mt_buffer_reset(&key->values);
-		mt_buffer_append(&key->values, arena,
-						 mt_buffer_gather(&old, arena, rows, self->wanted, false),
-						 self->wanted);
+		mt_store_reset(&key->values);
+		mt_store_append(&key->values, arena,
+						mt_store_gather(&old, arena, rows, self->wanted, false),
+						self->wanted);
 	}
 	self->has_threshold = true;
 	if (first->values.type.int_order &&
@@ -169,7 +169,7 @@ compare_words(int8 *restrict orders, const int64 *restrict words,
 static int8 *
 compare_with_threshold(TopKey *key, MtArena *arena, const MtVector *vector, int nrows)
 {
-	vector = mt_buffer_conform(&key->values, arena, vector);
+	vector = mt_store_conform(&key->values, arena, vector);
 	if (vector->nentries > nrows)
 		vector = mt_vector_flatten(arena, vector, nrows);
 
@@ -258,8 +258,8 @@ filter_batch(TopNode *self, MtBatch *batch)
 	if (self->has_threshold && (batch = apply_threshold(self, batch)) == NULL)
 		return NULL;
 	for (int k = 0; k < self->nkeys; k++)
-		mt_buffer_append(&self->keys[k].values, batch->arena,
-						 mt_batch_column(batch, self->keys[k].column), batch->nrows);
+		mt_store_append(&self->keys[k].values, batch->arena,
+						mt_batch_column(batch, self->keys[k].column), batch->nrows);
 	if (self->keys[0].values.count < self->wanted + self->wanted / 4 + 1)
 		return batch;
 	tighten(self, batch->arena);
@@ -326,8 +326,8 @@ top_begin(CustomScanState *state, EState *estate, int eflags)
 			list_nth_int(mt_node_setting(node, MT_TOP_NULLS_FIRST), k);
 		PrepareSortSupportFromOrderingOp(
 			list_nth_oid(mt_node_setting(node, MT_TOP_OPERATORS), k), &key->order);
-		mt_buffer_init(&key->values, &type);
-		mt_buffer_init(&key->spare, &type);
+		mt_store_init(&key->values, &type);
+		mt_store_init(&key->spare, &type);
 	}
 }
 
@@ -337,7 +337,7 @@ top_rescan(CustomScanState *state)
 	TopNode *self = (TopNode *) state;
 
 	for (int k = 0; k < self->nkeys; k++)
-		mt_buffer_reset(&self->keys[k].values);
+		mt_store_reset(&self->keys[k].values);
 	self->wanted = 0;
 	self->has_threshold = false;
 	mt_node_rescan(&self->node, 1);

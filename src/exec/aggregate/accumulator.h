@@ -10,7 +10,7 @@
 #ifndef MT_ACCUMULATOR_H
 #define MT_ACCUMULATOR_H
 
-#include "exec/table/buffer.h"
+#include "exec/table/store.h"
 #include "table/reader.h"
 
 /* The groups of a batch's rows: of each row, or of each run if those are long. */

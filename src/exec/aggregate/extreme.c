@@ -14,7 +14,7 @@ typedef struct Extreme
 {
 	MtAccumulator accumulator;
 	MtExtreme which;
-	MtBuffer values; /* NULL for a group that has had none */
+	MtStore values; /* NULL for a group that has had none */
 	SortSupportData order;
 } Extreme;
 
@@ -31,9 +31,9 @@ extreme_resize(MtAccumulator *accumulator, int count)
 	Extreme *self = (Extreme *) accumulator;
 
 	if (count == 0)
-		mt_buffer_reset(&self->values);
+		mt_store_reset(&self->values);
 	else
-		mt_buffer_append_nulls(&self->values, count - accumulator->count);
+		mt_store_append_nulls(&self->values, count - accumulator->count);
 	for (int i = accumulator->count; i < count; i++)
 		self->values.words[i] = worst_word(self);
 }
@@ -105,10 +105,10 @@ extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 			const MtVector *const *arguments)
 {
 	Extreme *self = (Extreme *) accumulator;
-	MtBuffer *values = &self->values;
+	MtStore *values = &self->values;
 	int scale = values->scale;
 	const MtVector *vector = mt_vector_flatten(
-		grouping->arena, mt_buffer_conform(values, grouping->arena, arguments[0]),
+		grouping->arena, mt_store_conform(values, grouping->arena, arguments[0]),
 		grouping->nrows);
 
 	for (int i = 0; values->scale != scale && i < values->count; i++)
@@ -139,7 +139,7 @@ extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 			(self->which != MT_ANY_VALUE &&
 			 (int64) compare(self, vector, i, groups[i]) * better >=
 				 (vector->rep == MT_REP_POINTER && values->type.rep == MT_REP_POINTER)))
-			mt_buffer_set(values, groups[i], vector, i);
+			mt_store_set(values, groups[i], vector, i);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -166,7 +166,7 @@ static const MtVector *
 extreme_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
 {
 	MtVector *vector =
-		mt_buffer_slice(&((Extreme *) accumulator)->values, arena, first, count);
+		mt_store_slice(&((Extreme *) accumulator)->values, arena, first, count);
 
 	if (memchr(vector->nulls, true, count) == NULL)
 		vector->nulls = NULL;
@@ -188,7 +188,7 @@ mt_extreme_create(MtExtreme which, Oid type, Oid less, Oid collation)
 	Extreme *self = mt_accumulator_create(sizeof(Extreme), &methods, type);
 
 	self->which = which;
-	mt_buffer_init(&self->values, &self->accumulator.state_type);
+	mt_store_init(&self->values, &self->accumulator.state_type);
 	if (which != MT_ANY_VALUE && !self->values.type.int_order)
 	{
 		self->order.ssup_cxt = CurrentMemoryContext;

@@ -36,7 +36,7 @@ mt_build_init(MtBuildTable *table, const MtRowFormat *format, bool one_per_key)
 					   .one_per_key = one_per_key,
 					   .keys = mt_keys_create(format->nkeys, format->equalities),
 					   .columns = palloc0(sizeof(MtBuildColumn) * format->ncolumns)};
-	mt_rows_init(&table->rows, format->ncolumns, format->types);
+	mt_row_store_init(&table->rows, format->ncolumns, format->types);
 }
 
 static void *
@@ -50,7 +50,7 @@ release(void *array)
 void
 mt_build_reset(MtBuildTable *table)
 {
-	mt_rows_reset(&table->rows);
+	mt_row_store_reset(&table->rows);
 	mt_keys_reset(table->keys);
 	table->key_of_row = release(table->key_of_row);
 	table->starts = release(table->starts);
@@ -67,7 +67,7 @@ mt_build_reset(MtBuildTable *table)
 Size
 mt_build_used(const MtBuildTable *table)
 {
-	return mt_rows_used(&table->rows) + mt_keys_used(table->keys) +
+	return mt_row_store_used(&table->rows) + mt_keys_used(table->keys) +
 		   (table->key_of_row != NULL ? 3 * sizeof(uint32) * table->rows.nrows : 0);
 }
 
@@ -138,7 +138,7 @@ mt_build_add(MtBuildTable *table, MtBatch *batch)
 		return;
 	else
 		batch = rows_with_new_keys(batch, keys, known, added);
-	mt_rows_append(&table->rows, batch);
+	mt_row_store_append(&table->rows, batch);
 }
 
 void
@@ -169,26 +169,26 @@ mt_build_seal(MtBuildTable *table, double nprobes)
 
 /* Give each row a code, unless there prove to be too many values. */
 static void
-try_dictionary(MtBuildTable *table, MtBuildColumn *column, const MtBuffer *buffer)
+try_dictionary(MtBuildTable *table, MtBuildColumn *column, const MtStore *store)
 {
 	MemoryContext caller = MemoryContextSwitchTo(table->context);
 	MtArena *arena = mt_arena_create();
 
 	if (column->dictionary == NULL)
 	{
-		column->same_bytes = (MtEquality){MT_EQUAL_BYTES, buffer->type};
+		column->same_bytes = (MtEquality){MT_EQUAL_BYTES, store->type};
 		mt_interner_init(column->dictionary = palloc(sizeof(MtInterner)),
 						 &column->same_bytes);
 	}
 	mt_interner_reset(column->dictionary);
-	column->codes = mt_large_alloc(table->context, sizeof(MtRow) * buffer->count);
-	for (int first = 0; first < buffer->count && column->codes != NULL;
+	column->codes = mt_large_alloc(table->context, sizeof(MtRow) * store->count);
+	for (int first = 0; first < store->count && column->codes != NULL;
 		 first += MAX_DICTIONARY_ENTRIES)
 	{
-		int nrows = Min(buffer->count - first, MAX_DICTIONARY_ENTRIES);
+		int nrows = Min(store->count - first, MAX_DICTIONARY_ENTRIES);
 		const uint32 *numbers =
 			mt_intern(column->dictionary, arena,
-					  mt_buffer_slice(buffer, arena, first, nrows), true);
+					  mt_store_slice(store, arena, first, nrows), true);
 
 		for (int i = 0; i < nrows; i++)
 			column->codes[first + i] = (MtRow) numbers[i];
@@ -201,16 +201,15 @@ try_dictionary(MtBuildTable *table, MtBuildColumn *column, const MtBuffer *buffe
 }
 
 static void
-study(MtBuildTable *table, MtArena *arena, MtBuildColumn *column,
-	  const MtBuffer *buffer)
+study(MtBuildTable *table, MtArena *arena, MtBuildColumn *column, const MtStore *store)
 {
 	column->studied = true;
-	if (buffer->rep == MT_REP_POINTER && buffer->type.length != -2)
-		try_dictionary(table, column, buffer);
-	else if (buffer->rep != MT_REP_POINTER)
+	if (store->rep == MT_REP_POINTER && store->type.length != -2)
+		try_dictionary(table, column, store);
+	else if (store->rep != MT_REP_POINTER)
 	{
 		const MtVector *all =
-			mt_vector_bounded(arena, mt_buffer_slice(buffer, arena, 0, buffer->count));
+			mt_vector_bounded(arena, mt_store_slice(store, arena, 0, store->count));
 
 		column->min = all->min;
 		column->max = all->max;
@@ -240,7 +239,7 @@ gather_codes(MtBuildColumn *column, MtArena *arena, const uint32 *restrict rows,
 			codes[i] = stored[rows[i]];
 
 	MtVector *vector =
-		mt_buffer_slice(&dictionary->values, arena, 0, dictionary->values.count);
+		mt_store_slice(&dictionary->values, arena, 0, dictionary->values.count);
 
 	vector->shape = MT_DICTIONARY;
 	vector->codes = codes;
@@ -252,20 +251,20 @@ mt_build_gather(MtBuildTable *table, MtArena *arena, int index, const uint32 *ro
 				int nrows, bool may_be_none)
 {
 	MtBuildColumn *column = &table->columns[index];
-	const MtBuffer *buffer = &table->rows.columns[index];
+	const MtStore *store = &table->rows.columns[index];
 
 	/* A pass over the column pays only if its rows are given out often. */
 	column->gathered += nrows;
-	if (!column->studied && buffer->count > 0 &&
-		column->gathered >= buffer->count / 4 + 256)
-		study(table, arena, column, buffer);
+	if (!column->studied && store->count > 0 &&
+		column->gathered >= store->count / 4 + 256)
+		study(table, arena, column, store);
 	if (column->codes != NULL && nrows > column->dictionary->values.count)
 		return gather_codes(column, arena, rows, nrows, may_be_none);
 
-	MtVector *vector = mt_buffer_gather(buffer, arena, rows, nrows, may_be_none);
+	MtVector *vector = mt_store_gather(store, arena, rows, nrows, may_be_none);
 
 	vector->bounded =
-		column->studied && (buffer->rep == MT_REP_INT || buffer->rep == MT_REP_DECIMAL);
+		column->studied && (store->rep == MT_REP_INT || store->rep == MT_REP_DECIMAL);
 	vector->min = column->min;
 	vector->max = column->max;
 	return vector;
@@ -295,11 +294,10 @@ apply_set(const MtPushdown *pushdown, MtCondition *condition, const AttrNumber *
 
 		for (int k = 0; k < nkeys; k++)
 		{
-			const MtBuffer *buffer =
-				&table->rows.columns[table->format->key_columns[k]];
+			const MtStore *store = &table->rows.columns[table->format->key_columns[k]];
 
-			values[k][count] = (Datum) buffer->words[row];
-			has_null |= buffer->nulls != NULL && buffer->nulls[row];
+			values[k][count] = (Datum) store->words[row];
+			has_null |= store->nulls != NULL && store->nulls[row];
 		}
 		count += !has_null;
 	}

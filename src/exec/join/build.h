@@ -14,7 +14,7 @@ typedef struct MtBuildTable
 	MemoryContext context;
 	const MtRowFormat *format;
 	bool one_per_key; /* further rows with a key would make no difference */
-	MtRowBuffer rows;
+	MtRowStore rows;
 	MtKeyTable *keys;
 	struct MtBuildColumn *columns;
 

@@ -23,9 +23,9 @@ table_is_full(MtRounds *rounds)
 	return used > mt_hash_memory() / 3 * 2 || rounds->table.rows.nrows > MAX_TABLE_ROWS;
 }
 
-/* Set aside the buffer's rows, and then all that is left of an input. */
+/* Set aside the store's rows, and then all that is left of an input. */
 static void
-partition_side(MtRounds *rounds, MtJoinSide side, MtRowBuffer *rows)
+partition_side(MtRounds *rounds, MtJoinSide side, MtRowStore *rows)
 {
 	MtPartitions *partitions = mt_partitions_create(
 		&rounds->formats[side], 0, 0, mt_stream_create(NULL, 0), &rounds->usage);
@@ -34,12 +34,12 @@ partition_side(MtRounds *rounds, MtJoinSide side, MtRowBuffer *rows)
 	rounds->partitions[side] = partitions;
 	while ((batch = mt_source_next(rounds->inputs[side])) != NULL)
 	{
-		if (mt_rows_used(rows) > Min(mt_hash_memory() / 3, MAX_RUN_SIZE))
+		if (mt_row_store_used(rows) > Min(mt_hash_memory() / 3, MAX_RUN_SIZE))
 		{
 			mt_partitions_add_rows(partitions, rows);
-			mt_rows_reset(rows);
+			mt_row_store_reset(rows);
 		}
-		mt_rows_append(rows, batch);
+		mt_row_store_append(rows, batch);
 	}
 	mt_partitions_add_rows(partitions, rows);
 }
@@ -51,9 +51,9 @@ partition_inputs(MtRounds *rounds)
 
 	partition_side(rounds, MT_BUILD, &rounds->table.rows);
 	if (rounds->probe_rows.columns == NULL)
-		mt_rows_init(&rounds->probe_rows, format->ncolumns, format->types);
+		mt_row_store_init(&rounds->probe_rows, format->ncolumns, format->types);
 	partition_side(rounds, MT_PROBE, &rounds->probe_rows);
-	mt_rows_reset(&rounds->probe_rows);
+	mt_row_store_reset(&rounds->probe_rows);
 }
 
 static bool

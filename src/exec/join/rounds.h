@@ -33,7 +33,7 @@ typedef struct MtRounds
 
 	bool started;
 	MtPartitions *partitions[2]; /* NULL if there is one round */
-	MtRowBuffer probe_rows;
+	MtRowStore probe_rows;
 	MtPartitionRange range;
 	MtBatch *next_build; /* read, and left for the next round */
 	MtUsage usage;

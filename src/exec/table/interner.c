@@ -30,7 +30,7 @@ mt_interner_init(MtInterner *interner, MtEquality *equality)
 	if (type.rep == MT_REP_DECIMAL)
 		type.rep = MT_REP_POINTER;
 	*interner = (MtInterner){.equality = equality, .null_number = MT_NONE};
-	mt_buffer_init(&interner->values, &type);
+	mt_store_init(&interner->values, &type);
 }
 
 void
@@ -42,14 +42,14 @@ mt_interner_reset(MtInterner *interner)
 		interner->bits--;
 	if (interner->slots != NULL)
 		memset(interner->slots, 0, sizeof(MtInternerSlot) << interner->bits);
-	mt_buffer_reset(&interner->values);
+	mt_store_reset(&interner->values);
 	interner->null_number = MT_NONE;
 }
 
 Size
 mt_interner_used(const MtInterner *interner)
 {
-	return mt_buffer_used(&interner->values) +
+	return mt_store_used(&interner->values) +
 		   2 * sizeof(MtInternerSlot) * interner->values.count;
 }
 
@@ -105,7 +105,7 @@ probe(MtInterner *interner, const MtVector *vector, const uint64 *hashes,
 	  uint32 *numbers, bool add, bool by_function)
 {
 	MtEquality *equality = interner->equality;
-	MtBuffer *values = &interner->values;
+	MtStore *values = &interner->values;
 	const MtType type = values->type;
 	MtInternerSlot *slots = interner->slots;
 	int shift = 64 - interner->bits;
@@ -133,7 +133,7 @@ probe(MtInterner *interner, const MtVector *vector, const uint64 *hashes,
 			if (add && interner->null_number == MT_NONE)
 			{
 				interner->null_number = values->count;
-				mt_buffer_append_nulls(values, 1);
+				mt_store_append_nulls(values, 1);
 			}
 			numbers[i] = add ? interner->null_number : MT_NONE;
 			continue;
@@ -175,7 +175,7 @@ mt_intern(MtInterner *interner, MtArena *arena, const MtVector *vector, bool add
 
 	make_room(interner, interner->values.count + (add ? vector->nentries : 0));
 	if (add)
-		mt_buffer_reserve(&interner->values, vector->nentries);
+		mt_store_reserve(&interner->values, vector->nentries);
 	if (interner->equality->kind == MT_EQUAL_BY_FUNCTION)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));

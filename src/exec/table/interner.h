@@ -5,13 +5,13 @@
 #ifndef MT_INTERNER_H
 #define MT_INTERNER_H
 
-#include "exec/table/buffer.h"
+#include "exec/table/store.h"
 #include "exec/table/equality.h"
 
 typedef struct MtInterner
 {
 	MtEquality *equality;
-	MtBuffer values; /* by number: the first met of each, normalized */
+	MtStore values; /* by number: the first met of each, normalized */
 	uint32 null_number;
 	struct MtInternerSlot *slots;
 	int bits; /* of the number of slots */

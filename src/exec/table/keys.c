@@ -13,7 +13,7 @@ typedef struct KeyColumn
 {
 	MtEquality *equality;
 	MtInterner *interner; /* NULL if the values are words */
-	MtBuffer *originals;  /* by key number; NULL if equal values are identical */
+	MtStore *originals;	  /* by key number; NULL if equal values are identical */
 } KeyColumn;
 
 struct MtKeyTable
@@ -40,8 +40,8 @@ mt_keys_create(int nkeys, MtEquality *equalities)
 			mt_interner_init(column->interner = palloc(sizeof(MtInterner)),
 							 column->equality);
 		if (!mt_equality_is_exact(column->equality))
-			mt_buffer_init(column->originals = palloc(sizeof(MtBuffer)),
-						   &equalities[i].type);
+			mt_store_init(column->originals = palloc(sizeof(MtStore)),
+						  &equalities[i].type);
 	}
 	if (nkeys != 1 || table->columns[0].interner == NULL)
 		table->words = mt_words_create(nkeys, mt_hash_memory() / 8);
@@ -56,7 +56,7 @@ mt_keys_reset(MtKeyTable *table)
 		if (table->columns[i].interner != NULL)
 			mt_interner_reset(table->columns[i].interner);
 		if (table->columns[i].originals != NULL)
-			mt_buffer_reset(table->columns[i].originals);
+			mt_store_reset(table->columns[i].originals);
 	}
 	if (table->words != NULL)
 		mt_words_reset(table->words);
@@ -79,7 +79,7 @@ mt_keys_used(const MtKeyTable *table)
 		if (table->columns[i].interner != NULL)
 			used += mt_interner_used(table->columns[i].interner);
 		if (table->columns[i].originals != NULL)
-			used += mt_buffer_used(table->columns[i].originals);
+			used += mt_store_used(table->columns[i].originals);
 	}
 	return used;
 }
@@ -206,8 +206,8 @@ keep_originals(MtKeyTable *table, MtArena *arena, const MtVector *const *keys,
 				if (numbers[i] == next + found)
 					rows[found++] = (MtRow) i;
 		}
-		mt_buffer_append(table->columns[k].originals, arena,
-						 mt_vector_gather(arena, keys[k], rows, count), count);
+		mt_store_append(table->columns[k].originals, arena,
+						mt_vector_gather(arena, keys[k], rows, count), count);
 	}
 }
 
@@ -322,20 +322,20 @@ mt_keys_column(const MtKeyTable *table, MtArena *arena, int key, int first, int 
 	const KeyColumn *column = &table->columns[key];
 
 	if (column->originals != NULL)
-		return mt_buffer_slice(column->originals, arena, first, count);
+		return mt_store_slice(column->originals, arena, first, count);
 	if (table->words == NULL)
-		return mt_buffer_slice(&column->interner->values, arena, first, count);
+		return mt_store_slice(&column->interner->values, arena, first, count);
 
 	const MtVector *words = mt_words_field(table->words, arena, key, first, count);
 
 	if (column->interner == NULL)
 		return words;
 
-	const MtBuffer *values = &column->interner->values;
+	const MtStore *values = &column->interner->values;
 
 	if (values->count <= count / 2)
 	{
-		MtVector *dictionary = mt_buffer_slice(values, arena, 0, values->count);
+		MtVector *dictionary = mt_store_slice(values, arena, 0, values->count);
 		MtRow *codes = mt_arena_array(arena, MtRow, count);
 
 		for (int i = 0; i < count; i++)
@@ -349,7 +349,7 @@ mt_keys_column(const MtKeyTable *table, MtArena *arena, int key, int first, int 
 
 	for (int i = 0; i < count; i++)
 		numbers[i] = (uint32) words->ints[i];
-	return mt_buffer_gather(values, arena, numbers, count, false);
+	return mt_store_gather(values, arena, numbers, count, false);
 }
 
 bool

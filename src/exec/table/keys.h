@@ -8,7 +8,7 @@
 #ifndef MT_KEYS_H
 #define MT_KEYS_H
 
-#include "exec/table/buffer.h"
+#include "exec/table/store.h"
 #include "exec/table/equality.h"
 
 typedef struct MtKeyTable MtKeyTable;

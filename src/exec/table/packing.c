@@ -173,8 +173,8 @@ spread(uint64 *restrict out, const uint64 *restrict entries, const MtVector *vec
 }
 
 void
-mt_pack(const MtPacking *packing, MtArena *arena, const MtVector *const *vectors,
-		int nrows, uint64 *words, Size stride)
+mt_packing_pack(const MtPacking *packing, MtArena *arena,
+				const MtVector *const *vectors, int nrows, uint64 *words, Size stride)
 {
 	for (int w = 0; w < packing->nwords; w++)
 	{
@@ -253,8 +253,8 @@ unpack_values(int64 *restrict out, const uint64 *restrict words, int n, uint64 b
 }
 
 MtVector *
-mt_unpack(const MtPacking *packing, MtArena *arena, int index, const uint64 *words,
-		  Size stride, int nrows)
+mt_packing_unpack(const MtPacking *packing, MtArena *arena, int index,
+				  const uint64 *words, Size stride, int nrows)
 {
 	const MtPackedField *field = &packing->fields[index];
 	int64 *values = mt_arena_array(arena, int64, nrows);

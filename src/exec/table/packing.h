@@ -42,15 +42,15 @@ extern bool mt_packing_covers(const MtPacking *packing, const MtVector *const *v
 extern void mt_packing_include(MtPacking *packing, const MtVector *const *vectors);
 
 /* Word w of row i goes to words[w * stride + i].  Values not covered give garbage. */
-extern void mt_pack(const MtPacking *packing, MtArena *arena,
-					const MtVector *const *vectors, int nrows, uint64 *words,
-					Size stride);
+extern void mt_packing_pack(const MtPacking *packing, MtArena *arena,
+							const MtVector *const *vectors, int nrows, uint64 *words,
+							Size stride);
 
 /* Flag the rows that have a NULL or a value not seen; NULL if none can. */
 extern uint8 *mt_packing_strangers(const MtPacking *packing, MtArena *arena,
 								   const MtVector *const *vectors, int nrows);
 
-extern MtVector *mt_unpack(const MtPacking *packing, MtArena *arena, int field,
-						   const uint64 *words, Size stride, int nrows);
+extern MtVector *mt_packing_unpack(const MtPacking *packing, MtArena *arena, int field,
+								   const uint64 *words, Size stride, int nrows);
 
 #endif

@@ -162,12 +162,11 @@ mt_partitions_add(MtPartitions *partitions, const MtRowTable *table)
 static const MtVector *
 slice_rows(void *rows, MtArena *arena, int column, int first, int count)
 {
-	return mt_buffer_slice(&((MtRowBuffer *) rows)->columns[column], arena, first,
-						   count);
+	return mt_store_slice(&((MtRowStore *) rows)->columns[column], arena, first, count);
 }
 
 void
-mt_partitions_add_rows(MtPartitions *partitions, MtRowBuffer *rows)
+mt_partitions_add_rows(MtPartitions *partitions, MtRowStore *rows)
 {
 	mt_partitions_add(partitions, &(MtRowTable){rows->nrows, slice_rows, rows});
 }

@@ -9,7 +9,7 @@
 #ifndef MT_PARTITIONS_H
 #define MT_PARTITIONS_H
 
-#include "exec/table/buffer.h"
+#include "exec/table/store.h"
 #include "exec/table/run.h"
 #include "exec/table/team.h"
 
@@ -31,7 +31,7 @@ extern MtPartitions *mt_partitions_create(const MtRowFormat *format, int level,
 extern void mt_partitions_destroy(MtPartitions *partitions);
 
 extern void mt_partitions_add(MtPartitions *partitions, const MtRowTable *table);
-extern void mt_partitions_add_rows(MtPartitions *partitions, MtRowBuffer *rows);
+extern void mt_partitions_add_rows(MtPartitions *partitions, MtRowStore *rows);
 
 /*
  * Keep our share of the partitions, with every member's rows for them.  Each

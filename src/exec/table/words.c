@@ -284,10 +284,10 @@ repack(MtWordTable *table, MtArena *arena, const MtVector *const *fields)
 			int nrows = Min(table->count - first, MT_BATCH_ROWS);
 
 			for (int i = 0; i < old.nfields; i++)
-				values[i] =
-					mt_unpack(&old, scratch, i, tuples + first, table->capacity, nrows);
-			mt_pack(&table->packing, scratch, values, nrows, table->tuples + first,
-					table->capacity);
+				values[i] = mt_packing_unpack(&old, scratch, i, tuples + first,
+											  table->capacity, nrows);
+			mt_packing_pack(&table->packing, scratch, values, nrows,
+							table->tuples + first, table->capacity);
 			mt_arena_reset(scratch);
 		}
 		mt_arena_destroy(scratch);
@@ -348,7 +348,7 @@ mt_words_add(MtWordTable *table, MtArena *arena, const MtVector *const *fields,
 	MtRow *runs = NULL;
 	int distinct = nrows;
 
-	mt_pack(packing, arena, fields, nrows, words, nrows);
+	mt_packing_pack(packing, arena, fields, nrows, words, nrows);
 	table->lookups += nrows;
 	if (!(table->is_array && !table->stale) && count_repeats(words, nrows) > nrows / 2)
 	{
@@ -389,7 +389,7 @@ mt_words_find(MtWordTable *table, MtArena *arena, const MtVector *const *fields,
 	uint32 *restrict numbers = mt_arena_array(arena, uint32, nrows);
 	const uint8 *strangers = mt_packing_strangers(packing, arena, fields, nrows);
 
-	mt_pack(packing, arena, fields, nrows, words, nrows);
+	mt_packing_pack(packing, arena, fields, nrows, words, nrows);
 	if (table->is_array)
 	{
 		const uint32 *restrict array = table->array;
@@ -412,8 +412,8 @@ MtVector *
 mt_words_field(const MtWordTable *table, MtArena *arena, int field, int first,
 			   int count)
 {
-	return mt_unpack(&table->packing, arena, field, table->tuples + first,
-					 table->capacity, count);
+	return mt_packing_unpack(&table->packing, arena, field, table->tuples + first,
+							 table->capacity, count);
 }
 
 bool

@@ -9,7 +9,7 @@
 #ifndef MT_WORDS_H
 #define MT_WORDS_H
 
-#include "exec/table/buffer.h"
+#include "exec/table/store.h"
 
 typedef struct MtWordTable MtWordTable;
 
