@@ -106,12 +106,17 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 
 /* Parts and loading */
 
-#if PG_VERSION_NUM >= 160000
-#define mt_tuplesort_getdatum_copy(state, value, isnull)                               \
-	tuplesort_getdatum(state, true, true, value, isnull, NULL)
+#if PG_VERSION_NUM >= 180000
+#define mt_process_parallel_messages ProcessParallelMessages
 #else
-#define mt_tuplesort_getdatum_copy(state, value, isnull)                               \
-	tuplesort_getdatum(state, true, value, isnull, NULL)
+#define mt_process_parallel_messages HandleParallelMessages
+#endif
+
+/* The second argument of tuplesort_getdatum() is followed by this one. */
+#if PG_VERSION_NUM >= 160000
+#define MT_GETDATUM_COPY(argument) , argument
+#else
+#define MT_GETDATUM_COPY(argument)
 #endif
 
 /* Catalogs and DDL */

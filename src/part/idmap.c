@@ -96,7 +96,7 @@ get_range(MtIdMapBuilder *builder, Range *range)
 	Datum value;
 	bool isnull;
 
-	if (!mt_tuplesort_getdatum_copy(builder->sort, &value, &isnull))
+	if (!tuplesort_getdatum(builder->sort, true MT_GETDATUM_COPY(true), &value, &isnull, NULL))
 		return false;
 
 	uint64 rest = pg_ntoh64(mt_load64(DatumGetPointer(value) + sizeof(uint64)));
