@@ -8,14 +8,13 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "port/pg_bitutils.h"
-#include "storage/procarray.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
 #include "merge/claim.h"
 #include "merge/fold.h"
-#include "merge/pool.h"
+#include "merge/sums.h"
 #include "merge/task.h"
 #include "part/writer.h"
 #include "table/activity.h"
@@ -53,24 +52,6 @@ mt_snapshot_find_part(const MtSnapshot *table, uint64 id)
 
 	Assert(part->entry->id == id);
 	return part;
-}
-
-/*
- * A sum goes by the id of one of its rows, and so dies with that row.  A
- * transaction that deletes a key must therefore have seen all of a sum's rows.
- */
-static bool
-may_add_up(const MtSnapshot *inputs)
-{
-	if (mt_my_worker == NULL)
-		return true;
-
-	TransactionId horizon = GetOldestNonRemovableTransactionId(inputs->rel);
-
-	for (int i = 0; i < inputs->nparts; i++)
-		if (!TransactionIdPrecedes(inputs->parts[i].entry->xmin, horizon))
-			return false;
-	return !mt_fold_has_deletions(inputs->rel, &inputs->mark);
 }
 
 static void
@@ -120,10 +101,10 @@ mt_task_create(const MtSnapshot *table, const MtChoice *choice, bool expire)
 		Max(task->result.last_insert_at, choice->first_insert_at);
 	task->result.mutation_id =
 		Max(task->result.mutation_id, mt_newest_mutation(table->manifest));
-	task->versions =
-		task->schema->options.engine == MT_ENGINE_SUMMING && !may_add_up(&task->inputs)
-			? MT_VERSIONS_ALL
-			: MT_VERSIONS_MERGED;
+	task->versions = task->schema->options.engine == MT_ENGINE_SUMMING &&
+							 !mt_may_add_up(table, choice->inputs)
+						 ? MT_VERSIONS_ALL
+						 : MT_VERSIONS_MERGED;
 
 	task->progress.source_parts = task->inputs.nparts;
 	strlcpy(task->progress.partition_id, choice->partition->id, MT_PARTITION_ID_SIZE);
