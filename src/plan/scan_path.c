@@ -6,6 +6,7 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
@@ -13,12 +14,15 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "plan/path.h"
+#include "plan/scan_path.h"
 #include "schema/schema.h"
 #include "table/reader.h"
 
 /* Rows to a page, for the rule by which heap scans get their workers. */
 #define ROWS_PER_PAGE 60
+
+/* A scan of no more rows is not worth the time of a closer estimate. */
+#define FEW_ROWS_READ 65536
 
 /* How many of the clauses, in the order in which they run, may see every row. */
 static int
@@ -105,26 +109,78 @@ decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes
 	return MT_NANOSECONDS(nanoseconds);
 }
 
-static CustomPath *
-create_scan_path(PlannerInfo *root, RelOptInfo *rel, Cost run_cost, int workers)
+static Path *
+create_scan_path(const MtScanInfo *scan, const MtScanShape *shape, int workers)
 {
 	static const CustomPathMethods methods = {"MergeTreeScan", plan_scan};
+	RelOptInfo *rel = scan->rel;
 	CustomPath *path = mt_path_create(rel, rel->reltarget, &methods, NIL);
 	double share = mt_parallel_share(workers);
-	Cost startup = rel->baserestrictcost.startup + MT_NANOSECONDS(2000);
+	Cost startup =
+		rel->baserestrictcost.startup + MT_NANOSECONDS(2000) + shape->startup_cost;
 
-	path->path.param_info = get_baserel_parampathinfo(root, rel, rel->lateral_relids);
+	path->path.param_info =
+		get_baserel_parampathinfo(scan->root, rel, shape->required_outer);
 	path->path.rows = clamp_row_est(
 		share * (path->path.param_info ? path->path.param_info->ppi_rows : rel->rows));
+	path->path.pathkeys = shape->pathkeys;
 	path->path.parallel_aware = workers > 0;
 	path->path.parallel_workers = workers;
-	path->custom_private = list_make2_int(MT_READ_UNORDERED, 0);
+	path->custom_private = list_make2_int(shape->order, shape->order_keys);
 	if (workers == 0)
 		path->flags |= CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
-	mt_path_set_costs(path, startup, startup + run_cost * share);
+	mt_path_set_costs(path, startup, startup + shape->run_cost * share);
 	if (!enable_seqscan)
 		mt_path_disable(&path->path);
-	return path;
+	return &path->path;
+}
+
+void
+mt_add_scan_shape(const MtScanInfo *scan, const MtScanShape *shape)
+{
+	RelOptInfo *rel = scan->rel;
+
+	add_path(rel, create_scan_path(scan, shape, 0));
+	if (!rel->consider_parallel || shape->required_outer != NULL)
+		return;
+
+	int workers = compute_parallel_worker(rel, scan->rows_read / ROWS_PER_PAGE, -1,
+										  max_parallel_workers_per_gather);
+
+	if (workers > 0)
+		add_partial_path(rel, create_scan_path(scan, shape, workers));
+}
+
+static bool
+has_unknown_parameter(Node *node, void *context)
+{
+	return node != NULL &&
+		   (IsA(node, Param) ||
+			expression_tree_walker(node, has_unknown_parameter, context));
+}
+
+/* The parts themselves know best, but only about constants. */
+static double
+estimate_rows_read(const MtScanInfo *scan, List *quals)
+{
+	RelOptInfo *rel = scan->rel;
+
+	if (quals == NIL)
+		return rel->tuples;
+
+	double by_key = mt_rows_read_by_key(scan);
+
+	if (by_key <= FEW_ROWS_READ)
+		return by_key;
+
+	Node *folded = estimate_expression_value(scan->root, (Node *) quals);
+	double by_parts =
+		rel->tuples * mt_reader_estimate(scan->table, (List *) folded,
+										 count_trusted(rel, rel->baserestrictinfo));
+
+	return has_unknown_parameter(folded, NULL) || rel->lateral_relids != NULL
+			   ? Min(by_key, by_parts)
+			   : by_parts;
 }
 
 static void
@@ -141,31 +197,21 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Relation table)
 	if (reads_transaction_ids(filtered) || reads_transaction_ids(returned))
 		return;
 
-	double rows_read = rel->tuples;
+	MtScanInfo scan = {root, rel, table};
+	double rows_read = estimate_rows_read(&scan, quals);
 
-	if (quals != NIL)
-		rows_read *= mt_reader_estimate(
-			table, (List *) estimate_expression_value(root, (Node *) quals),
-			count_trusted(rel, rel->baserestrictinfo));
-	rows_read = Max(rows_read, rel->rows);
+	scan.rows_read = rows_read = Max(rows_read, rel->rows);
 
 	/* A column is decoded whole unless few of its rows are wanted. */
-	Cost run_cost =
+	scan.run_cost =
 		rows_read * (MT_NANOSECONDS(0.05) + decoding_cost(rel, table, filtered) +
 					 rel->baserestrictcost.per_tuple / (mt_vectorize ? 4 : 1)) +
 		Min(rows_read, rel->rows * 8) *
 			decoding_cost(rel, table, bms_difference(returned, filtered));
 
-	add_path(rel, &create_scan_path(root, rel, run_cost, 0)->path);
-	if (rel->consider_parallel && rel->lateral_relids == NULL)
-	{
-		int workers = compute_parallel_worker(rel, rows_read / ROWS_PER_PAGE, -1,
-											  max_parallel_workers_per_gather);
-
-		if (workers > 0)
-			add_partial_path(rel,
-							 &create_scan_path(root, rel, run_cost, workers)->path);
-	}
+	mt_add_scan_shape(&scan, &(MtScanShape){.required_outer = rel->lateral_relids,
+											.run_cost = scan.run_cost});
+	mt_add_key_paths(&scan);
 }
 
 bool
