@@ -92,6 +92,24 @@ ALTER TABLE parent DROP a;
 SELECT reloptions FROM pg_class WHERE oid IN ('typed'::regclass, 'child'::regclass) ORDER BY relname;
 SELECT max(z), (SELECT sum(b)::int FROM parent) FROM typed;
 
+-- A composite key sorts differently once a field is gone.
+CREATE TYPE point3 AS (x int, y int, z int);
+CREATE TABLE places (p point3) USING mergetree WITH (order_by = 'p', partition_by = '(p).z', index_granularity = 8);
+INSERT INTO places SELECT (g, -g, 0)::point3 FROM generate_series(1, 300) g;
+ALTER TYPE point3 DROP ATTRIBUTE z;
+ALTER TYPE point3 DROP ATTRIBUTE x;
+SELECT count(*) FROM places WHERE p < '(-200, 0)'::point3;
+DROP TABLE places;
+DROP TYPE point3;
+
+-- Event triggers hear of a change of options.
+CREATE FUNCTION announce() RETURNS event_trigger LANGUAGE plpgsql
+	AS $$BEGIN RAISE NOTICE '%', (SELECT object_identity FROM pg_event_trigger_ddl_commands()); END$$;
+CREATE EVENT TRIGGER announce ON ddl_command_end WHEN TAG IN ('ALTER TABLE') EXECUTE FUNCTION announce();
+ALTER TABLE t SET (index_granularity = 100);
+DROP EVENT TRIGGER announce;
+DROP FUNCTION announce;
+
 -- A table that leaves its engine keeps the rows that it showed.
 CREATE TABLE stock (k int, version int, v text) USING mergetree WITH (order_by = 'v DESC');
 INSERT INTO stock VALUES (1, 2, 'b');

@@ -79,10 +79,11 @@ name_option_in_error(void *arg)
 pg_noreturn static void
 report_malformed(const OptionParser *parser)
 {
-	ereport(ERROR, (errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("invalid value for option \"%s\": %s",
-						   mt_option_name(parser->option), parser->text),
-					errdetail("The value must be %s.", grammars[parser->option].expected)));
+	ereport(ERROR,
+			(errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			 errmsg("invalid value for option \"%s\": %s",
+					mt_option_name(parser->option), parser->text),
+			 errdetail("The value must be %s.", grammars[parser->option].expected)));
 }
 
 /* Every option is read as an ORDER BY clause.  Returns a list of SortBy. */
@@ -123,8 +124,9 @@ find_inputs(const OptionParser *parser, Node *expr)
 	{
 		AttrNumber attnum = lfirst_node(Var, cell)->varattno;
 
-		if (attnum <= 0 || TupleDescAttr(parser->rel->rd_att, attnum - 1)->attgenerated ==
-							   ATTRIBUTE_GENERATED_VIRTUAL)
+		if (attnum <= 0 ||
+			TupleDescAttr(parser->rel->rd_att, attnum - 1)->attgenerated ==
+				ATTRIBUTE_GENERATED_VIRTUAL)
 			ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 							errmsg("option \"%s\" can refer only to stored columns",
 								   mt_option_name(parser->option)),
@@ -133,9 +135,10 @@ find_inputs(const OptionParser *parser, Node *expr)
 		inputs = bms_add_member(inputs, attnum - 1);
 	}
 	if (inputs == NULL)
-		ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-						errmsg("each expression in option \"%s\" must refer to a column",
-							   mt_option_name(parser->option))));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("each expression in option \"%s\" must refer to a column",
+						mt_option_name(parser->option))));
 	return inputs;
 }
 
@@ -145,7 +148,8 @@ is_time_type(Oid type)
 	return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID;
 }
 
-/* Built-in arithmetic on times is stable only because of the time zone, which we fix. */
+/* Built-in arithmetic on times is stable only because of the time zone, which we fix.
+ */
 static bool
 function_can_drift(Oid function, void *context)
 {
@@ -179,12 +183,13 @@ check_repeatable(MtOptionId option, Expr *expr)
 								"created_at + interval '90 days', with immutable "
 								"functions and without now().")));
 	if (option != MT_TTL && contain_mutable_functions(planned))
-		ereport(ERROR, (errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
-						errmsg("functions in option \"%s\" must be marked IMMUTABLE",
-							   mt_option_name(option)),
-						errhint("Use an expression that depends on the row alone. For a "
-								"timestamp with time zone, name the zone: "
-								"date_trunc('month', ts AT TIME ZONE 'UTC').")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				 errmsg("functions in option \"%s\" must be marked IMMUTABLE",
+						mt_option_name(option)),
+				 errhint("Use an expression that depends on the row alone. For a "
+						 "timestamp with time zone, name the zone: "
+						 "date_trunc('month', ts AT TIME ZONE 'UTC').")));
 }
 
 static void
@@ -196,21 +201,24 @@ check_type(MtOptionId option, Node *expr)
 	if (grammars[option].ordered &&
 		(get_typtype(type) == TYPTYPE_PSEUDO ||
 		 !OidIsValid(lookup_type_cache(type, TYPECACHE_LT_OPR)->lt_opr)))
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_OBJECT),
-						errmsg("data type %s has no ordering, which option \"%s\" needs",
-							   format_type_be(type), name),
-						errhint("Use another column, or an expression whose type has a "
-								"default btree operator class.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_UNDEFINED_OBJECT),
+				 errmsg("data type %s has no ordering, which option \"%s\" needs",
+						format_type_be(type), name),
+				 errhint("Use another column, or an expression whose type has a "
+						 "default btree operator class.")));
 	if (type_is_collatable(type) && !OidIsValid(exprCollation(expr)))
-		ereport(ERROR, (errcode(ERRCODE_INDETERMINATE_COLLATION),
-						errmsg("could not determine which collation to use for option "
-							   "\"%s\"",
-							   name),
-						errhint("Use the COLLATE clause to set the collation explicitly.")));
+		ereport(ERROR,
+				(errcode(ERRCODE_INDETERMINATE_COLLATION),
+				 errmsg("could not determine which collation to use for option "
+						"\"%s\"",
+						name),
+				 errhint("Use the COLLATE clause to set the collation explicitly.")));
 	if (option == MT_DELETED_COLUMN && type != BOOLOID)
-		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
-						errmsg("option \"%s\" must name a column of type boolean, not %s",
-							   name, format_type_be(type))));
+		ereport(ERROR,
+				(errcode(ERRCODE_DATATYPE_MISMATCH),
+				 errmsg("option \"%s\" must name a column of type boolean, not %s",
+						name, format_type_be(type))));
 	if (option == MT_TTL && !is_time_type(type))
 		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
 						errmsg("option \"%s\" must give a timestamp or a date, not %s",
@@ -223,12 +231,13 @@ static MtTerm *
 parse_term(const OptionParser *parser, const SortBy *item)
 {
 	MtTerm *term = palloc(sizeof(MtTerm));
-	bool has_order =
-		item->sortby_dir != SORTBY_DEFAULT || item->sortby_nulls != SORTBY_NULLS_DEFAULT;
+	bool has_order = item->sortby_dir != SORTBY_DEFAULT ||
+					 item->sortby_nulls != SORTBY_NULLS_DEFAULT;
 	Node *expr = transformExpr(parser->pstate, item->node, EXPR_KIND_INDEX_EXPRESSION);
 
 	assign_expr_collations(parser->pstate, expr);
-	if (item->sortby_dir == SORTBY_USING || (has_order && parser->option != MT_ORDER_BY) ||
+	if (item->sortby_dir == SORTBY_USING ||
+		(has_order && parser->option != MT_ORDER_BY) ||
 		(grammars[parser->option].columns_only && !IsA(expr, Var)))
 		report_malformed(parser);
 
@@ -274,7 +283,8 @@ static MtDefinition *
 parse_definition(Relation rel, const MtOptionTexts *texts, bool stored)
 {
 	MtDefinition *definition = palloc0(sizeof(MtDefinition));
-	OptionParser parser = {.rel = rel, .pstate = make_parsestate(NULL), .stored = stored};
+	OptionParser parser = {
+		.rel = rel, .pstate = make_parsestate(NULL), .stored = stored};
 
 	definition->texts = *texts;
 	definition->options = mt_options_parse(texts);
@@ -333,7 +343,8 @@ MtOptionTexts
 mt_definition_print(Relation rel, const MtDefinition *definition)
 {
 	MtOptionTexts texts = definition->texts;
-	List *names = deparse_context_for(RelationGetRelationName(rel), RelationGetRelid(rel));
+	List *names =
+		deparse_context_for(RelationGetRelationName(rel), RelationGetRelid(rel));
 	MtOwnerContext saved = mt_owner_enter(GetUserId());
 
 	for (MtOptionId option = 0; option < MT_NOPTIONS; option++)
@@ -347,7 +358,8 @@ mt_definition_print(Relation rel, const MtDefinition *definition)
 		foreach (cell, definition->terms[option])
 			print_term(&out, lfirst(cell), names);
 
-		/* An empty order_by is kept: it asks for arrival order despite a primary key. */
+		/* An empty order_by is kept: it asks for arrival order despite a primary key.
+		 */
 		texts.of[option] = out.len > 0 || option == MT_ORDER_BY ? out.data : NULL;
 	}
 	mt_owner_leave(saved);
@@ -364,6 +376,8 @@ is_option_dependency(Relation rel, const FormData_pg_depend *dependency)
 	{
 		case TypeRelationId:
 			return dependency->refobjid != rel->rd_rel->reloftype;
+		case RelationRelationId:
+			return dependency->refobjsubid > 0;
 		case ProcedureRelationId:
 		case OperatorRelationId:
 		case CollationRelationId:
@@ -403,6 +417,17 @@ hide_columns(Node *node, void *context)
 {
 	if (node == NULL)
 		return NULL;
+	if (IsA(node, FieldSelect))
+	{
+		/* The type tells whose field it is. */
+		FieldSelect *field =
+			(FieldSelect *) expression_tree_mutator(node, hide_columns, NULL);
+
+		if (IsA(field->arg, Const))
+			field->arg = (Expr *) makeNullConst(
+				exprType((Node *) ((FieldSelect *) node)->arg), -1, InvalidOid);
+		return (Node *) field;
+	}
 	if (IsA(node, Var))
 		return (Node *) makeNullConst(INT4OID, -1, InvalidOid);
 	return expression_tree_mutator(node, hide_columns, NULL);
@@ -421,7 +446,8 @@ declarative_key_expressions(Relation rel)
 	if (key == NULL)
 		return NIL;
 	tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(RelationGetRelid(rel)));
-	stored = SysCacheGetAttr(PARTRELID, tuple, Anum_pg_partitioned_table_partexprs, &isnull);
+	stored =
+		SysCacheGetAttr(PARTRELID, tuple, Anum_pg_partitioned_table_partexprs, &isnull);
 	if (!isnull)
 		exprs = stringToNode(TextDatumGetCString(stored));
 	ReleaseSysCache(tuple);
@@ -470,7 +496,8 @@ mt_definition_sums(const MtDefinition *definition, Form_pg_attribute column)
 {
 	if (definition->options.engine != MT_ENGINE_SUMMING || column->attisdropped ||
 		column->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL ||
-		bms_is_member(column->attnum - 1, mt_definition_inputs(definition, MT_ORDER_BY)))
+		bms_is_member(column->attnum - 1,
+					  mt_definition_inputs(definition, MT_ORDER_BY)))
 		return false;
 	switch (getBaseType(column->atttypid))
 	{

@@ -41,6 +41,9 @@ static uint64 invalidations;
  */
 static MemoryContext retired;
 
+/* The relations behind the composite types in any table's keys. */
+static List *key_row_types;
+
 static bool am_is_known;
 static Oid am_oid;
 static Oid am_handler;
@@ -179,6 +182,37 @@ describe_ttl(const MtTerm *term)
 	return ttl;
 }
 
+/* Rows compare by the fields that remain, so dropping one changes their order. */
+static uint32
+count_dropped_fields(Oid type)
+{
+	Oid base = getBaseType(type);
+	Oid inner = get_element_type(base);
+	uint32 count = 0;
+	TupleDesc desc;
+
+	if (type_is_multirange(base))
+		inner = get_multirange_range(base);
+	else if (type_is_range(base))
+		inner = get_range_subtype(base);
+	if (OidIsValid(inner))
+		return count_dropped_fields(inner);
+	if (get_typtype(base) != TYPTYPE_COMPOSITE)
+		return 0;
+
+	MemoryContext caller = MemoryContextSwitchTo(CacheMemoryContext);
+
+	key_row_types = list_append_unique_oid(key_row_types, get_typ_typrelid(base));
+	MemoryContextSwitchTo(caller);
+
+	desc = lookup_rowtype_tupdesc_copy(base, -1);
+	for (int i = 0; i < desc->natts; i++)
+		count += TupleDescAttr(desc, i)->attisdropped
+					 ? 1
+					 : count_dropped_fields(TupleDescAttr(desc, i)->atttypid);
+	return count;
+}
+
 /*
  * A signature is stored, so it holds nothing that a rename or pg_upgrade changes.
  * It need not tell two expressions over the same columns apart: going from one
@@ -197,8 +231,11 @@ sign_keys(const MtSchema *schema, const MtKey *keys, int nkeys)
 		const MtRowExpr *value = &keys[i].value;
 		uint32 key[] = {value->attnum, keys[i].descending, keys[i].nulls_first,
 						mt_collation_signature(value->collation)};
+		uint32 dropped = count_dropped_fields(value->type.oid);
 
 		COMP_CRC32C(crc, key, sizeof(key));
+		if (dropped > 0)
+			COMP_CRC32C(crc, &dropped, sizeof(dropped));
 		for (int c = -1; (c = bms_next_member(value->inputs, c)) >= 0;)
 		{
 			uint32 input[] = {c, mt_collation_signature(schema->columns[c].collation)};
@@ -311,7 +348,7 @@ invalidate_relation(Datum arg, Oid relid)
 	CacheEntry *entry;
 
 	invalidations++;
-	if (OidIsValid(relid) || cache == NULL)
+	if (cache == NULL || (OidIsValid(relid) && !list_member_oid(key_row_types, relid)))
 	{
 		if ((entry = find_entry(relid)) != NULL)
 			retire(entry);

@@ -13,6 +13,7 @@
 #include "commands/defrem.h"
 #include "commands/tablecmds.h"
 #include "storage/lmgr.h"
+#include "utils/evtcache.h"
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -359,6 +360,12 @@ prepare_alter(MtDdl *statement, AlterTableStmt *alter)
 	if (!wanted && mt_options_are_empty(&stored) && !mt_is_mergetree_oid(relid))
 		return;
 
+	/* Event triggers are told only of subcommands that PostgreSQL itself has run. */
+	if (EventCacheLookup(EVT_DDLCommandEnd) != NIL)
+	{
+		lock = AccessExclusiveLock;
+		LockRelationOid(relid, lock);
+	}
 	change = mt_change_of(statement, relid);
 	change->leaves_mergetree = !wanted;
 	if (lock == AccessExclusiveLock)
@@ -378,7 +385,11 @@ prepare_alter(MtDdl *statement, AlterTableStmt *alter)
 			continue;
 		if (others != NIL)
 			alter_heap_options(relid, others, reset, lock);
-		alter->cmds = foreach_delete_current(alter->cmds, cell);
+
+		/* An empty list does nothing, but takes the strongest lock. */
+		command->def = NULL;
+		if (lock != AccessExclusiveLock)
+			alter->cmds = foreach_delete_current(alter->cmds, cell);
 	}
 }
 
