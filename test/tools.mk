@@ -57,6 +57,11 @@ format-fixture:
 	@$(SETUP) test
 	@test/fixtures/write $(VERSION)
 
+TOOLS += fuzz
+fuzz:
+	@$(SETUP) clang libclang-rt-dev
+	@test/fuzz/run $(or $(DURATION),60) $(TESTS)
+
 TOOLS += deb dist test-install
 deb:
 	@$(SETUP) dpkg-dev

@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "am/callbacks.h"
+#include "am/copy/copy.h"
 #include "am/slot.h"
 #include "manifest/manifest.h"
 #include "schema/schema.h"
@@ -58,6 +59,7 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId cid,
 	for (int i = 0; i < nslots; i++)
 		insert_with(writer, rel, slots[i], options);
 	pgstat_count_heap_insert(rel, nslots);
+	mt_copy_after_rows(rel, cid, nslots);
 }
 
 static void

@@ -13,6 +13,7 @@
 #include "utils/guc.h"
 
 #include "am/callbacks.h"
+#include "am/copy/copy.h"
 #include "api/ddl/ddl.h"
 #include "merge/merge.h"
 #include "plan/plan.h"
@@ -36,6 +37,7 @@ _PG_init(void)
 	mt_schema_init();
 	mt_condition_init();
 	mt_reader_init();
+	mt_copy_init();
 	mt_am_init();
 	mt_ddl_init();
 	mt_merge_init();

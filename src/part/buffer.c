@@ -321,14 +321,16 @@ numeric_vector(MtArena *arena, int64 *words, uint8 *tags, int n)
 	MtVector *vector = mt_vector_make(arena, MT_REP_DECIMAL, words, NULL, n);
 	uint8 lowest = PG_UINT8_MAX;
 	uint8 highest = TAG_DECIMAL;
+	bool any_null = false;
 
 	for (int i = 0; i < n; i++)
 	{
 		nulls[i] = tags[i] == TAG_NULL;
+		any_null |= nulls[i];
 		lowest = Min(lowest, nulls[i] ? PG_UINT8_MAX : tags[i]);
 		highest = Max(highest, tags[i]);
 	}
-	if (memchr(nulls, true, n) != NULL)
+	if (any_null)
 		vector->nulls = nulls;
 	if (lowest >= highest)
 	{

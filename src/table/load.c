@@ -32,6 +32,7 @@ struct MtLoad
 	MtLoadOptions options;
 	MtSorter *sorter;
 	Size limit;
+	MtRowId next_id; /* of those that the caller has reserved, if any */
 };
 
 MtLoad *
@@ -42,7 +43,8 @@ mt_load_begin(Relation rel, MtLoadOptions options)
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	MtLoad *load = palloc(sizeof(MtLoad));
 	const MtSchema *schema = mt_schema_get(rel);
-	Size memory = (Size) maintenance_work_mem * 1024;
+	Size memory =
+		options.memory != 0 ? options.memory : (Size) maintenance_work_mem * 1024;
 
 	*load = (MtLoad){.context = context,
 					 .rel = rel,
@@ -146,7 +148,7 @@ store_range(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena 
 	instr_time start;
 	instr_time elapsed;
 
-	if (!load->options.internal)
+	if (!load->options.internal && load->options.note_part == NULL)
 		mt_backpressure_before_part(load->rel, partition_id);
 	INSTR_TIME_SET_CURRENT(start);
 
@@ -157,19 +159,47 @@ store_range(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena 
 					load->options.internal ? MT_KEEPS_ROWS : MT_CHANGES_ROWS);
 	INSTR_TIME_SET_CURRENT(elapsed);
 	INSTR_TIME_SUBTRACT(elapsed, start);
-	if (!load->options.internal)
-		mt_activity_note_part(load->rel, partition_id, mt_part_name(&entry),
-							  range->nrows, (int64) entry.blob.size,
-							  (int64) INSTR_TIME_GET_MICROSEC(elapsed));
+
+	MtPartNote note = {.nrows = range->nrows,
+					   .bytes = (int64) entry.blob.size,
+					   .duration_us = (int64) INSTR_TIME_GET_MICROSEC(elapsed)};
+
+	strlcpy(note.partition_id, partition_id, sizeof(note.partition_id));
+	strlcpy(note.name, mt_part_name(&entry), sizeof(note.name));
+	if (load->options.note_part != NULL)
+		load->options.note_part(load->options.note_arg, &note);
+	else if (!load->options.internal)
+		mt_load_note_part(load->rel, &note);
+}
+
+void
+mt_load_note_part(Relation rel, const MtPartNote *part)
+{
+	mt_activity_note_part(rel, part->partition_id, part->name, part->nrows, part->bytes,
+						  part->duration_us);
+}
+
+void
+mt_load_use_ids(MtLoad *load, uint64 first_id)
+{
+	load->next_id = first_id;
 }
 
 static void
 number_rows(MtLoad *load)
 {
-	if (!load->options.keep_row_ids)
-		mt_sorter_renumber(load->sorter,
-						   mt_rows_reserve(load->rel, mt_sorter_rows(load->sorter),
-										   GetCurrentTransactionId()));
+	int64 nrows = mt_sorter_rows(load->sorter);
+
+	if (load->options.keep_row_ids)
+		return;
+	if (load->next_id == MT_NO_ROW_ID)
+		mt_sorter_renumber(
+			load->sorter, mt_rows_reserve(load->rel, nrows, GetCurrentTransactionId()));
+	else
+	{
+		mt_sorter_renumber(load->sorter, load->next_id);
+		load->next_id += nrows;
+	}
 }
 
 void

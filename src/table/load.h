@@ -17,9 +17,20 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
-#include "column/batch.h"
+#include "schema/schema.h"
+#include "table/part_log.h"
 
 typedef struct MtLoad MtLoad;
+
+/* What table/activity.h is told of a new part. */
+typedef struct MtPartNote
+{
+	char partition_id[MT_PARTITION_ID_SIZE];
+	char name[MT_PART_NAME_SIZE];
+	int64 nrows;
+	int64 bytes;
+	int64 duration_us;
+} MtPartNote;
 
 typedef struct MtLoadOptions
 {
@@ -37,6 +48,16 @@ typedef struct MtLoadOptions
 
 	/* Flush only when told to; see mt_load_is_full. */
 	bool manual_flush;
+
+	/* In bytes; 0 for maintenance_work_mem. */
+	Size memory;
+
+	/*
+	 * For a parallel worker, whose leader must be the one to wait for merges and
+	 * to call mt_load_note_part: this takes the place of both.
+	 */
+	void (*note_part)(void *arg, const MtPartNote *part);
+	void *note_arg;
 } MtLoadOptions;
 
 /* The relation must stay open until mt_load_end. */
@@ -49,6 +70,11 @@ extern void mt_load_slot(MtLoad *load, TupleTableSlot *slot, uint64 row_id);
 
 /* Column i is attnum i + 1; with keep_row_ids, one more holds the ids. */
 extern void mt_load_batch(MtLoad *load, MtBatch *batch);
+
+/* Number the coming rows from a reserved id, or with 0, reserve ids as needed. */
+extern void mt_load_use_ids(MtLoad *load, uint64 first_id);
+
+extern void mt_load_note_part(Relation rel, const MtPartNote *part);
 
 /* Rows not flushed yet, and the n-th of them in order of arrival. */
 extern int64 mt_load_pending_rows(const MtLoad *load);

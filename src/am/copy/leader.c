@@ -1,0 +1,380 @@
+/*
+ * leader.c
+ *		Hand out runs, load some too, and raise the first error among them.
+ *
+ * The leader keeps its workers' queues full, also from within its own runs.  It
+ * remembers the first line of each run in flight, so after a failure it knows
+ * which runs must still finish before that failure is known to be the first.
+ */
+#include "compat.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "commands/progress.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/proc.h"
+#include "utils/rel.h"
+
+#include "am/copy/parallel.h"
+#include "am/copy/parser.h"
+#include "rows/rows.h"
+#include "schema/schema.h"
+#include "storage/blob.h"
+#include "table/backpressure.h"
+
+/* As for building an index, each process needs this much maintenance_work_mem. */
+#define MEMORY_PER_PROCESS ((Size) 32 * 1024 * 1024)
+
+#define RUN_BYTES ((Size) 480 * 1024)
+#define RUNS_IN_FLIGHT ((int) (MT_COPY_RUN_QUEUE_BYTES / (RUN_BYTES + 1024)))
+
+/* Runs that become parts by themselves take this share of a process's memory. */
+#define ORDERED_RUN_SHARE 5
+#define LARGEST_ORDERED_RUN ((Size) 256 * 1024 * 1024)
+
+typedef struct Worker
+{
+	shm_mq_handle *runs;
+	shm_mq_handle *reports;
+	uint64 in_flight[RUNS_IN_FLIGHT]; /* lines before each run, oldest first */
+	int nin_flight;
+	bool stopped; /* it has finished or failed */
+} Worker;
+
+typedef struct Leader
+{
+	Relation rel;
+	MtCopySource *source;
+	MtCopyParser *parser;
+	MtLoad *load;
+	uint64 nrows;
+
+	/* Row ids must follow the input's order, so no part may mix runs. */
+	bool ordered;
+
+	ParallelContext *context;
+	Worker *workers;
+	int nworkers;
+
+	ErrorData *failure; /* the earliest so far */
+	uint64 failed_run;	/* lines before it */
+	ErrorData *own_failure;
+} Leader;
+
+static int
+choose_workers(Relation rel)
+{
+	int affordable =
+		(int) Min((Size) maintenance_work_mem * 1024 / MEMORY_PER_PROCESS, INT_MAX);
+	int option = RelationGetParallelWorkers(rel, -1);
+	int wanted = Min(option < 0 ? INT_MAX : option, max_parallel_maintenance_workers);
+
+	if (!IsUnderPostmaster || RelationUsesLocalBuffers(rel) ||
+		IsolationIsSerializable())
+		return 0;
+	return Max(Min(wanted, affordable - 1), 0);
+}
+
+static void *
+share(ParallelContext *context, uint64 key, Size size)
+{
+	void *space = shm_toc_allocate(context->toc, size);
+
+	shm_toc_insert(context->toc, key, space);
+	return space;
+}
+
+static void
+launch_workers(Leader *leader, int nworkers, MtCopySetup setup,
+			   const CopyStmt *statement)
+{
+	char *node = nodeToString(list_make2(statement->attlist, statement->options));
+	Size sizes[] = {sizeof(setup), strlen(node) + 1, MT_COPY_QUEUE_BYTES * nworkers,
+					sizeof(MtCopyUsage) * nworkers};
+
+	mt_blob_expect_workers(leader->rel);
+	EnterParallelMode();
+
+	ParallelContext *context =
+		CreateParallelContext("mergetree", "mt_copy_worker_main", nworkers);
+
+	for (Size i = 0; i < lengthof(sizes); i++)
+		shm_toc_estimate_chunk(&context->estimator, sizes[i]);
+	shm_toc_estimate_keys(&context->estimator, lengthof(sizes));
+	InitializeParallelDSM(context);
+	memcpy(share(context, MT_COPY_KEY_SETUP, sizes[0]), &setup, sizes[0]);
+	memcpy(share(context, MT_COPY_KEY_STATEMENT, sizes[1]), node, sizes[1]);
+	share(context, MT_COPY_KEY_USAGE, sizes[3]);
+
+	char *queues = share(context, MT_COPY_KEY_QUEUES, sizes[2]);
+
+	leader->workers = palloc0(sizeof(Worker) * nworkers);
+	for (int w = 0; w < context->nworkers; w++, queues += MT_COPY_QUEUE_BYTES)
+	{
+		shm_mq *runs = shm_mq_create(queues, MT_COPY_RUN_QUEUE_BYTES);
+		shm_mq *reports =
+			shm_mq_create(queues + MT_COPY_RUN_QUEUE_BYTES, MT_COPY_REPORT_QUEUE_BYTES);
+
+		shm_mq_set_sender(runs, MyProc);
+		shm_mq_set_receiver(reports, MyProc);
+		leader->workers[w].runs = shm_mq_attach(runs, context->seg, NULL);
+		leader->workers[w].reports = shm_mq_attach(reports, context->seg, NULL);
+	}
+	LaunchParallelWorkers(context);
+	WaitForParallelWorkersToAttach(context);
+	leader->context = context;
+	leader->nworkers = context->nworkers_launched;
+	for (int w = 0; w < leader->nworkers; w++)
+	{
+		shm_mq_set_handle(leader->workers[w].runs, context->worker[w].bgwhandle);
+		shm_mq_set_handle(leader->workers[w].reports, context->worker[w].bgwhandle);
+	}
+	elog(DEBUG1, "copying into \"%s\" with %d parallel workers",
+		 RelationGetRelationName(leader->rel), leader->nworkers);
+}
+
+/* A worker's error reaches the leader before the worker leaves its queues. */
+pg_noreturn static void
+lose_worker(void)
+{
+	mt_process_parallel_messages();
+	ereport(ERROR, (errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("lost connection to a parallel worker of COPY")));
+}
+
+static void
+count_rows(Leader *leader, uint64 nrows)
+{
+	leader->nrows += nrows;
+	pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) leader->nrows);
+}
+
+static void
+note_failure(Leader *leader, ErrorData *error, uint64 lines_before)
+{
+	if (leader->failure != NULL && leader->failed_run < lines_before)
+		return;
+	leader->failure = error;
+	leader->failed_run = lines_before;
+}
+
+static ErrorData *
+unpack_error(const MtCopyReport *report)
+{
+	ErrorData *error = palloc0(sizeof(ErrorData));
+	const char *next = (const char *) (report + 1);
+	char **fields[MT_COPY_ERROR_FIELDS];
+
+	*error = (ErrorData){.elevel = ERROR,
+						 .filename = __FILE__,
+						 .lineno = __LINE__,
+						 .funcname = __func__,
+						 .sqlerrcode = report->sqlstate};
+	mt_copy_error_fields(error, fields);
+	for (int i = 0; i < MT_COPY_ERROR_FIELDS; i++, next += strlen(next) + 1)
+		*fields[i] = *next != '\0' ? pstrdup(next) : NULL;
+	return error;
+}
+
+static void
+take_report(Leader *leader, Worker *worker, const MtCopyReport *report)
+{
+	switch (report->kind)
+	{
+		case MT_COPY_RUN_LOADED:
+			count_rows(leader, report->nrows);
+			memmove(worker->in_flight, worker->in_flight + 1,
+					sizeof(uint64) * --worker->nin_flight);
+			break;
+		case MT_COPY_RUN_FAILED:
+			note_failure(leader, unpack_error(report), worker->in_flight[0]);
+			worker->stopped = true;
+			break;
+		case MT_COPY_PART_STORED:
+			mt_backpressure_before_part(leader->rel, report->part.partition_id);
+			mt_load_note_part(leader->rel, &report->part);
+			break;
+		case MT_COPY_FINISHED:
+			worker->stopped = true;
+			break;
+	}
+}
+
+static void
+take_reports(Leader *leader, Worker *worker)
+{
+	while (!worker->stopped)
+	{
+		void *report;
+		Size size;
+		shm_mq_result result = shm_mq_receive(worker->reports, &size, &report, true);
+
+		if (result == SHM_MQ_WOULD_BLOCK)
+			return;
+		if (result != SHM_MQ_SUCCESS)
+			lose_worker();
+		take_report(leader, worker, report);
+	}
+}
+
+static bool
+next_run(Leader *leader, MtCopyRun *run, MtCopyRunHeader *header)
+{
+	if (leader->failure != NULL || !mt_copy_source_next(leader->source, run))
+		return false;
+	header->lines_before = run->lines_before;
+	header->first_row_id = leader->ordered ? mt_rows_reserve(leader->rel, run->nlines,
+															 GetCurrentTransactionId())
+										   : 0;
+	return true;
+}
+
+/* A run that exceeds the queue goes only to an idle worker, so sending never hangs. */
+static void
+feed_workers(void *arg)
+{
+	Leader *leader = arg;
+
+	for (int w = 0; w < leader->nworkers; w++)
+	{
+		Worker *worker = &leader->workers[w];
+		MtCopyRunHeader header;
+		MtCopyRun run;
+
+		take_reports(leader, worker);
+		while (worker->nin_flight < (leader->ordered ? 1 : RUNS_IN_FLIGHT) &&
+			   next_run(leader, &run, &header))
+		{
+			shm_mq_iovec pieces[] = {{(const char *) &header, sizeof(header)},
+									 {run.text, run.size}};
+
+			if (shm_mq_sendv(worker->runs, pieces, lengthof(pieces), false, true) !=
+				SHM_MQ_SUCCESS)
+				lose_worker();
+			worker->in_flight[worker->nin_flight++] = run.lines_before;
+		}
+	}
+}
+
+static void
+load_runs(Leader *leader, Size run_bytes)
+{
+	/* The source reuses its buffer whenever a worker is fed. */
+	char *text = palloc(run_bytes);
+	MtCopyRunHeader header;
+	MtCopyRun run;
+	uint64 nrows;
+
+	for (feed_workers(leader); next_run(leader, &run, &header); feed_workers(leader))
+	{
+		run.text = memcpy(text, run.text, run.size);
+		mt_load_use_ids(leader->load, header.first_row_id);
+
+		leader->own_failure = mt_copy_parse_run(leader->parser, &run, &nrows);
+		if (leader->own_failure != NULL)
+			note_failure(leader, leader->own_failure, run.lines_before);
+		else if (leader->ordered)
+			mt_load_flush(leader->load);
+		count_rows(leader, nrows);
+	}
+	mt_load_use_ids(leader->load, 0);
+	pfree(text);
+}
+
+static bool
+may_fail_earlier(const Leader *leader, const Worker *worker)
+{
+	return !worker->stopped && worker->nin_flight > 0 &&
+		   (leader->failure == NULL || worker->in_flight[0] < leader->failed_run);
+}
+
+static bool
+is_running(const Leader *leader, const Worker *worker)
+{
+	return !worker->stopped;
+}
+
+static void
+wait_while(Leader *leader, bool (*is_awaited)(const Leader *, const Worker *))
+{
+	for (;;)
+	{
+		bool waiting = false;
+
+		for (int w = 0; w < leader->nworkers; w++)
+			take_reports(leader, &leader->workers[w]);
+		for (int w = 0; w < leader->nworkers; w++)
+			waiting |= is_awaited(leader, &leader->workers[w]);
+		if (!waiting)
+			return;
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static void
+dismiss_workers(Leader *leader)
+{
+	wait_while(leader, may_fail_earlier);
+	if (leader->failure != NULL)
+	{
+		/* Only a worker's error lacks the context that the COPY runs in. */
+		if (leader->failure == leader->own_failure)
+			error_context_stack = NULL;
+		ThrowErrorData(leader->failure);
+	}
+	for (int w = 0; w < leader->nworkers; w++)
+		if (shm_mq_send(leader->workers[w].runs, 0, "", false, true) != SHM_MQ_SUCCESS)
+			lose_worker();
+}
+
+static void
+await_workers(Leader *leader)
+{
+	MtCopyUsage *usage = shm_toc_lookup(leader->context->toc, MT_COPY_KEY_USAGE, false);
+
+	wait_while(leader, is_running);
+	WaitForParallelWorkersToFinish(leader->context);
+	for (int w = 0; w < leader->nworkers; w++)
+		InstrAccumParallelQuery(&usage[w].buffers, &usage[w].wal);
+	DestroyParallelContext(leader->context);
+	ExitParallelMode();
+}
+
+uint64
+mt_copy_rest(CopyFromState copy, const CopyStmt *statement, CommandId command,
+			 uint64 rows_before)
+{
+	const MtSchema *schema = mt_schema_get(copy->rel);
+	int nworkers = choose_workers(copy->rel);
+	Size memory = (Size) maintenance_work_mem * 1024 / (nworkers + 1);
+	Leader leader = {.rel = copy->rel, .nrows = rows_before};
+
+	leader.ordered = nworkers > 0 &&
+					 (schema->nkeys == 0 || schema->options.engine != MT_ENGINE_PLAIN);
+
+	Size run_bytes = leader.ordered
+						 ? Min(memory / ORDERED_RUN_SHARE, LARGEST_ORDERED_RUN)
+						 : RUN_BYTES;
+	MtCopySetup setup = {RelationGetRelid(copy->rel), command,
+						 leader.ordered ? memory - run_bytes : memory, copy->eol_type,
+						 copy->file_encoding};
+
+	leader.source = mt_copy_source_begin(copy, run_bytes);
+	leader.load = mt_load_begin(
+		copy->rel, (MtLoadOptions){.command = command, .memory = setup.memory});
+	leader.parser = mt_copy_parser_begin(copy, leader.load, feed_workers, &leader);
+	if (nworkers > 0)
+		launch_workers(&leader, nworkers, setup, statement);
+	load_runs(&leader, run_bytes);
+	dismiss_workers(&leader);
+	count_rows(&leader, mt_copy_parse_rest(leader.parser, leader.source));
+	mt_load_end(leader.load);
+	if (nworkers > 0)
+		await_workers(&leader);
+	mt_copy_parser_end(leader.parser);
+	mt_copy_source_end(leader.source);
+	return leader.nrows - rows_before;
+}

@@ -1,0 +1,346 @@
+/*
+ * source.c
+ *		Read a COPY's input, and find where its lines end.
+ *
+ * A newline ends a line unless it is quoted (CSV) or follows a backslash (text).
+ * Where newlines are mixed the cuts may be wrong, but only after a line that the
+ * parser will refuse.
+ */
+#include "compat.h"
+
+#include "commands/progress.h"
+#include "libpq/libpq.h"
+#include "libpq/pqformat.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+
+#include "am/copy/source.h"
+#include "column/simd.h"
+
+struct MtCopySource
+{
+	CopyFromState copy;
+	CopySource kind;
+	bool at_eof;
+	bool stuck; /* what remains cannot be cut */
+	uint64 bytes_read;
+	uint64 lines;
+
+	char *buffer;
+	Size capacity;
+	Size start; /* of what has not been handed out */
+	Size end;
+};
+
+/* The whole lines at the start of some text. */
+typedef struct Cut
+{
+	Size size;
+	uint64 nlines;
+} Cut;
+
+bool
+mt_copy_source_can_cut(CopyFromState copy)
+{
+	return !copy->opts.binary && !copy->need_transcoding &&
+		   copy->copy_src != COPY_CALLBACK &&
+		   !PG_ENCODING_IS_CLIENT_ONLY(copy->file_encoding) &&
+		   (copy->eol_type == EOL_NL || copy->eol_type == EOL_CRNL);
+}
+
+MtCopySource *
+mt_copy_source_begin(CopyFromState copy, Size run_bytes)
+{
+	MtCopySource *source = palloc(sizeof(MtCopySource));
+
+	Assert(copy->input_buf == copy->raw_buf && run_bytes >= RAW_BUF_SIZE);
+	*source = (MtCopySource){.copy = copy,
+							 .kind = copy->copy_src,
+							 .at_eof = copy->raw_reached_eof,
+							 .bytes_read = copy->bytes_processed,
+							 .lines = copy->cur_lineno,
+							 .buffer = palloc(run_bytes),
+							 .capacity = run_bytes,
+							 .end = copy->raw_buf_len - copy->input_buf_index};
+	memcpy(source->buffer, copy->raw_buf + copy->input_buf_index, source->end);
+	return source;
+}
+
+/*
+ * Reading
+ */
+
+/* Receive the client's next message of the COPY protocol.  False after the last. */
+static bool
+receive_data(StringInfo message)
+{
+	for (;;)
+	{
+		HOLD_CANCEL_INTERRUPTS();
+		pq_startmsgread();
+
+		int type = pq_getbyte();
+
+		if (type != EOF && (type == 0 || strchr("dcfHS", type) == NULL))
+			ereport(ERROR,
+					(errcode(ERRCODE_PROTOCOL_VIOLATION),
+					 errmsg("unexpected message type 0x%02X during COPY from stdin",
+							type)));
+		if (type == EOF || pq_getmessage(message, type == 'd' ? PQ_LARGE_MESSAGE_LIMIT
+															  : PQ_SMALL_MESSAGE_LIMIT))
+			ereport(
+				ERROR,
+				(errcode(ERRCODE_CONNECTION_FAILURE),
+				 errmsg(
+					 "unexpected EOF on client connection with an open transaction")));
+		RESUME_CANCEL_INTERRUPTS();
+		if (type == 'f')
+			ereport(ERROR,
+					(errcode(ERRCODE_QUERY_CANCELED),
+					 errmsg("COPY from stdin failed: %s", pq_getmsgstring(message))));
+		if (type == 'd' || type == 'c')
+			return type == 'd';
+	}
+}
+
+/* Returns 0 only at the end. */
+static Size
+read_input(MtCopySource *source, char *dest, Size size)
+{
+	StringInfo message = source->copy->fe_msgbuf;
+	Size count = 0;
+
+	if (source->kind == COPY_FRONTEND)
+	{
+		while (!source->at_eof && message->cursor >= message->len)
+			source->at_eof = !receive_data(message);
+		if (!source->at_eof)
+		{
+			count = Min(size, (Size) (message->len - message->cursor));
+			pq_copymsgbytes(message, dest, (int) count);
+		}
+	}
+	else if (!source->at_eof)
+	{
+		count = fread(dest, 1, size, source->copy->copy_file);
+		if (ferror(source->copy->copy_file))
+			ereport(ERROR, (errcode_for_file_access(),
+							errmsg("could not read from COPY file: %m")));
+		source->at_eof = count == 0;
+	}
+	source->bytes_read += count;
+	return count;
+}
+
+static void
+fill_buffer(MtCopySource *source)
+{
+	source->end -= source->start;
+	memmove(source->buffer, source->buffer + source->start, source->end);
+	source->start = 0;
+	while (!source->at_eof && source->end < source->capacity)
+		source->end += read_input(source, source->buffer + source->end,
+								  source->capacity - source->end);
+	source->copy->bytes_processed = source->bytes_read;
+	pgstat_progress_update_param(PROGRESS_COPY_BYTES_PROCESSED,
+								 (int64) source->bytes_read);
+}
+
+/*
+ * Cutting
+ */
+
+#define STRIDE 64
+
+/* Visits the places of three chosen bytes in a text. */
+typedef struct Finder
+{
+	const char *text;
+	Size size;
+	char wanted[3];
+	Size next;	  /* the first byte not looked at */
+	uint64 found; /* bit i is for byte next - STRIDE + i */
+} Finder;
+
+#ifdef MT_HAVE_AVX2
+static MT_AVX2 uint64
+match_stride_avx2(const char *text, const char *wanted)
+{
+	uint64 found = 0;
+
+	for (int half = 0; half < STRIDE; half += 32)
+	{
+		__m256i bytes = _mm256_loadu_si256((const __m256i *) (text + half));
+		__m256i equal = _mm256_setzero_si256();
+
+		for (int w = 0; w < 3; w++)
+			equal = _mm256_or_si256(
+				equal, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(wanted[w])));
+		found |= (uint64) (uint32) _mm256_movemask_epi8(equal) << half;
+	}
+	return found;
+}
+#endif
+
+static inline uint64
+match_stride(const char *text, Size size, const char *wanted)
+{
+	uint64 found = 0;
+
+#ifdef MT_HAVE_AVX2
+	if (size >= STRIDE && mt_cpu_has_avx2())
+		return match_stride_avx2(text, wanted);
+#endif
+	for (Size i = 0; i < Min(size, STRIDE); i++)
+		found |= (uint64) ((text[i] == wanted[0]) | (text[i] == wanted[1]) |
+						   (text[i] == wanted[2]))
+				 << i;
+	return found;
+}
+
+static inline bool
+find_next(Finder *finder, Size *place)
+{
+	for (; finder->found == 0; finder->next += STRIDE)
+	{
+		if (finder->next >= finder->size)
+			return false;
+		finder->found = match_stride(finder->text + finder->next,
+									 finder->size - finder->next, finder->wanted);
+	}
+	*place = finder->next - STRIDE + pg_rightmost_one_pos64(finder->found);
+	finder->found &= finder->found - 1;
+	return true;
+}
+
+static inline bool
+may_be_end_marker(const char *text, Size size, Size place)
+{
+	return place + 1 < size && text[place] == '\\' && text[place + 1] == '.';
+}
+
+static Cut
+cut_text(const char *text, Size size)
+{
+	Finder finder = {text, size, {'\n', '\\', '\\'}};
+	Size escaped = size;
+	Cut cut = {0};
+	Size place;
+
+	while (find_next(&finder, &place))
+	{
+		if (place == escaped)
+			continue;
+		if (text[place] == '\n')
+			cut = (Cut){place + 1, cut.nlines + 1};
+		else if (may_be_end_marker(text, size, place))
+			break;
+		else
+			escaped = place + 1;
+	}
+	return cut;
+}
+
+/* Within quotes PostgreSQL counts each \n as a line, or in a CRLF file each \r. */
+static uint64
+count_quoted_lines(CopyFromState copy, const char *from, const char *to)
+{
+	char newline = copy->eol_type == EOL_NL ? '\n' : '\r';
+	uint64 count = 0;
+
+	for (; (from = memchr(from, newline, to - from)) != NULL; from++)
+		count++;
+	return count;
+}
+
+static Cut
+cut_csv(CopyFromState copy, const char *text, Size size)
+{
+	char quote = copy->opts.quote[0];
+	char escape = copy->opts.escape[0];
+	Finder finder = {text, size, {'\n', quote, escape}};
+	const char *opening = NULL; /* the quote that is open */
+	Size escaped = size;
+	uint64 nlines = 0;
+	Cut cut = {0};
+	Size place;
+
+	while (!may_be_end_marker(text, size, cut.size) && find_next(&finder, &place))
+	{
+		char byte = text[place];
+
+		if (place == escaped)
+			continue;
+		if (byte == quote && opening != NULL)
+		{
+			nlines += count_quoted_lines(copy, opening, text + place);
+			opening = NULL;
+		}
+		else if (byte == quote)
+			opening = text + place;
+		else if (byte == escape && opening != NULL)
+			escaped = place + 1;
+		else if (byte == '\n' && opening == NULL)
+			cut = (Cut){place + 1, ++nlines};
+	}
+	return cut;
+}
+
+bool
+mt_copy_source_next(MtCopySource *source, MtCopyRun *run)
+{
+	if (source->stuck)
+		return false;
+	fill_buffer(source);
+
+	Cut cut = source->copy->opts.csv_mode
+				  ? cut_csv(source->copy, source->buffer, source->end)
+				  : cut_text(source->buffer, source->end);
+
+	*run = (MtCopyRun){source->buffer, cut.size, source->lines, cut.nlines};
+	source->start = cut.size;
+	source->lines += cut.nlines;
+	source->stuck = cut.size == 0;
+	return !source->stuck;
+}
+
+uint64
+mt_copy_source_lines(const MtCopySource *source)
+{
+	return source->lines;
+}
+
+Size
+mt_copy_source_read(MtCopySource *source, char *dest, Size size)
+{
+	if (source->start == source->end)
+		fill_buffer(source);
+	size = Min(size, source->end - source->start);
+	memcpy(dest, source->buffer + source->start, size);
+	source->start += size;
+	return size;
+}
+
+void
+mt_copy_source_end(MtCopySource *source)
+{
+	CopyFromState copy = source->copy;
+
+	/* After an end marker, a client's input is skipped and a file's is left unread. */
+	while (source->kind == COPY_FRONTEND && !source->at_eof)
+		read_input(source, source->buffer, source->capacity);
+	copy->copy_src = source->kind;
+	copy->raw_buf_index = copy->raw_buf_len = 0;
+	copy->input_buf_index = copy->input_buf_len = 0;
+	copy->raw_reached_eof = source->at_eof;
+	copy->input_reached_eof = true;
+	copy->input_reached_error = false;
+	copy->bytes_processed = source->bytes_read;
+	pgstat_progress_update_param(PROGRESS_COPY_BYTES_PROCESSED,
+								 (int64) source->bytes_read);
+	pfree(source->buffer);
+	pfree(source);
+}

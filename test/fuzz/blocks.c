@@ -1,0 +1,156 @@
+/*
+ * blocks.c
+ *		Fuzz the block decoders, and through them the encoders.
+ *
+ * An input is a header and a block.  A block that decodes must give the same
+ * values for chosen rows when read lazily, and must survive being encoded again.
+ */
+#include "compat.h"
+
+#include "column/codec/codec.h"
+#include "fuzz.h"
+
+#define SEEDS 1200
+
+typedef struct Header
+{
+	uint8 type;
+	uint8 stride; /* between chosen rows */
+	uint16 nrows;
+} Header;
+
+typedef struct Block
+{
+	MtOrigin origin;
+	const MtType *type;
+	int nrows;
+	int stride;
+	const char *bytes;
+	Size size;
+	char *buffer;
+	const MtVector *vector;
+} Block;
+
+static void
+refuse(MtOrigin *origin, const char *detail)
+{
+	fuzz_refuse(detail);
+}
+
+static void
+fetch(MtOrigin *origin, const char *bytes, Size size)
+{
+	const Block *block = (const Block *) origin;
+	Size offset = bytes - block->buffer;
+
+	require(offset <= block->size && size <= block->size - offset);
+	memcpy(block->buffer + offset, block->bytes + offset, size);
+}
+
+static const MtVector *
+decode(Block *block, const MtRow *rows, int nrows, bool lazy)
+{
+	MtArena *arena = mt_arena_create();
+
+	block->origin = (MtOrigin){refuse, fetch};
+	block->buffer = memset(mt_arena_alloc(arena, block->size), 0xA5, block->size);
+	if (!lazy)
+		memcpy(block->buffer, block->bytes, block->size);
+
+	MtBytesIn in = {block->buffer, block->buffer + block->size, &block->origin, arena,
+					lazy};
+
+	return mt_block_decode(&in, block->type, block->nrows, rows, nrows);
+}
+
+static void
+decode_whole(void *arg)
+{
+	Block *block = arg;
+
+	block->vector = decode(block, NULL, block->nrows, false);
+}
+
+static void
+check_chosen_rows(void *arg)
+{
+	Block *block = arg;
+	MtRow *rows = palloc(sizeof(MtRow) * block->nrows);
+	int nrows = 0;
+
+	for (int row = block->stride / 2 % block->nrows; row < block->nrows;
+		 row += block->stride)
+		rows[nrows++] = (MtRow) row;
+
+	const MtVector *chosen = decode(block, rows, nrows, true);
+
+	for (int i = 0; block->vector != NULL && i < nrows; i++)
+		require(fuzz_same_value(block->type, block->vector, rows[i], chosen, i));
+}
+
+/* Append the vector's block, and require that it decodes to the same. */
+static void
+round_trip(Block block, MtCompression compression, MtBytesOut *out)
+{
+	MtEncoder encoder = {.type = *block.type, .option = compression};
+	Size start = out->size;
+
+	mt_block_encode(&encoder, out, mt_arena_create(), block.vector, block.nrows);
+	block.bytes = out->bytes + start;
+	block.size = out->size - start;
+
+	const MtVector *again = decode(&block, NULL, block.nrows, false);
+
+	for (int row = 0; row < block.nrows; row++)
+		require(fuzz_same_value(block.type, block.vector, row, again, row));
+	check_chosen_rows(&block);
+}
+
+int
+LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+	static const int sizes[] = {1, 17, 60, 300, 700};
+
+	for (int seed = 0; seed < SEEDS; seed++)
+	{
+		int nrows = seed % 101 == 0 ? MT_BATCH_ROWS : sizes[seed % lengthof(sizes)];
+		Header header = {seed % FUZZ_TYPES, (uint8) (seed * 7), nrows - 1};
+		Block block = {.type = &fuzz_types[header.type],
+					   .nrows = nrows,
+					   .stride = header.stride + 1};
+		MtBytesOut out = {0};
+
+		block.vector = fuzz_vector(mt_arena_create(), block.type, seed, nrows);
+		mt_put_bytes(&out, &header, sizeof(header));
+		round_trip(block, seed % 11 < MT_COMPRESS_AUTO ? seed % 11 : MT_COMPRESS_AUTO,
+				   &out);
+		fuzz_write_seed(seed, out.bytes, out.size);
+		fuzz_reset();
+	}
+	return 0;
+}
+
+int
+LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
+{
+	Header header;
+
+	if (size < sizeof(header))
+		return 0;
+	memcpy(&header, data, sizeof(header));
+
+	Block block = {.type = &fuzz_types[header.type % FUZZ_TYPES],
+				   .nrows = header.nrows % MT_BATCH_ROWS + 1,
+				   .stride = header.stride + 1,
+				   .bytes = (const char *) data + sizeof(header),
+				   .size = size - sizeof(header)};
+
+	fuzz_try(decode_whole, &block);
+	fuzz_try(check_chosen_rows, &block);
+
+	/* A value's own bytes are its type's to judge, and the encoder reads numerics. */
+	if (block.vector != NULL && block.type->rep != MT_REP_DECIMAL)
+		round_trip(block, MT_COMPRESS_AUTO, &(MtBytesOut){0});
+	fuzz_reset();
+	return 0;
+}
