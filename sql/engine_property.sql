@@ -31,7 +31,7 @@ BEGIN
 	SET LOCAL mergetree.final = off;
 	SELECT count(*) INTO stored FROM m;
 	RESET mergetree.final;
-	FOREACH query IN ARRAY ARRAY['SELECT * FROM @', 'SELECT count(*), sum(q), min(n), max(v) FROM @',
+	FOREACH query IN ARRAY ARRAY['SELECT * FROM @', 'SELECT count(*), sum(q), trim_scale(min(n)), max(v) FROM @',
 								 'SELECT * FROM @ WHERE ' || filter(), 'SELECT count(*), sum(n) FROM @ WHERE ' || filter(),
 								 'SELECT * FROM @ ORDER BY a, b', 'SELECT * FROM @ WHERE ' || filter() || ' ORDER BY a DESC, b DESC',
 								 'SELECT * FROM @ WHERE a IN (SELECT g * 4 FROM generate_series(1, 3) g)',

@@ -28,7 +28,7 @@ INSERT INTO kinds VALUES
  ('timestamp', 'timestamp ''2017-10-14 12:00'' + n * interval ''20 min''', '{date,timestamptz}',
   '{@::date,@::timestamptz,"date_trunc(''hour'', @)","date_trunc(''week'', @)"}', '{@::date}'),
  ('timestamptz', 'timestamptz ''2018-02-17 12:00Z'' + n * interval ''20 min''', '{date,timestamp}',
-  '{@::date,@::timestamp,"date_trunc(''day'', @)","date_trunc(''hour'', @)"}', '{"date_trunc(''day'', @)"}'),
+  '{@::date,@::timestamp,"date_trunc(''day'', @)","date_trunc(''hour'', @)"}', '{"date_trunc(''day'', @ AT TIME ZONE ''UTC'')"}'),
  ('timestamptz', 'timestamptz ''2015-01-01 00:00Z'' + n * interval ''13 days 5 h''', '{date}',
   '{@::date,"date_trunc(''quarter'', @)","extract(year FROM @)","date_part(''year'', @)"}', '{}'),
  ('interval', 'n / 6 * CASE n % 2 WHEN 0 THEN interval ''1 day'' ELSE interval ''24 h'' END', '{}', '{}', '{}'),
@@ -87,7 +87,7 @@ BEGIN
 		RETURN format('(c%s, c%s) %s (%s, %s)', c, d, one_of('<', '<=', '>', '>='),
 					  constant_for(columns[c], '@', false), constant_for(columns[d], '@', false));
 	ELSIF choice = 11 AND columns[c].type IN ('text', 'varchar', 'text COLLATE "en-x-icu"') THEN
-		RETURN format('c%s %s left(%s, %s) || %L', c, one_of('LIKE', 'NOT LIKE', '^@'),
+		RETURN format('c%s %s (left(%s, %s) || %L)', c, one_of('LIKE', 'NOT LIKE', '^@'),
 					  constant_for(columns[c], '@', false), 1 + below(2), one_of('%', '%', '_', '%b', ''));
 	ELSIF choice = 11 AND columns[c].type = 'boolean' THEN
 		RETURN format('c%s %s', c, one_of('', 'IS TRUE', 'IS NOT TRUE', 'IS FALSE', 'IS NOT FALSE', 'IS UNKNOWN'));
@@ -153,7 +153,7 @@ BEGIN
 	FOR k IN 1 .. 1 + below(3) LOOP
 		c := below(6);
 		keys[k] := 'c' || k;
-		IF below(6) = 0 AND columns[k].type IN ('int', 'text', 'timestamp') AND columns[k].views <> '{}' THEN
+		IF below(5) = 0 AND columns[k].type ~ '^(int|text|timestamp)( |$)' AND columns[k].views <> '{}' THEN
 			keys[k] := '(' || replace(columns[k].views[1], '@', keys[k]) || ')';
 		END IF;
 		reversed[k] := keys[k] || CASE c WHEN 0 THEN '' WHEN 1 THEN ' DESC NULLS LAST' WHEN 2 THEN ' NULLS FIRST' ELSE ' DESC' END;
