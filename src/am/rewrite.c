@@ -79,8 +79,8 @@ end_copy(Copy *copy)
 static void
 copy_in_stored_order(Copy *copy, MtReadVersions versions, Tuplesortstate *sort)
 {
-	MtReader *reader =
-		mt_reader_begin(copy->from, copy->snapshot, &(MtReadOptions){.versions = versions});
+	MtReader *reader = mt_reader_begin(copy->from, copy->snapshot,
+									   &(MtReadOptions){.versions = versions});
 	const MtReadBatch *read;
 
 	while ((read = mt_reader_next(reader)) != NULL)
@@ -107,8 +107,8 @@ static void
 copy_sorted_as_btree(Copy *copy, Relation index)
 {
 	TupleDesc desc = RelationGetDescr(copy->from);
-	Tuplesortstate *sort =
-		tuplesort_begin_cluster(desc, index, maintenance_work_mem, NULL, TUPLESORT_NONE);
+	Tuplesortstate *sort = tuplesort_begin_cluster(desc, index, maintenance_work_mem,
+												   NULL, TUPLESORT_NONE);
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(desc, &TTSOpsHeapTuple);
 	HeapTuple tuple;
 
@@ -188,8 +188,10 @@ has_recent_parts(Relation rel, TransactionId horizon)
 		{
 			const MtEntry *entry = &manifest->of[kind].entries[i];
 
-			if ((entry->add_effect == MT_CHANGES_ROWS && is_recent(entry->xmin, horizon)) ||
-				(entry->retire_effect == MT_CHANGES_ROWS && is_recent(entry->xmax, horizon)))
+			if ((entry->add_effect == MT_CHANGES_ROWS &&
+				 is_recent(entry->xmin, horizon)) ||
+				(entry->retire_effect == MT_CHANGES_ROWS &&
+				 is_recent(entry->xmax, horizon)))
 				return true;
 		}
 	return false;
@@ -206,13 +208,14 @@ has_recent_rows(Relation rel, TransactionId horizon)
 	MtBatch *batch;
 	bool found = false;
 
-	while (!found && (batch = mt_fold_read_rows(rel, snapshot, &nothing_folded, NULL, &from,
-												arena)) != NULL)
+	while (!found && (batch = mt_fold_read_rows(rel, snapshot, &nothing_folded, NULL,
+												&from, arena)) != NULL)
 	{
 		const MtVector *xids = mt_batch_column(batch, xid_column);
 
 		for (int row = 0; !found && row < batch->nrows; row++)
-			found = is_recent((TransactionId) xids->ints[mt_vector_entry(xids, row)], horizon);
+			found = is_recent((TransactionId) xids->ints[mt_vector_entry(xids, row)],
+							  horizon);
 		mt_arena_reset(arena);
 	}
 	mt_arena_destroy(arena);
@@ -250,7 +253,7 @@ mt_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 	Copy copy;
 
 	mt_insert_flush(old);
-	mt_deletions_visit(old, mt_xid_widen(oldest_xmin), count_deletions, &recent);
+	mt_deletions_visit(old, 0, count_deletions, &recent);
 	if (recent.count > 0 || has_recent_parts(old, oldest_xmin) ||
 		has_recent_rows(old, oldest_xmin))
 	{
@@ -264,7 +267,8 @@ mt_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 
 	/* A sort key decides the order, whatever index CLUSTER names. */
 	copy = begin_copy(old, new);
-	pgstat_progress_update_param(PROGRESS_CLUSTER_PHASE, PROGRESS_CLUSTER_PHASE_SEQ_SCAN_HEAP);
+	pgstat_progress_update_param(PROGRESS_CLUSTER_PHASE,
+								 PROGRESS_CLUSTER_PHASE_SEQ_SCAN_HEAP);
 	if (index == NULL || mt_schema_get(new)->nkeys > 0)
 		copy_in_stored_order(&copy, MT_VERSIONS_MERGED, NULL);
 	else if (index->rd_rel->relam == BTREE_AM_OID)

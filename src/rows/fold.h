@@ -33,7 +33,7 @@ typedef struct MtIdRange
 /* Stored as it is.  All zeros say that nothing was ever folded. */
 typedef struct MtFoldMark
 {
-	/* Deletions by transactions below this 64-bit xid are in masks. */
+	/* Deletions logged before this position are in masks. */
 	uint64 deletions_from;
 
 	/* A row-form row is folded unless its id is >= tail or in one of the ranges. */
@@ -43,6 +43,13 @@ typedef struct MtFoldMark
 } MtFoldMark;
 
 extern bool mt_fold_covers(const MtFoldMark *mark, MtRowId id);
+
+/* The ids that a mark leaves out: its ranges in order, then at nranges the tail. */
+static inline MtIdRange
+mt_fold_open_range(const MtFoldMark *mark, uint64 i)
+{
+	return i < mark->nranges ? mark->ranges[i] : (MtIdRange){mark->tail, PG_UINT64_MAX};
+}
 
 /*
  * The mark that holds once everything the snapshot sees is folded.  If nrows is

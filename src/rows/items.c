@@ -1,10 +1,49 @@
 /*
  * items.c
- *		Walks over a range of a tree's keys.
+ *		Append to a tree, and walk over a range of its keys.
  */
 #include "compat.h"
 
 #include "rows/items.h"
+
+uint64
+mt_items_append(Relation rel, MtTree tree, MtKeySpace space, uint64 step,
+				const void *payload, Size size)
+{
+	for (;;)
+	{
+		MtLeaf leaf;
+
+		mt_tree_write(rel, tree, PG_UINT64_MAX, 0, &leaf);
+
+		uint64 key = Max(Max(leaf.mark, space.first - 1) + step, leaf.low);
+		bool fits = key <= space.last && mt_leaf_has_room(&leaf, size);
+
+		if (fits)
+			mt_leaf_insert(&leaf, key, payload, size, &(MtLeafStamp){.mark = key});
+		mt_leaf_release(&leaf);
+		if (fits || key > space.last)
+			return fits ? key : 0;
+
+		/* Split at the real key, then see what others did meanwhile. */
+		if (mt_tree_write(rel, tree, key, size, &leaf))
+			mt_leaf_release(&leaf);
+	}
+}
+
+uint64
+mt_items_last_key(Relation rel, MtTree tree)
+{
+	MtLeaf leaf;
+
+	if (!mt_tree_read(rel, tree, PG_UINT64_MAX, &leaf))
+		return 0;
+
+	uint64 last = leaf.mark;
+
+	mt_leaf_release(&leaf);
+	return last;
+}
 
 bool
 mt_items_visit(Relation rel, MtTree tree, uint64 first, uint64 last,

@@ -54,8 +54,7 @@ extern HeapTuple mt_row_item_tuple(Relation rel, MtRowId id, const void *payload
 	((UINT64CONST(1) << 62) + ((uint64) (id) << MT_PIECE_BITS) + (piece))
 #define MT_PIECE_ROW(key) (((key) -MT_PIECE_KEY(0, 0)) >> MT_PIECE_BITS)
 
-/* An entry's key is at or, rarely, above that of its transaction's 64-bit xid. */
-#define MT_LOG_KEY(xid) ((UINT64CONST(1) << 63) + ((uint64) (xid) << 16))
+#define MT_LOG_KEY(position) ((UINT64CONST(1) << 63) + (position))
 
 typedef struct MtPatchItem
 {
@@ -67,7 +66,7 @@ typedef struct MtPatchItem
 
 	/* A lock ends here. */
 	CommandId cid;
-	uint32 epoch;
+	uint32 padding;
 
 	/* A deletion ends here. */
 	MtRowId successor;
@@ -80,6 +79,23 @@ typedef struct MtLogItem
 	MtStamp stamp;
 	MtRowId ids[MT_DELETIONS_PER_ENTRY]; /* as many as the size says */
 } MtLogItem;
+
+/*
+ * Appending.  The mark of a tree's last leaf is the last key given out.
+ */
+
+typedef struct MtKeySpace
+{
+	uint64 first;
+	uint64 last;
+} MtKeySpace;
+
+/* Add an item step keys past the last.  Returns its key, or 0 if the space is full. */
+extern uint64 mt_items_append(Relation rel, MtTree tree, MtKeySpace space, uint64 step,
+							  const void *payload, Size size);
+
+/* 0 if nothing was ever appended. */
+extern uint64 mt_items_last_key(Relation rel, MtTree tree);
 
 /*
  * Walks over a range of keys

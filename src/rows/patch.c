@@ -140,7 +140,6 @@ store_patch(MtLeaf *leaf, MtRowId id, MtPatch patch, const Survey *survey)
 						.kind = patch.kind,
 						.mode = patch.mode,
 						.cid = patch.stamp.cid,
-						.epoch = mt_xid_widen(patch.stamp.xid) >> 32,
 						.successor = patch.successor};
 
 	/* A row that foreign keys lock time and again keeps one item. */

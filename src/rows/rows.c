@@ -1,8 +1,6 @@
 /*
  * rows.c
  *		Rows in row form, and the allocation of row ids.
- *
- * The mark of the tree's last leaf is the last id given out.
  */
 #include "compat.h"
 
@@ -20,32 +18,18 @@ StaticAssertDecl(sizeof(MtRowItem) <= offsetof(HeapTupleHeaderData, t_infomask2)
 StaticAssertDecl(MaxAllocSize / PIECE_SIZE < 1 << MT_PIECE_BITS,
 				 "the largest tuple must have keys for its pieces");
 
-/* Add an item at the right edge, count ids past the last one.  Returns its key. */
+/* Add an item count ids past the last one.  Returns its key. */
 static MtRowId
 append_item(Relation rel, uint64 count, const void *payload, Size size)
 {
-	MtLeaf leaf;
-	MtRowId id;
+	MtRowId id = mt_items_append(rel, MT_TREE_ROWS, (MtKeySpace){1, MT_MAX_ROW_ID - 1},
+								 count, payload, size);
 
-	for (;;)
-	{
-		mt_tree_write(rel, MT_TREE_ROWS, PG_UINT64_MAX, 0, &leaf);
-		id = Max(leaf.mark + count, leaf.low);
-		if (id >= MT_MAX_ROW_ID)
-			ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-							errmsg("table \"%s\" has run out of row ids",
-								   RelationGetRelationName(rel)),
-							errhint("VACUUM FULL numbers its rows afresh.")));
-		if (mt_leaf_has_room(&leaf, size))
-			break;
-
-		/* Split at the real key, then see what others did meanwhile. */
-		mt_leaf_release(&leaf);
-		if (mt_tree_write(rel, MT_TREE_ROWS, id, size, &leaf))
-			mt_leaf_release(&leaf);
-	}
-	mt_leaf_insert(&leaf, id, payload, size, &(MtLeafStamp){.mark = id});
-	mt_leaf_release(&leaf);
+	if (id == MT_NO_ROW_ID)
+		ereport(ERROR, (errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+						errmsg("table \"%s\" has run out of row ids",
+							   RelationGetRelationName(rel)),
+						errhint("VACUUM FULL numbers its rows afresh.")));
 	return id;
 }
 
@@ -292,13 +276,5 @@ mt_rows_visit(Relation rel, MtRowsVisitor visitor, void *arg)
 MtRowId
 mt_rows_last_id(Relation rel)
 {
-	MtLeaf leaf;
-
-	if (!mt_tree_read(rel, MT_TREE_ROWS, PG_UINT64_MAX, &leaf))
-		return MT_NO_ROW_ID;
-
-	MtRowId last = leaf.mark;
-
-	mt_leaf_release(&leaf);
-	return last;
+	return mt_items_last_key(rel, MT_TREE_ROWS);
 }

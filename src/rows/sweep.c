@@ -5,14 +5,9 @@
 #include "compat.h"
 
 #include "rows/fold.h"
+#include "rows/idset.h"
 #include "rows/items.h"
 #include "storage/wal.h"
-
-static bool
-row_is_folded(void *arg, MtLeaf *leaf, int item)
-{
-	return mt_fold_covers(arg, mt_leaf_key(leaf, item));
-}
 
 /* Whether a patch holds nothing and ends nothing. */
 static bool
@@ -22,25 +17,55 @@ patch_is_spent(MtPatch patch, MtXidState state)
 		   (state == MT_XID_COMMITTED && !mt_patch_ends_row(patch));
 }
 
+typedef struct Removal
+{
+	const MtFoldMark *mark;
+	MtIdSet *deleted; /* ids whose patches have no more to say */
+	uint64 log_end;	  /* entries before this position have no more to say either */
+} Removal;
+
+static bool
+row_is_folded(void *arg, MtLeaf *leaf, int item)
+{
+	return mt_fold_covers(((const Removal *) arg)->mark, mt_leaf_key(leaf, item));
+}
+
+static bool
+list_folded_deletions(void *arg, uint64 position, MtStamp stamp, const MtRowId *ids,
+					  int nids)
+{
+	Removal *removal = arg;
+
+	if (mt_xid_state(stamp.xid) != MT_XID_COMMITTED)
+		return true;
+	for (int i = 0; i < nids; i++)
+	{
+		/* A row that is still in row form needs its patch. */
+		if (mt_fold_covers(removal->mark, ids[i]))
+			mt_idset_add(removal->deleted, ids[i]);
+		else
+			removal->log_end = Min(removal->log_end, position);
+	}
+	return true;
+}
+
 static bool
 is_folded_or_spent(void *arg, MtLeaf *leaf, int item)
 {
-	const MtFoldMark *mark = arg;
+	const Removal *removal = arg;
 	uint64 key = mt_leaf_key(leaf, item);
 
 	if (key >= MT_LOG_KEY(0))
-		return key < MT_LOG_KEY(mark->deletions_from);
+		return true;
 	if (key >= MT_PIECE_KEY(0, 0))
-		return mt_fold_covers(mark, MT_PIECE_ROW(key));
+		return mt_fold_covers(removal->mark, MT_PIECE_ROW(key));
+	if (mt_idset_has(removal->deleted, key))
+		return true;
 
 	Size size;
-	const MtPatchItem *stored = mt_leaf_payload(leaf, item, &size);
-	MtPatch patch = mt_patch_of_item(leaf->rel, stored, size);
+	const void *payload = mt_leaf_payload(leaf, item, &size);
+	MtPatch patch = mt_patch_of_item(leaf->rel, payload, size);
 
-	if (mt_patch_ends_row(patch) &&
-		((uint64) stored->epoch << 32 | stored->xid) < mark->deletions_from &&
-		mt_fold_covers(mark, key))
-		return true;
 	return patch_is_spent(patch, mt_xid_state(patch.stamp.xid));
 }
 
@@ -60,17 +85,20 @@ trees_are_empty(Relation rel)
 bool
 mt_fold_remove(Relation rel, const MtFoldMark *mark, TransactionId published_by)
 {
-	MtFoldMark folded = *mark;
-
 	if (trees_are_empty(rel))
 		return false;
 	if (TransactionIdIsNormal(published_by))
 		mt_wal_log_conflict(rel, published_by);
 
-	/* Rows go first, so a deleted row is never found without its patch. */
-	mt_items_sweep(rel, MT_TREE_ROWS, 0, folded.tail, row_is_folded, &folded);
-	mt_items_sweep(rel, MT_TREE_PATCHES, 0, MT_LOG_KEY(folded.deletions_from),
-				   is_folded_or_spent, &folded);
+	Removal removal = {mark, mt_idset_create(), mark->deletions_from};
+
+	mt_deletions_walk(rel, 0, mark->deletions_from, list_folded_deletions, &removal);
+
+	/* Rows, then patches, then the log: each is found through the next. */
+	mt_items_sweep(rel, MT_TREE_ROWS, 0, mark->tail, row_is_folded, &removal);
+	mt_items_sweep(rel, MT_TREE_PATCHES, 0, MT_LOG_KEY(removal.log_end) - 1,
+				   is_folded_or_spent, &removal);
+	mt_idset_destroy(removal.deleted);
 	return !trees_are_empty(rel);
 }
 

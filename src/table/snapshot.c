@@ -9,32 +9,10 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-#include "rows/deletions.h"
-#include "rows/idset.h"
 #include "table/insert.h"
 #include "table/mutation.h"
+#include "table/replay.h"
 #include "table/snapshot.h"
-
-/* Looking one id up in a part costs as much as reading this many of its ids. */
-#define LOOKUP_COST 32
-
-/* The deletions that a snapshot sees and no mask has yet. */
-typedef struct Deletions
-{
-	const MtSnapshot *table;
-	MtRowId *ids;
-	Size count;
-	Size capacity;
-	MtIdSet *set; /* the same ids, once needed */
-} Deletions;
-
-#define ST_SORT sort_ids
-#define ST_ELEMENT_TYPE MtRowId
-#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
 
 MtFoldMark
 mt_manifest_fold_mark(const MtManifest *manifest)
@@ -64,139 +42,6 @@ mt_snapshot_of_now(void)
 	GetSnapshotData(&now);
 	now.curcid = InvalidCommandId;
 	return &now;
-}
-
-static void
-collect_deletions(void *arg, MtStamp stamp, const MtRowId *ids, int nids)
-{
-	Deletions *deletions = arg;
-	const MtSnapshot *table = deletions->table;
-
-	if (!mt_stamp_visible(stamp, table->snapshot))
-	{
-		mt_note_unseen_write(table->rel, stamp.xid, table->snapshot);
-		return;
-	}
-	if (deletions->count + nids > deletions->capacity)
-	{
-		deletions->capacity = 2 * (deletions->count + nids);
-
-		Size bytes = deletions->capacity * sizeof(MtRowId);
-
-		deletions->ids = deletions->ids != NULL
-							 ? repalloc_huge(deletions->ids, bytes)
-							 : palloc_extended(bytes, MCXT_ALLOC_HUGE);
-	}
-	memcpy(deletions->ids + deletions->count, ids, nids * sizeof(MtRowId));
-	deletions->count += nids;
-}
-
-/* How many of the sorted ids are below the given one. */
-static Size
-count_below(const Deletions *deletions, MtRowId id)
-{
-	Size low = 0;
-	Size high = deletions->count;
-
-	while (low < high)
-	{
-		Size middle = low + (high - low) / 2;
-
-		if (deletions->ids[middle] < id)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-static void
-mark_dead(MtSnapshotPart *part, uint64 position)
-{
-	if (part->dead != NULL && mt_mask_has(part->dead, position))
-		return;
-
-	/* The stored mask is shared, so the first change goes to a copy. */
-	if (part->nunfolded == 0)
-	{
-		Size bytes = MT_MASK_WORDS(part->entry->rows) * sizeof(uint64);
-		uint64 *copy = palloc_extended(bytes, MCXT_ALLOC_HUGE | MCXT_ALLOC_ZERO);
-
-		if (part->dead != NULL)
-			memcpy(copy, part->dead, bytes);
-		part->dead = copy;
-	}
-	unconstify(uint64 *, part->dead)[position / 64] |= UINT64CONST(1)
-													   << (position % 64);
-	part->ndead++;
-	part->nunfolded++;
-}
-
-static void
-mark_by_reading_ids(MtSnapshotPart *part, Deletions *deletions)
-{
-	const MtPartInfo *info = mt_part_info(part->part);
-	int id_column = mt_schema_get(deletions->table->rel)->ncolumns;
-	MtArena *arena = mt_arena_create();
-
-	if (deletions->set == NULL)
-	{
-		deletions->set = mt_idset_create();
-		for (Size i = 0; i < deletions->count; i++)
-			mt_idset_add(deletions->set, deletions->ids[i]);
-	}
-	for (int granule = 0; granule < info->ngranules; granule++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		mt_arena_reset(arena);
-
-		MtBatch *batch = mt_part_batch(part->part, granule, arena);
-		const MtVector *ids = mt_batch_column(batch, id_column);
-
-		for (int row = 0; row < batch->nrows; row++)
-			if (mt_idset_has(deletions->set, ids->ints[mt_vector_entry(ids, row)]))
-				mark_dead(part, info->granule_starts[granule] + row);
-	}
-	mt_arena_destroy(arena);
-}
-
-static void
-apply_deletions(MtSnapshotPart *part, Deletions *deletions)
-{
-	Size first = count_below(deletions, part->entry->min_row_id);
-	Size end = count_below(deletions, part->entry->max_row_id + 1);
-
-	if (first == end)
-		return;
-	if ((end - first) * LOOKUP_COST > part->entry->rows)
-		mark_by_reading_ids(part, deletions);
-	else
-		for (Size i = first; i < end; i++)
-		{
-			int64 position = mt_part_find_row(part->part, deletions->ids[i]);
-
-			CHECK_FOR_INTERRUPTS();
-			if (position >= 0)
-				mark_dead(part, position);
-		}
-	mt_part_release_buffers(part->part);
-}
-
-static void
-apply_deletion_log(MtSnapshot *table)
-{
-	Deletions deletions = {table};
-
-	mt_deletions_visit(table->rel, table->mark.deletions_from, collect_deletions,
-					   &deletions);
-	if (deletions.count == 0)
-		return;
-	sort_ids(deletions.ids, deletions.count);
-	for (int i = 0; i < table->nparts; i++)
-		apply_deletions(&table->parts[i], &deletions);
-	pfree(deletions.ids);
-	if (deletions.set != NULL)
-		mt_idset_destroy(deletions.set);
 }
 
 static void
@@ -246,7 +91,7 @@ mt_snapshot_take(Relation rel, Snapshot snapshot)
 	table->manifest = mt_manifest_get(rel, snapshot);
 	table->mark = mt_manifest_fold_mark(table->manifest);
 	open_parts(table);
-	apply_deletion_log(table);
+	table->replay = mt_replay_deletions(table);
 	return table;
 }
 
@@ -254,13 +99,8 @@ void
 mt_snapshot_release(MtSnapshot *snapshot)
 {
 	for (int i = 0; i < snapshot->nparts; i++)
-	{
-		MtSnapshotPart *part = &snapshot->parts[i];
-
-		mt_part_close(part->part);
-		if (part->nunfolded > 0)
-			pfree(unconstify(uint64 *, part->dead));
-	}
+		mt_part_close(snapshot->parts[i].part);
+	mt_replay_release(snapshot->replay);
 	if (snapshot->owns_snapshot)
 		UnregisterSnapshot(snapshot->snapshot);
 	pfree(snapshot->parts);

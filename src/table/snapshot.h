@@ -39,7 +39,10 @@ typedef struct MtSnapshot
 	int nparts;
 	MtSnapshotPart *parts; /* oldest first */
 	MtFoldMark mark;
+
+	/* private */
 	bool owns_snapshot;
+	struct MtReplayPin *replay;
 } MtSnapshot;
 
 /*
