@@ -31,6 +31,14 @@ test-monitoring:
 	@$(SETUP) test prometheus prometheus-postgres-exporter
 	@test/run test/monitoring/prometheus.pl
 
+TOOLS += soak-queries sqlsmith
+soak-queries:
+	@$(SETUP) test
+	@TEST_TIMEOUT=0 VERBOSE=1 test/run test/random/soak.pl
+sqlsmith:
+	@$(SETUP) test sqlsmith
+	@TEST_TIMEOUT=0 VERBOSE=1 test/run test/random/sqlsmith.pl
+
 TOOLS += simulate
 simulate:
 	@$(SETUP)

@@ -125,7 +125,7 @@ my %forms = (
 		'{date} {compare} {=timestamp}', '{date} {compare} {=timestamptz}', '{timestamptz} {compare} {=date}',
 		'{timestamp} {compare} {=date}', '{timestamptz} {compare} {=timestamp}', '{numeric} {compare} {int}',
 		'!{numeric} / {numeric} {compare} {=numeric}',
-		'{text} COLLATE {collation} {compare} {text}', '{text} COLLATE caseless = {=text}',
+		'{text} COLLATE {collation} {compare} {text_column}', '{text} COLLATE caseless = {=text}',
 		'{text} {not} LIKE {like}', '{text} COLLATE {collation} {not} ILIKE {like}',
 		'starts_with({text}, {=text})', '{jsonb} ? {key}', '{jsonb} @> {=jsonb}'
 	],

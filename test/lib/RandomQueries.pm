@@ -184,14 +184,22 @@ sub rows
 	return ("SELECT $distinct " . join(', ', @values) . " $from", scalar @values);
 }
 
+# A scan projects a few rows at a time, and an aggregate whole batches.
+sub per_row
+{
+	my ($value) = @_;
+	my $from = 'FROM facts a WHERE ' . bands('a');
+	return (one_of("SELECT a.id, $value $from", qq{SELECT a.id, min(($value)::text COLLATE "C") $from GROUP BY 1}), 0);
+}
+
 # Each returns a query, and whether the order of its rows is fixed.
 my %kinds = (
 	values => sub {
 		my $value = expression(one_of(@TYPES), 1 + int rand 3, ['a'], 1);
-		return ("SELECT a.id, $value FROM facts a WHERE " . bands('a'), 0);
+		return per_row($value);
 	},
 	patterns => sub {
-		return ('SELECT a.id, ' . pattern_expression(['a']) . ' FROM facts a WHERE ' . bands('a'), 0);
+		return per_row(pattern_expression(['a']));
 	},
 	filters => sub { return ('SELECT a.id FROM facts a WHERE ' . condition(['a']) . ' AND ' . tame('bool', ['a']), 0) },
 	groups => sub { return maybe_limited(grouping(0)) },

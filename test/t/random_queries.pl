@@ -1,0 +1,14 @@
+# Random queries answer as on heap.  "make soak-queries" runs many more.
+use strict;
+use warnings;
+
+use MergetreeTest qw(start_node);
+use RandomQueries qw(load_twins compare_queries @KINDS);
+use Test::More;
+
+my %counts = (values => 500, patterns => 200, filters => 150);
+my $node = start_node('random');
+
+load_twins($node, 1, 300, 128);
+compare_queries($node, 1, $_, $counts{$_} // 40) for @KINDS;
+done_testing();
