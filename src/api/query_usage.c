@@ -91,6 +91,11 @@ search_condition(const Search *search, Node *node)
 	}
 	else if (IsA(node, A_Expr))
 		search_comparison(search, (A_Expr *) node);
+	else if (IsA(node, SubLink) && ((SubLink *) node)->subLinkType == ANY_SUBLINK)
+	{
+		/* A set of unknown size is no more promising than a range. */
+		report(search, ((SubLink *) node)->testexpr, "range");
+	}
 }
 
 static bool

@@ -97,8 +97,8 @@ $$;
 COMMENT ON FUNCTION mergetree.column_profiles(regclass)
 	IS 'a step of advise: the statistics of the columns that could be keys';
 
--- A key column narrows a search only while the columns before it leave long enough
--- runs of rows.  A range is taken to keep a fifth of the rows.
+-- A key column is counted on only if the columns before it are searched too, and leave
+-- long enough runs of rows.  A range is taken to keep a fifth of the rows.
 CREATE FUNCTION mergetree.fraction_read(pattern mergetree.access_pattern,
 	key mergetree.column_profile[], "rows" float8) RETURNS float8
 LANGUAGE plpgsql IMMUTABLE PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
@@ -108,10 +108,9 @@ DECLARE
 	fraction float8 := 1;
 BEGIN
 	FOREACH term IN ARRAY key LOOP
-		fraction := fraction * least(1, greatest(1024 / run, CASE
-			WHEN term.name = ANY (pattern.equalities) THEN 1 / term.spread
-			WHEN term.name = ANY (pattern.ranges) THEN 0.2
-			ELSE 1 END));
+		EXIT WHEN term.name <> ALL (pattern.equalities || pattern.ranges);
+		fraction := fraction * least(1, greatest(1024 / run,
+			CASE WHEN term.name = ANY (pattern.equalities) THEN 1 / term.spread ELSE 0.2 END));
 		run := run / term.spread;
 	END LOOP;
 	RETURN fraction;
