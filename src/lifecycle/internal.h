@@ -10,6 +10,14 @@
 /* The entries (const MtEntry *), of any age, whose blob is a file that exists. */
 extern List *mt_entries_with_files(Relation rel);
 
+/* The copy has a new id, and belongs to the current subtransaction. */
+extern MtBlob mt_copy_blob(const MtBlobSource *source, Relation to);
+
+/* The ids of all blobs that a manifest names, for mt_blob_is_named(). */
+typedef struct MtNamedBlobs MtNamedBlobs;
+extern MtNamedBlobs *mt_named_blobs(const MtManifest *manifest);
+extern bool mt_blob_is_named(uint64 blob_id, void *named);
+
 /* Unlink a relation file when the transaction commits. */
 extern void mt_drop_file_at_commit(RelFileLocator file);
 

@@ -29,8 +29,8 @@ extern void mt_lifecycle_clone(Relation from, Relation to);
 extern uint64 mt_lifecycle_file_bytes(Relation rel);
 
 /*
- * Cut free pages off the end of the main fork, if there are enough of them and
- * nobody else has the table locked.  Call after collecting, and from VACUUM.
+ * Close the main fork's gaps and cut its end off, if there is enough to gain and nobody
+ * else has the table locked.  Blobs move, so the caller must have no part open.
  */
 extern void mt_lifecycle_shrink(Relation rel);
 

@@ -1,6 +1,6 @@
 /*
  * storage.c
- *		Create, copy, empty, shrink and drop a table's storage.
+ *		Create, copy, empty and drop a table's storage.
  */
 #include "compat.h"
 
@@ -11,24 +11,16 @@
 #include "catalog/pg_class.h"
 #include "catalog/storage.h"
 #include "catalog/storage_xlog.h"
-#include "commands/vacuum.h"
 #include "lifecycle/internal.h"
 #include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
-#include "replication/walsender.h"
-#include "replication/walsender_private.h"
 #include "schema/schema.h"
+#include "storage/bufmgr.h"
 #include "storage/file.h"
-#include "storage/fork.h"
-#include "storage/lmgr.h"
 #include "storage/smgr.h"
-#include "storage/space.h"
 #include "utils/snapmgr.h"
 
 #define COPY_BYTES ((Size) 32 * MT_BLOB_PAGE_BYTES)
-
-/* Fewer free blocks at the end of a main fork are not worth the lock. */
-#define MIN_SHRINK_BLOCKS 16
 
 static object_access_hook_type next_object_access_hook;
 
@@ -187,10 +179,11 @@ mt_lifecycle_nontransactional_truncate(Relation rel)
 	RelationTruncate(rel, 0);
 }
 
-static MtBlob
-copy_blob(const MtBlobSource *source, Relation to)
+MtBlob
+mt_copy_blob(const MtBlobSource *source, Relation to)
 {
-	MtBlobWriter *writer = mt_blob_begin(to, MT_BLOB_ANYWHERE);
+	MtBlobWriter *writer = mt_blob_begin(
+		to, OidIsValid(source->blob.file) ? MT_BLOB_ANYWHERE : MT_BLOB_EXTENT);
 	char *bytes = palloc(COPY_BYTES);
 
 	for (uint64 done = 0; done < source->blob.size; done += COPY_BYTES)
@@ -218,7 +211,7 @@ mt_lifecycle_clone(Relation from, Relation to)
 	foreach (cell, mt_entries_with_files(from))
 	{
 		const MtEntry *entry = lfirst(cell);
-		MtBlob copy = copy_blob(&(MtBlobSource){from, entry->blob, entry->id}, to);
+		MtBlob copy = mt_copy_blob(&(MtBlobSource){from, entry->blob, entry->id}, to);
 
 		mt_manifest_relocate(to, entry, &copy);
 	}
@@ -248,40 +241,6 @@ mt_lifecycle_copy_data(Relation rel, const RelFileLocator *locator)
 	PG_END_TRY();
 	drop_files_at_commit(rel);
 	RelationDropStorage(rel);
-}
-
-static bool
-wal_is_streamed(void)
-{
-	for (int i = 0; i < max_wal_senders; i++)
-		if (WalSndCtl->walsnds[i].pid != 0)
-			return true;
-	return false;
-}
-
-static bool
-worth_shrinking(Relation rel)
-{
-	return smgrnblocks(RelationGetSmgr(rel), MAIN_FORKNUM) >=
-		   mt_space_end(rel) + MIN_SHRINK_BLOCKS;
-}
-
-/*
- * The lock cancels standbys' queries whatever their feedback says, as it does when
- * VACUUM cuts a heap.  So with a standby attached, this too is left to VACUUM.
- */
-void
-mt_lifecycle_shrink(Relation rel)
-{
-	if (!mt_vacuum_may_truncate(rel) || !mt_fork_open(rel, false) ||
-		(MyBackendType == B_BG_WORKER && RelationNeedsWAL(rel) && wal_is_streamed()))
-		return;
-	mt_space_trim_map(rel);
-	if (!worth_shrinking(rel) || !ConditionalLockRelation(rel, AccessExclusiveLock))
-		return;
-	if (worth_shrinking(rel))
-		RelationTruncate(rel, mt_space_end(rel));
-	UnlockRelation(rel, AccessExclusiveLock);
 }
 
 void

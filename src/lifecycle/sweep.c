@@ -61,26 +61,46 @@ compare_ids(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
+struct MtNamedBlobs
+{
+	Size count;
+	uint64 ids[FLEXIBLE_ARRAY_MEMBER];
+};
+
+MtNamedBlobs *
+mt_named_blobs(const MtManifest *manifest)
+{
+	MtNamedBlobs *named;
+	Size total = 0;
+
+	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
+		total += manifest->of[kind].count;
+	named = palloc0(offsetof(MtNamedBlobs, ids) + total * sizeof(uint64));
+	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
+		for (int i = 0; i < manifest->of[kind].count; i++)
+			named->ids[named->count++] = manifest->of[kind].entries[i].blob.id;
+	qsort(named->ids, named->count, sizeof(uint64), compare_ids);
+	return named;
+}
+
+bool
+mt_blob_is_named(uint64 blob_id, void *named)
+{
+	const MtNamedBlobs *blobs = named;
+
+	return bsearch(&blob_id, blobs->ids, blobs->count, sizeof(uint64), compare_ids) !=
+		   NULL;
+}
+
 static List *
 unnamed_by(Relation rel, List *labels)
 {
-	const MtManifest *manifest = mt_manifest_get_all(rel);
-	StringInfoData ids;
+	MtNamedBlobs *named = mt_named_blobs(mt_manifest_get_all(rel));
 	List *unnamed = NIL;
 	ListCell *cell;
-	Size nids;
 
-	initStringInfo(&ids);
-	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
-		for (int i = 0; i < manifest->of[kind].count; i++)
-			appendBinaryStringInfo(
-				&ids, (const char *) &manifest->of[kind].entries[i].blob.id,
-				sizeof(uint64));
-	nids = ids.len / sizeof(uint64);
-	qsort(ids.data, nids, sizeof(uint64), compare_ids);
 	foreach (cell, labels)
-		if (!bsearch(&((const MtFileLabel *) lfirst(cell))->blob_id, ids.data, nids,
-					 sizeof(uint64), compare_ids))
+		if (!mt_blob_is_named(((const MtFileLabel *) lfirst(cell))->blob_id, named))
 			unnamed = lappend(unnamed, lfirst(cell));
 	return unnamed;
 }

@@ -387,7 +387,9 @@ do_collect(void)
 {
 	bool remains = mt_collect(visit.rel);
 
-	mt_lifecycle_shrink(visit.rel);
+	/* A table that is still being written would only grow again. */
+	if (!remains)
+		mt_lifecycle_shrink(visit.rel);
 
 	TimestampTz now = GetCurrentTimestamp();
 	MtStatus *status = lock_status();

@@ -79,37 +79,64 @@ free_item(MtLeaf *leaf, int item)
 	leaf->shrunk = true;
 }
 
-void
-mt_extent_free(Relation rel, uint64 blob_id)
+static void
+freeze_item(MtLeaf *leaf, int item)
+{
+	const TransactionId frozen = FrozenTransactionId;
+
+	mt_leaf_overwrite(leaf, item, offsetof(Extent, creator), &frozen, sizeof(frozen),
+					  NULL);
+}
+
+static void
+change_extent(Relation rel, uint64 blob_id, void (*change)(MtLeaf *leaf, int item))
 {
 	MtLeaf leaf;
 
 	mt_tree_write(rel, MT_TREE_EXTENTS, blob_id, 0, &leaf);
 	if (leaf.first < mt_leaf_count(&leaf) && mt_leaf_key(&leaf, leaf.first) == blob_id)
-		free_item(&leaf, leaf.first);
+		change(&leaf, leaf.first);
 	mt_leaf_release(&leaf);
 }
 
 void
-mt_blob_reclaim(Relation rel)
+mt_extent_free(Relation rel, uint64 blob_id)
 {
-	const TransactionId frozen = FrozenTransactionId;
+	change_extent(rel, blob_id, free_item);
+}
+
+void
+mt_extent_keep(Relation rel, uint64 blob_id)
+{
+	change_extent(rel, blob_id, freeze_item);
+}
+
+/* is_named may be NULL, for "all are". */
+void
+mt_extent_free_unnamed(Relation rel, bool (*is_named)(uint64 blob_id, void *arg),
+					   void *arg)
+{
 	MtLeaf leaf;
 
-	if (!mt_fork_open(rel, false))
-		return;
 	for (bool more = mt_tree_write(rel, MT_TREE_EXTENTS, 0, 0, &leaf); more;
 		 more = mt_tree_next(&leaf, PG_UINT64_MAX))
 		for (int i = mt_leaf_count(&leaf) - 1; i >= leaf.first; i--)
 		{
 			TransactionId creator = extent_at(&leaf, i)->creator;
 
-			if (creator == frozen || TransactionIdIsInProgress(creator))
+			if (TransactionIdIsNormal(creator) && TransactionIdIsInProgress(creator))
 				continue;
-			if (TransactionIdDidCommit(creator))
-				mt_leaf_overwrite(&leaf, i, offsetof(Extent, creator), &frozen,
-								  sizeof(frozen), NULL);
-			else
+			if (!TransactionIdDidCommit(creator) ||
+				(is_named && !is_named(mt_leaf_key(&leaf, i), arg)))
 				free_item(&leaf, i);
+			else if (creator != FrozenTransactionId)
+				freeze_item(&leaf, i);
 		}
+}
+
+void
+mt_blob_reclaim(Relation rel)
+{
+	if (mt_fork_open(rel, false))
+		mt_extent_free_unnamed(rel, NULL, NULL);
 }

@@ -54,6 +54,10 @@ extern void mt_fork_extend(Relation rel, BlockNumber nblocks);
 /* Add to the current edit the changes of counters that a stamp asks for. */
 extern void mt_fork_stamp(Relation rel, const MtLeafStamp *stamp);
 
+/* Move at most so many tree pages from limit on to lower blocks.  The table must be
+ * locked exclusively.  True if more remain. */
+extern bool mt_fork_lower_trees(Relation rel, BlockNumber limit, int most);
+
 pg_noreturn extern void mt_fork_damaged(Relation rel, BlockNumber block);
 
 /* A nonzero number that no other process will draw. */

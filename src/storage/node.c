@@ -51,12 +51,26 @@ edit_node(const MtLeaf *page, const MtNode *node)
 }
 
 static void
-edit_free_page(const MtLeaf *page)
+edit_child_block(const MtLeaf *parent, int item, BlockNumber block)
+{
+	mt_edit_write(parent->buffer,
+				  (char *) mt_leaf_payload(parent, item, NULL) - parent->page, &block,
+				  sizeof(block));
+}
+
+static void
+edit_blank_page(const MtLeaf *page)
 {
 	static PGAlignedBlock blank;
 
 	mt_node_init(&blank, &(MtNode){0});
 	mt_edit_replace(page->buffer, &blank);
+}
+
+static void
+edit_free_page(const MtLeaf *page)
+{
+	edit_blank_page(page);
 	mt_space_give_back(page->rel, BufferGetBlockNumber(page->buffer), 1);
 }
 
@@ -225,9 +239,7 @@ join_pair(const MtLeaf *parent, int item, const MtLeaf *left, const MtLeaf *righ
 		append_items(&image, right, 0, mt_leaf_count(right));
 		mt_edit_replace(kept->buffer, &image);
 	}
-	mt_edit_write(parent->buffer,
-				  (char *) mt_leaf_payload(parent, item, NULL) - parent->page, &block,
-				  sizeof(block));
+	edit_child_block(parent, item, block);
 	mt_edit_remove(parent->buffer, &removed, 1);
 	edit_free_page(kept == left ? right : left);
 	mt_edit_commit();
@@ -243,8 +255,7 @@ try_join(const MtLeaf *parent, int item)
 
 	if (item < 0 || item + 1 >= mt_leaf_count(parent))
 		return false;
-	if (memcmp(mt_leaf_payload(parent, item, NULL),
-			   mt_leaf_payload(parent, item + 1, NULL), sizeof(BlockNumber)) == 0)
+	if (mt_node_child_block(parent, item) == mt_node_child_block(parent, item + 1))
 		mt_leaf_damaged(parent);
 	mt_node_lock_child(parent, item, &left);
 	mt_node_lock_child(parent, item + 1, &right);
@@ -298,4 +309,52 @@ mt_node_join(Relation rel, MtTree tree, uint64 key, uint32 level)
 	UnlockReleaseBuffer(parent.buffer);
 	if (parent_sparse)
 		mt_node_join(rel, tree, key, level + 1);
+}
+
+static void
+lower_children(const MtLeaf *parent, BlockNumber limit, int *budget)
+{
+	for (int item = mt_leaf_count(parent) - 1; item >= 0 && *budget > 0; item--)
+	{
+		BlockNumber block = mt_node_child_block(parent, item);
+		MtLeaf child;
+
+		if (block < limit && mt_node_of(parent)->level == 1)
+			continue;
+		mt_node_lock_child(parent, item, &child);
+		if (mt_node_of(&child)->level > 0)
+			lower_children(&child, limit, budget);
+		if (block >= limit && mt_space_find(parent->rel, 1) < block)
+		{
+			PGAlignedBlock image;
+			BlockNumber lower;
+			Buffer buffer;
+
+			memcpy(image.data, child.page, BLCKSZ);
+			lower = mt_space_begin_move(parent->rel, block);
+			buffer = mt_fork_lock_new(parent->rel, lower);
+			mt_edit_replace(buffer, &image);
+			mt_edit_adopt(buffer);
+			edit_child_block(parent, item, lower);
+			edit_blank_page(&child);
+			mt_edit_commit();
+			--*budget;
+		}
+		UnlockReleaseBuffer(child.buffer);
+	}
+}
+
+bool
+mt_fork_lower_trees(Relation rel, BlockNumber limit, int most)
+{
+	for (MtTree tree = MT_TREES; tree >= 1; tree--)
+	{
+		MtLeaf root = {.rel = rel, .tree = tree, .exclusive = true};
+
+		mt_node_descend(&root, 0, PG_UINT32_MAX);
+		if (mt_node_of(&root)->level > 0)
+			lower_children(&root, limit, &most);
+		UnlockReleaseBuffer(root.buffer);
+	}
+	return most <= 0;
 }

@@ -48,6 +48,8 @@ mt_node_used(const MtLeaf *page)
  */
 extern void mt_node_descend(MtLeaf *page, uint64 key, uint32 level);
 
+extern BlockNumber mt_node_child_block(const MtLeaf *parent, int item);
+
 /* Lock exclusively a child of an exclusively locked page. */
 extern void mt_node_lock_child(const MtLeaf *parent, int item, MtLeaf *child);
 

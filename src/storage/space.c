@@ -111,24 +111,28 @@ find_run(const Map *map, BlockNumber count)
 	return InvalidBlockNumber;
 }
 
-static void
+/* Returns the map page of the run's end, which stays locked until the commit. */
+static Buffer
 edit_run(const Map *map, BlockNumber first, BlockNumber count, bool used)
 {
+	Buffer buffer = InvalidBuffer;
+
 	if ((uint64) first + count > (uint64) map->npages * BLOCKS_PER_MAP ||
 		first < MT_FIXED_BLOCKS)
 		mt_fork_damaged(map->rel, first);
 	while (count > 0)
 	{
-		Buffer buffer = lock_map_page(map, first / BLOCKS_PER_MAP);
 		BlockNumber bit = first % BLOCKS_PER_MAP;
 		BlockNumber nbits = Min(count, BLOCKS_PER_MAP - bit);
 
+		buffer = lock_map_page(map, first / BLOCKS_PER_MAP);
 		mt_edit_bits(buffer, bit, nbits, used);
 		if (buffer != map->first)
 			mt_edit_adopt(buffer);
 		first += nbits;
 		count -= nbits;
 	}
+	return buffer;
 }
 
 static Buffer
@@ -188,6 +192,26 @@ mt_space_begin_take(Relation rel, BlockNumber count)
 	return first;
 }
 
+BlockNumber
+mt_space_begin_move(Relation rel, BlockNumber block)
+{
+	BlockNumber lower;
+	Buffer buffer;
+	Map map;
+
+	lock_map(rel, &map);
+	lower = find_run(&map, 1);
+	Assert(lower < block);
+	mt_edit_begin(rel);
+	buffer = edit_run(&map, lower, 1, true);
+	if (lower / BLOCKS_PER_MAP == block / BLOCKS_PER_MAP)
+		mt_edit_bits(buffer, block % BLOCKS_PER_MAP, 1, false);
+	else
+		edit_run(&map, block, 1, false);
+	mt_edit_adopt(map.first);
+	return lower;
+}
+
 void
 mt_space_give_back(Relation rel, BlockNumber first, BlockNumber count)
 {
@@ -196,6 +220,36 @@ mt_space_give_back(Relation rel, BlockNumber first, BlockNumber count)
 	lock_map(rel, &map);
 	edit_run(&map, first, count, false);
 	mt_edit_adopt(map.first);
+}
+
+BlockNumber
+mt_space_find(Relation rel, BlockNumber count)
+{
+	BlockNumber first;
+	Map map;
+
+	lock_map(rel, &map);
+	first = find_run(&map, count);
+	UnlockReleaseBuffer(map.first);
+	return first;
+}
+
+BlockNumber
+mt_space_used(Relation rel)
+{
+	BlockNumber used = 0;
+	Map map;
+
+	lock_map(rel, &map);
+	for (uint32 index = 0; index < map.npages; index++)
+	{
+		Buffer buffer = lock_map_page(&map, index);
+
+		used += pg_popcount(PageGetContents(BufferGetPage(buffer)), BLOCKS_PER_MAP / 8);
+		release_map_page(&map, buffer);
+	}
+	UnlockReleaseBuffer(map.first);
+	return used;
 }
 
 static bool

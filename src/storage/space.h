@@ -17,8 +17,16 @@ extern void mt_space_init_map(PGAlignedBlock *image, int nused);
 /* Begins an edit that takes the run.  The fork may not reach that far yet. */
 extern BlockNumber mt_space_begin_take(Relation rel, BlockNumber count);
 
+/* Begins an edit that gives a block back, and takes a free one that lies below it. */
+extern BlockNumber mt_space_begin_move(Relation rel, BlockNumber block);
+
 /* Adds to the current edit. */
 extern void mt_space_give_back(Relation rel, BlockNumber first, BlockNumber count);
+
+/* Where the run would be taken now; InvalidBlockNumber if the map must grow first. */
+extern BlockNumber mt_space_find(Relation rel, BlockNumber count);
+
+extern BlockNumber mt_space_used(Relation rel);
 
 /* One past the last block in use. */
 extern BlockNumber mt_space_end(Relation rel);

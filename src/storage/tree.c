@@ -81,8 +81,8 @@ mt_node_child_for(const MtLeaf *parent, uint64 key)
 	return item;
 }
 
-static BlockNumber
-child_block(const MtLeaf *parent, int item)
+BlockNumber
+mt_node_child_block(const MtLeaf *parent, int item)
 {
 	Size size;
 	const BlockNumber *block = mt_leaf_payload(parent, item, &size);
@@ -98,7 +98,7 @@ void
 mt_node_lock_child(const MtLeaf *parent, int item, MtLeaf *child)
 {
 	*child = *parent;
-	if (!visit(child, child_block(parent, item), BUFFER_LOCK_EXCLUSIVE,
+	if (!visit(child, mt_node_child_block(parent, item), BUFFER_LOCK_EXCLUSIVE,
 			   mt_leaf_key(parent, item)) ||
 		mt_node_of(child)->level + 1 != mt_node_of(parent)->level)
 		mt_leaf_damaged(parent);
@@ -124,7 +124,7 @@ mt_node_descend(MtLeaf *page, uint64 key, uint32 level)
 		found = mt_node_of(page)->level;
 		if (found > level)
 		{
-			block = child_block(page, mt_node_child_for(page, key));
+			block = mt_node_child_block(page, mt_node_child_for(page, key));
 			mode = found == level + 1 ? final_mode : BUFFER_LOCK_SHARE;
 		}
 		else if (found < level && block != page->tree)

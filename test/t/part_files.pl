@@ -131,4 +131,17 @@ wait_until(
 	'the main fork gives back the space of merged extents');
 is_twin($node, 't', 'and the rows stay');
 
+# Tree pages and extents that are still needed lie at the far end of this one.
+run(    create_twins('gaps')
+	  . set_merges('gaps', 0)
+	  . "ALTER TABLE gaps SET (partition_by = 'id / 500')");
+run(load_twins('gaps', 0, 27_000) . load_twins('gaps', 27_000, 3000));
+run(join q{}, map { "SELECT FROM mergetree.drop_partition('gaps', '$_');" } 0 .. 53);
+run('DELETE FROM gaps_twin WHERE id < 27000; VACUUM gaps');
+cmp_ok(run("SELECT pg_table_size('gaps')"),
+	'<', 1_200_000, 'VACUUM closes gaps in the main fork');
+$node->stop('immediate');
+$node->start;
+is_twin($node, 'gaps', 'and what it moved survives a crash');
+
 done_testing();

@@ -78,6 +78,10 @@ my @writers = (
 	[ 5, $change->('UPDATE T SET n = n + 1', 'id BETWEEN :id AND :id + 100') ],
 	[ 15, $change->('DELETE FROM T', 'id = :id') ],
 	[ 2, $change->('DELETE FROM T', 'id < :id - 30000') ],
+	[
+		10,
+		"${pick}BEGIN; INSERT INTO T VALUES (:id) ON CONFLICT DO NOTHING; ROLLBACK;"
+	],
 	[ 1, "SELECT mergetree.optimize('T');" ],
 	[ 1, 'VACUUM T;' ]);
 my @readers = ([ 3, $compare ], [ 30, $look_up ]);
