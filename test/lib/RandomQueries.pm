@@ -224,6 +224,13 @@ my %kinds = (
 			0);
 	});
 
+my %operators = (
+	groups => 'MergeTreeAggregate',
+	distinct => 'MergeTreeAggregate',
+	nested => 'MergeTreeAggregate',
+	limits => 'MergeTreeTop',
+	joins => 'MergeTreeJoin');
+
 our @KINDS = sort keys %kinds;
 
 # load_twins(NODE, SEED, ROWS_PER_BAND, GRANULARITY), in a new database named by the seed.
@@ -239,7 +246,7 @@ sub load_twins
 }
 
 # compare_queries(NODE, SEED, KIND, COUNT): one assertion that all agree with heap, and
-# one that most of them return rows rather than an error.
+# one that many of them got rows through the kind's operator.
 sub compare_queries
 {
 	my ($node, $seed, $kind, $count) = @_;
@@ -260,10 +267,13 @@ sub compare_queries
 	$node->psql("seed_$seed", join("\n", 'SET max_parallel_workers_per_gather = 0;', @statements), stdout => \$out, stderr => \$error);
 	my @verdicts = split /\n/, $out;
 	push @verdicts, "stopped: $error" if @verdicts < $count;
-	my @wrong = grep { $verdicts[$_] !~ /^(?:rows|error)$/ } 0 .. $#verdicts;
+	my @wrong = grep { $verdicts[$_] !~ /^(?:rows |error$)/ } 0 .. $#verdicts;
 	diag("$queries[$_];\n  $verdicts[$_]") for @wrong;
 	is(scalar @wrong, 0, "$kind, seed $seed: $count queries answer as on heap");
-	cmp_ok(scalar(grep { $_ eq 'rows' } @verdicts), '>', $count / 2, "$kind, seed $seed: most return rows");
+	my $operator = $operators{$kind} // 'MergeTreeScan';
+	my $served = grep { /^rows .*$operator/ } @verdicts;
+	my $parallel = grep { /^rows .*Gather/ } @verdicts;
+	cmp_ok($served, '>', $count / 4, "$kind, seed $seed: $served got rows through $operator, $parallel in parallel");
 	return;
 }
 

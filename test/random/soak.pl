@@ -10,7 +10,7 @@ my $node = start_node('soak');
 my $end = time + ($ENV{DURATION} || 300);
 
 # Rows in a band, and in a granule.
-my @sizes = ([ 300, 128 ], [ 2500, 2048 ], [ 100, 8192 ], [ 9000, 8192 ]);
+my @sizes = ([ 300, 128 ], [ 1000, 2048 ], [ 100, 8192 ], [ 2500, 8192 ]);
 
 for (my $seed = $ENV{SEED} || 2; time < $end; $seed++)
 {

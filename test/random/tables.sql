@@ -100,8 +100,17 @@ EXCEPTION WHEN OTHERS THEN
 	RETURN ARRAY['error', SQLSTATE, SQLERRM];
 END $$;
 
--- "rows" or "error" if every mode agrees with heap; else what differs.  When several
--- rows or operators fail, which of the data errors comes first is open.
+-- What the query's plan is made of.
+CREATE FUNCTION features(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	plan text;
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT JSON) ' || query INTO plan;
+	RETURN (SELECT string_agg(DISTINCT m[1], ' ') FROM regexp_matches(plan, '"(MergeTree[A-Za-z]+|Gather)', 'g') m);
+END $$;
+
+-- If every mode agrees with heap, "error", or "rows" and the last plan's features; else
+-- what differs.  When several rows fail, which of their errors comes first is open.
 CREATE FUNCTION verdict(query text, ordered bool, modes jsonb) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	expected text[] := answer('plain', query, ordered);
@@ -121,5 +130,5 @@ BEGIN
 			ARRAY(SELECT unnest(expected) EXCEPT ALL SELECT unnest(found) ORDER BY 1 LIMIT 3),
 			ARRAY(SELECT unnest(found) EXCEPT ALL SELECT unnest(expected) ORDER BY 1 LIMIT 3));
 	END LOOP;
-	RETURN CASE WHEN expected[1] = 'error' THEN 'error' ELSE 'rows' END;
+	RETURN CASE WHEN expected[1] = 'error' THEN 'error' ELSE concat('rows ', features(query)) END;
 END $$;
