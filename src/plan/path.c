@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
@@ -125,6 +126,18 @@ mt_batch_cost(PlannerInfo *root, const Path *path)
 										: 0);
 }
 
+/* EXPLAIN cannot follow such a column through a custom node to name its fields. */
+static bool
+has_anonymous_record(const Path *path)
+{
+	ListCell *cell;
+
+	foreach (cell, path->pathtarget->exprs)
+		if (IsA(lfirst(cell), Var) && lfirst_node(Var, cell)->vartype == RECORDOID)
+			return true;
+	return false;
+}
+
 Path *
 mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe)
 {
@@ -136,7 +149,8 @@ mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe)
 	{
 		Path *path = lfirst(cell);
 
-		if (path->param_info != NULL || (parallel_safe && !path->parallel_safe))
+		if (path->param_info != NULL || (parallel_safe && !path->parallel_safe) ||
+			has_anonymous_record(path))
 			continue;
 
 		/* The list starts with the fewest disabled nodes. */
