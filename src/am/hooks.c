@@ -11,6 +11,7 @@
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/plancat.h"
+#include "storage/bufmgr.h"
 #include "tcop/utility.h"
 
 #include "am/callbacks.h"
@@ -129,8 +130,8 @@ enter_query(const QueryDesc *query)
 	} while (0)
 
 static void
-run_executor(QueryDesc *query, ScanDirection direction,
-			 uint64 count MT_EXECUTOR_RUN_PARAMETER)
+run_query(QueryDesc *query, ScanDirection direction,
+		  uint64 count MT_EXECUTOR_RUN_PARAMETER)
 {
 	if (writes(query))
 		RUN_STATEMENT(
@@ -138,6 +139,51 @@ run_executor(QueryDesc *query, ScanDirection direction,
 			next_executor_run(query, direction, count MT_EXECUTOR_RUN_ARGUMENT));
 	else
 		next_executor_run(query, direction, count MT_EXECUTOR_RUN_ARGUMENT);
+}
+
+static bool
+has_our_bitmap_scan(PlanState *node, void *context)
+{
+	return (IsA(node, BitmapHeapScanState) && scans_our_table(node)) ||
+		   planstate_tree_walker(node, has_our_bitmap_scan, context);
+}
+
+/* Rechecking a row that another has updated makes new nodes, which no hook sees. */
+static bool
+may_start_bitmap_scans(const QueryDesc *query)
+{
+	ListCell *cell;
+
+	if (!writes(query) && query->plannedstmt->rowMarks == NIL)
+		return false;
+	foreach (cell, query->estate->es_subplanstates)
+		if (lfirst(cell) != NULL && has_our_bitmap_scan(lfirst(cell), NULL))
+			return true;
+	return false;
+}
+
+static void
+run_executor(QueryDesc *query, ScanDirection direction,
+			 uint64 count MT_EXECUTOR_RUN_PARAMETER)
+{
+	const int concurrency = effective_io_concurrency;
+
+	if (MT_BITMAP_SCAN_ITERATES || !may_start_bitmap_scans(query))
+	{
+		run_query(query, direction, count MT_EXECUTOR_RUN_ARGUMENT);
+		return;
+	}
+	effective_io_concurrency = 0;
+	PG_TRY();
+	{
+		run_query(query, direction, count MT_EXECUTOR_RUN_ARGUMENT);
+	}
+	PG_FINALLY();
+	{
+		if (effective_io_concurrency == 0)
+			effective_io_concurrency = concurrency;
+	}
+	PG_END_TRY();
 }
 
 static void

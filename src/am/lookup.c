@@ -16,6 +16,8 @@
 #include "table/insert.h"
 #include "table/versions.h"
 
+#define SAMPLED_ENTRIES 16
+
 /* A bitmap scan, at one block of the bitmap.  A TID scan needs only the base. */
 typedef struct LookupScan
 {
@@ -95,6 +97,19 @@ satisfies_snapshot(Relation rel, TupleTableSlot *slot, Snapshot snapshot)
 	return mt_row_is_visible(rel, mt_id_from_tid(&slot->tts_tid), snapshot);
 }
 
+/* An index asks before each page split, mostly in vain, so a sample goes first. */
+static bool
+is_worth_searching(Relation rel, const TM_IndexDeleteOp *operation)
+{
+	int stride = (operation->ndeltids / SAMPLED_ENTRIES) | 1;
+	TransactionId deleter;
+
+	for (int i = 0; i < operation->ndeltids; i += stride)
+		if (mt_row_is_dead(rel, mt_id_from_tid(&operation->deltids[i].tid), &deleter))
+			return true;
+	return false;
+}
+
 /* Returns the newest transaction whose deletion a standby's queries must see. */
 static TransactionId
 find_deletable_entries(Relation rel, TM_IndexDeleteOp *operation)
@@ -102,6 +117,8 @@ find_deletable_entries(Relation rel, TM_IndexDeleteOp *operation)
 	TransactionId newest = InvalidTransactionId;
 	int ndeletable = 0;
 
+	if (operation->bottomup && !is_worth_searching(rel, operation))
+		operation->ndeltids = 0;
 	for (int i = 0; i < operation->ndeltids; i++)
 	{
 		const TM_IndexDelete *entry = &operation->deltids[i];

@@ -33,7 +33,7 @@
 #define MAX_RESERVATION ((uint64) 1 << 20)
 
 /* How often, in rows, several loads at once are held to one memory limit. */
-#define MEMORY_CHECK_ROWS 4096
+#define MEMORY_CHECK_ROWS 256
 
 /* The rows of a load from first_row on have the ids from first_id on. */
 typedef struct IdRun
@@ -203,7 +203,6 @@ end_load_in_row_form(MtWriter *writer, bool may_refuse)
 	TupleTableSlot *slot = MakeSingleTupleTableSlot(
 		CreateTupleDescCopy(RelationGetDescr(writer->rel)), &TTSOpsVirtual);
 
-	writer->row_form_only = true;
 	for (; load->nstored < mt_load_pending_rows(load->rows); load->nstored++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -216,6 +215,11 @@ end_load_in_row_form(MtWriter *writer, bool may_refuse)
 		store_row(writer, slot, id_of_pending_row(load, load->nstored), 0);
 	}
 	MemoryContextSwitchTo(caller);
+
+	/* Whatever cut this load short may do the same to the next. */
+	writer->many_rows = false;
+	writer->nrows = 0;
+	writer->next_id = writer->end_id;
 }
 
 static void
@@ -223,7 +227,7 @@ end_load(MtWriter *writer)
 {
 	Load *load = writer->load;
 
-	if (writer->subtransaction != GetCurrentSubTransactionId() || writer->row_form_only)
+	if (writer->subtransaction != GetCurrentSubTransactionId() || load->nstored > 0)
 		end_load_in_row_form(writer, false);
 	else
 	{
@@ -243,8 +247,8 @@ end_load(MtWriter *writer)
 }
 
 /* The partitions of one table each have a load, and share one allowance. */
-static void
-limit_memory(void)
+static MtWriter *
+writer_to_relieve(void)
 {
 	MtWriter *largest = NULL;
 	Size largest_bytes = 0;
@@ -269,14 +273,16 @@ limit_memory(void)
 		}
 	}
 	if (total > largest_bytes && total > (Size) maintenance_work_mem * 1024)
-		end_load(largest);
+		return largest;
+	return NULL;
 }
 
 /* Whether the next row goes into a load, which is then open. */
 static bool
 prepare_load(MtWriter *writer)
 {
-	if (writer->load != NULL && writer->row_form_only)
+	/* A subtransaction failed while it was storing the rows. */
+	if (writer->load != NULL && writer->load->nstored > 0)
 		end_load(writer);
 	if (writer->load != NULL)
 		return true;
@@ -337,7 +343,8 @@ load_row(MtWriter *writer, TupleTableSlot *slot)
 	}
 	writer->flushing = false;
 	if (++rows_loaded % MEMORY_CHECK_ROWS == 0)
-		limit_memory();
+		for (MtWriter *largest; (largest = writer_to_relieve()) != NULL;)
+			end_load(largest);
 	return id;
 }
 
