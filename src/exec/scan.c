@@ -134,8 +134,6 @@ recheck_tuple(ScanState *state, TupleTableSlot *slot)
 {
 	ExprContext *context = state->ps.ps_ExprContext;
 
-	/* Our expressions were compiled for a virtual slot. */
-	slot_getallattrs(slot);
 	context->ecxt_scantuple = slot;
 	return ExecQual(((ScanNode *) state)->recheck, context);
 }
@@ -175,6 +173,19 @@ scan_finish(MtNode *node)
 	mt_reader_end(((ScanNode *) node)->reader);
 }
 
+/* PostgreSQL compiled our expressions for a virtual slot, which EvalPlanQual's is not.
+ */
+static void
+prepare_recheck(ScanNode *scan, List *batch_quals)
+{
+	ScanState *state = &scan->node.css.ss;
+
+	state->ps.scanopsfixed = false;
+	ExecAssignScanProjectionInfo(state);
+	state->ps.qual = ExecInitQual(state->ps.plan->qual, &state->ps);
+	scan->recheck = ExecInitQual(batch_quals, &state->ps);
+}
+
 static void
 scan_begin(CustomScanState *state, EState *estate, int eflags)
 {
@@ -197,7 +208,7 @@ scan_begin(CustomScanState *state, EState *estate, int eflags)
 	scan->reader = mt_reader_begin(rel, estate->es_snapshot, &options);
 	scan->node.finish = scan_finish;
 	if (estate->es_epq_active != NULL)
-		scan->recheck = ExecInitQual(batch_quals, &state->ss.ps);
+		prepare_recheck(scan, batch_quals);
 	else
 		scan->makes_results = !(eflags & EXEC_FLAG_BACKWARD);
 }

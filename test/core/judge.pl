@@ -102,6 +102,12 @@ sub is_ordered
 	return $statement =~ /\border\s+by\b/ix;
 }
 
+sub without_plans
+{
+	my @lines = @_;
+	return join("\n", @lines) =~ s/^[ ]*QUERY[ ]PLAN.*?^[(]\d+[ ]rows?[)]$//grmsx;
+}
+
 sub is_plan
 {
 	my ($statement, @answers) = @_;
@@ -114,8 +120,7 @@ sub is_plan
 sub without_options
 {
 	my @lines = @_;
-	return
-	  grep { $_ ne 'Options: ' }
+	return grep { $_ ne 'Options: ' }
 	  map { s/^Options:[ ]\Korder_by=[^=]*?(?:,[ ](?=\w+=)|$)//rx } @lines;
 }
 
@@ -124,6 +129,7 @@ sub classify
 	my ($statement, $expected, $actual, $known) = @_;
 	return 'same' if "@{$expected}" eq "@{$actual}";
 	return 'plan' if is_plan($statement, @{$expected}, @{$actual});
+	return 'plan' if without_plans(@{$expected}) eq without_plans(@{$actual});
 	return 'sort key shown' if "@{$expected}" eq join q{ }, without_options(@{$actual});
 	return 'row order'
 	  if !is_ordered($statement) && join("\n", sort @{$expected}) eq join "\n",
