@@ -37,14 +37,14 @@ visit_unfolded(Relation rel, const MtFoldMark *mark, MtItemVisitor visitor, void
  * Planning
  */
 
-typedef struct Plan
+typedef struct FoldPlan
 {
 	Relation rel;
 	Snapshot snapshot;
 	const MtFoldMark *mark;
 	int nruns; /* of ids that must stay unfolded */
 	MtIdRange runs[MT_FOLD_RANGES + 2];
-} Plan;
+} FoldPlan;
 
 /* Whether a range that the old mark left out holds all ids from first to last. */
 static bool
@@ -63,7 +63,7 @@ is_open(const MtFoldMark *mark, MtRowId first, MtRowId last)
  * because there are more runs than the old mark has ranges.
  */
 static void
-join_nearest_runs(Plan *plan)
+join_nearest_runs(FoldPlan *plan)
 {
 	MtIdRange *runs = plan->runs;
 	int best = -1;
@@ -81,7 +81,7 @@ join_nearest_runs(Plan *plan)
 }
 
 static void
-keep_open(Plan *plan, MtRowId first, MtRowId last)
+keep_open(FoldPlan *plan, MtRowId first, MtRowId last)
 {
 	/* A reservation comes after the rows that are stored inside it. */
 	while (plan->nruns > 0 && plan->runs[plan->nruns - 1].last + 1 >= first)
@@ -96,7 +96,7 @@ keep_open(Plan *plan, MtRowId first, MtRowId last)
 
 typedef struct PlanWalk
 {
-	Plan plan;
+	FoldPlan plan;
 	MtRowId last_id;
 	const MtFoldMark *next;
 	uint64 nrows;
