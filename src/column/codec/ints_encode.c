@@ -307,7 +307,7 @@ delta_bits(const int64 *deltas, int n, uint64 step)
 }
 
 /* A way to store a stream, with what pricing it has already worked out. */
-typedef struct Plan
+typedef struct Choice
 {
 	MtIntsKind kind;
 	double price;
@@ -316,10 +316,10 @@ typedef struct Plan
 	Window window;
 	int64 *deltas;
 	Dictionary dictionary;
-} Plan;
+} Choice;
 
 static void
-consider(Plan *plan, MtIntsKind kind, double price)
+consider(Choice *plan, MtIntsKind kind, double price)
 {
 	if (price + PRICE_OF_NESTING < plan->price)
 	{
@@ -329,7 +329,7 @@ consider(Plan *plan, MtIntsKind kind, double price)
 }
 
 static void
-consider_nesting(const Stream *stream, Plan *plan)
+consider_nesting(const Stream *stream, Choice *plan)
 {
 	int n = stream->n;
 	int width = plan->frame.width;
@@ -365,7 +365,7 @@ consider_nesting(const Stream *stream, Plan *plan)
 static Plan
 choose_plan(const Stream *stream)
 {
-	Plan plan = {.kind = MT_INTS_CONSTANT};
+	Choice plan = {.kind = MT_INTS_CONSTANT};
 	int64 min;
 	int64 max;
 
@@ -387,7 +387,7 @@ choose_plan(const Stream *stream)
 static MtIntsKind
 encode_stream(const Stream *stream)
 {
-	Plan plan = choose_plan(stream);
+	Choice plan = choose_plan(stream);
 
 	mt_put_unsigned(stream->out, plan.kind);
 	switch (plan.kind)
