@@ -362,7 +362,7 @@ consider_nesting(const Stream *stream, Choice *plan)
 		plan->kind = MT_INTS_DICTIONARY;
 }
 
-static Plan
+static Choice
 choose_plan(const Stream *stream)
 {
 	Choice plan = {.kind = MT_INTS_CONSTANT};
