@@ -271,13 +271,17 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 	Cost startup =
 		mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
 
+	bool drops_lone_probes =
+		!(intVal(list_nth(fields, FIELD_KIND)) & MT_JOIN_LONE_PROBE);
+	Cost probe_cost = mt_probe_cost(root, probe, drops_lone_probes ? hash_clauses : NIL,
+									build->rows, rel->rows, MT_NANOSECONDS(probe_time));
+
 	path->custom_private = fields;
 	path->path.rows =
 		clamp_row_est(rel->rows * mt_parallel_share(probe->parallel_workers));
 	mt_path_set_costs(
 		path, startup + probe->startup_cost,
-		startup + Max(mt_batch_cost(root, probe), probe->startup_cost) +
-			probe->rows * MT_NANOSECONDS(probe_time) +
+		startup + probe_cost +
 			path->path.rows *
 				(MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
 				 mt_expression_cost(root, quals)));

@@ -15,6 +15,7 @@
 #include "optimizer/restrictinfo.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 
 #include "manifest/manifest.h"
 #include "plan/scan_path.h"
@@ -22,6 +23,9 @@
 
 /* The most sets of outer relations to offer a path for. */
 #define MAX_PARAMETERIZATIONS 8
+
+/* One pass over a set costs this share of a rescan for each key. */
+#define SET_SEARCH_SAVING 0.8
 
 typedef struct KeyedTable
 {
@@ -208,6 +212,16 @@ search_clauses(const KeyedTable *table, List *clauses, int *nkeys, Bitmapset **f
 	return used;
 }
 
+static int
+parts_searched(const KeyedTable *table, const Bitmapset *fixed_columns)
+{
+	const MtKey *partition = table->schema->partition;
+
+	return partition != NULL && bms_is_subset(partition->value.inputs, fixed_columns)
+			   ? table->partition_parts
+			   : table->nparts;
+}
+
 typedef struct KeySearch
 {
 	List *clauses;
@@ -220,7 +234,6 @@ static KeySearch
 plan_search(KeyedTable *table, List *clauses)
 {
 	const MtScanInfo *scan = table->scan;
-	const MtKey *partition = table->schema->partition;
 	Bitmapset *fixed = NULL;
 	KeySearch search = {.rows = scan->rel->tuples};
 
@@ -228,9 +241,7 @@ plan_search(KeyedTable *table, List *clauses)
 	if (search.clauses == NIL)
 		return search;
 	count_parts(table);
-	search.nparts = partition != NULL && bms_is_subset(partition->value.inputs, fixed)
-						? table->partition_parts
-						: table->nparts;
+	search.nparts = parts_searched(table, fixed);
 	search.rows *= clauselist_selectivity(scan->root, search.clauses,
 										  (int) scan->rel->relid, JOIN_INNER, NULL);
 	return search;
@@ -250,6 +261,61 @@ mt_rows_read_by_key(const MtScanInfo *scan)
 	return Min(search.rows + search.nparts * table.granule_rows, scan->rel->tuples);
 }
 
+/* Its blocks are read, and the keys decoded for fewer and fewer rows. */
+static Cost
+granule_search_cost(const KeyedTable *table, int nkeys)
+{
+	double ncolumns = nkeys + list_length(table->scan->rel->reltarget->exprs);
+
+	return MT_NANOSECONDS(1000 + ncolumns * (500 + table->granule_rows * 0.25));
+}
+
+static const OpExpr *
+equality_on(List *equalities, IndexOptInfo *index, int k)
+{
+	ListCell *cell;
+
+	foreach (cell, equalities)
+		if (index->indexkeys[k] != 0 &&
+			match_index_to_operand(linitial(lfirst_node(OpExpr, cell)->args), k, index))
+			return lfirst(cell);
+	return NULL;
+}
+
+static double
+count_values(PlannerInfo *root, Node *expr, double nrows)
+{
+	return estimate_num_groups(root, list_make1(expr), nrows, NULL, NULL);
+}
+
+Cost
+mt_set_search_cost(const MtScanInfo *scan, List *equalities, double nkeys)
+{
+	KeyedTable table = {.scan = scan, .schema = mt_schema_get(scan->table)};
+	Bitmapset *fixed = NULL;
+	int k = 0;
+
+	table.index = describe_key(scan->rel, table.schema);
+	for (; k < table.schema->nkeys && equality_on(equalities, table.index, k); k++)
+		fixed = bms_add_member(fixed, table.index->indexkeys[k] - 1);
+	if (k == 0)
+		return -1;
+	count_parts(&table);
+
+	/* Keys with the same first value lie close together, and share granules. */
+	const OpExpr *first = equality_on(equalities, table.index, 0);
+	double all_granules = scan->rel->tuples / table.granule_rows;
+	double first_values = count_values(scan->root, lsecond(first->args), nkeys);
+	double granules_each =
+		all_granules /
+		count_values(scan->root, linitial(first->args), scan->rel->tuples);
+	double places = Min(nkeys, first_values * (1 + granules_each));
+	double granules = Min(places * parts_searched(&table, fixed), all_granules);
+
+	return granules * granule_search_cost(&table, k) * SET_SEARCH_SAVING +
+		   MT_NANOSECONDS(nkeys * 400);
+}
+
 static void
 add_parameterized_path(KeyedTable *table, Relids outer)
 {
@@ -262,14 +328,11 @@ add_parameterized_path(KeyedTable *table, Relids outer)
 	if (list_difference_ptr(search.clauses, rel->baserestrictinfo) == NIL)
 		return;
 
-	/* In each part, a granule's blocks are read and its first key decoded. */
-	double ncolumns = search.nkeys + list_length(rel->reltarget->exprs);
-	double part_nanoseconds = 1000 + ncolumns * (500 + table->granule_rows * 0.25);
 	MtScanShape shape = {
 		.order = MT_READ_UNORDERED,
 		.required_outer = outer,
-		.startup_cost =
-			MT_NANOSECONDS(table->nparts * 100 + search.nparts * part_nanoseconds),
+		.startup_cost = MT_NANOSECONDS(table->nparts * 100) +
+						search.nparts * granule_search_cost(table, search.nkeys),
 		.run_cost =
 			search.rows * (scan->run_cost / Max(scan->rows_read, 1) +
 						   mt_expression_cost(scan->root, parameters->ppi_clauses))};

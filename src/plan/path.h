@@ -37,6 +37,14 @@ extern void mt_path_set_costs(CustomPath *path, Cost startup, Cost total);
 /* The cost of all of a path's rows to one of our operators. */
 extern Cost mt_batch_cost(PlannerInfo *root, const Path *path);
 
+/*
+ * The cost of reading a hash join's probe side, at row_cost more for each row, if
+ * only the nmatches rows with one of nkeys keys are wanted.  A scan may search for
+ * those.
+ */
+extern Cost mt_probe_cost(PlannerInfo *root, const Path *probe, List *hash_clauses,
+						  double nkeys, double nmatches, Cost row_cost);
+
 /* For each row, on batches. */
 extern Cost mt_expression_cost(PlannerInfo *root, List *exprs);
 

@@ -11,6 +11,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
+#include "parser/parsetree.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -67,6 +68,8 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	return &plan->scan.plan;
 }
 
+static const CustomPathMethods scan_path_methods = {"MergeTreeScan", plan_scan};
+
 /* The columns that some expressions read, offset as pull_varattnos() has them. */
 static Bitmapset *
 attributes_of(const RelOptInfo *rel, List *exprs)
@@ -112,9 +115,9 @@ decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes
 static Path *
 create_scan_path(const MtScanInfo *scan, const MtScanShape *shape, int workers)
 {
-	static const CustomPathMethods methods = {"MergeTreeScan", plan_scan};
+
 	RelOptInfo *rel = scan->rel;
-	CustomPath *path = mt_path_create(rel, rel->reltarget, &methods, NIL);
+	CustomPath *path = mt_path_create(rel, rel->reltarget, &scan_path_methods, NIL);
 	double share = mt_parallel_share(workers);
 	Cost startup =
 		rel->baserestrictcost.startup + MT_NANOSECONDS(2000) + shape->startup_cost;
@@ -160,27 +163,44 @@ has_unknown_parameter(Node *node, void *context)
 }
 
 /* The parts themselves know best, but only about constants. */
-static double
-estimate_rows_read(const MtScanInfo *scan, List *quals)
+static MtReadEstimate
+estimate_read(const MtScanInfo *scan, List *quals)
 {
 	RelOptInfo *rel = scan->rel;
+	MtReadEstimate by_key = {.fraction = 1};
 
-	if (quals == NIL)
-		return rel->tuples;
-
-	double by_key = mt_rows_read_by_key(scan);
-
-	if (by_key <= FEW_ROWS_READ)
+	if (quals == NIL || rel->tuples <= FEW_ROWS_READ)
+		return by_key;
+	by_key.fraction = mt_rows_read_by_key(scan) / rel->tuples;
+	if (by_key.fraction * rel->tuples <= FEW_ROWS_READ)
 		return by_key;
 
 	Node *folded = estimate_expression_value(scan->root, (Node *) quals);
-	double by_parts =
-		rel->tuples * mt_reader_estimate(scan->table, (List *) folded,
-										 count_trusted(rel, rel->baserestrictinfo));
+	MtReadEstimate by_parts = mt_reader_estimate(
+		scan->table, (List *) folded, count_trusted(rel, rel->baserestrictinfo));
 
-	return has_unknown_parameter(folded, NULL) || rel->lateral_relids != NULL
-			   ? Min(by_key, by_parts)
-			   : by_parts;
+	if (by_key.fraction < by_parts.fraction &&
+		(rel->lateral_relids != NULL || has_unknown_parameter(folded, NULL)))
+		by_parts.fraction = by_key.fraction;
+	return by_parts;
+}
+
+/* For each row read. */
+static Cost
+filter_cost(const RelOptInfo *rel, MtQualSet proven)
+{
+	Cost cost = 0;
+	int qual = 0;
+	ListCell *cell;
+
+	foreach (cell, rel->baserestrictinfo)
+	{
+		const RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
+
+		if (!clause->pseudoconstant && !mt_qual_set_has(proven, qual++))
+			cost += Max(clause->eval_cost.per_tuple, 0);
+	}
+	return cost / (mt_vectorize ? 4 : 1);
 }
 
 static void
@@ -198,20 +218,53 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Relation table)
 		return;
 
 	MtScanInfo scan = {root, rel, table};
-	double rows_read = estimate_rows_read(&scan, quals);
+	MtReadEstimate estimate = estimate_read(&scan, quals);
+	double rows_read = Max(rel->tuples * estimate.fraction, rel->rows);
 
-	scan.rows_read = rows_read = Max(rows_read, rel->rows);
+	/*
+	 * The columns of a key are seldom independent, as selectivities take them to be.
+	 * Each wanted key that no other filter follows is good for a row.
+	 */
+	if (estimate.nprefixes > rel->rows && rel->reloptkind == RELOPT_BASEREL &&
+		filter_cost(rel, estimate.proven) == 0)
+		rel->rows = clamp_row_est(Min(estimate.nprefixes, rows_read));
+	scan.rows_read = rows_read;
 
 	/* A column is decoded whole unless few of its rows are wanted. */
 	scan.run_cost =
 		rows_read * (MT_NANOSECONDS(0.05) + decoding_cost(rel, table, filtered) +
-					 rel->baserestrictcost.per_tuple / (mt_vectorize ? 4 : 1)) +
+					 filter_cost(rel, estimate.proven)) +
 		Min(rows_read, rel->rows * 8) *
 			decoding_cost(rel, table, bms_difference(returned, filtered));
 
 	mt_add_scan_shape(&scan, &(MtScanShape){.required_outer = rel->lateral_relids,
 											.run_cost = scan.run_cost});
 	mt_add_key_paths(&scan);
+}
+
+Cost
+mt_probe_cost(PlannerInfo *root, const Path *probe, List *hash_clauses, double nkeys,
+			  double nmatches, Cost row_cost)
+{
+	Cost whole =
+		Max(mt_batch_cost(root, probe), probe->startup_cost) + probe->rows * row_cost;
+
+	if (!IsA(probe, CustomPath) ||
+		((const CustomPath *) probe)->methods != &scan_path_methods ||
+		nkeys > MT_MAX_PUSHED_KEYS || !mt_prune_enabled)
+		return whole;
+
+	RelOptInfo *rel = probe->parent;
+	MtScanInfo scan = {root, rel,
+					   table_open(planner_rt_fetch(rel->relid, root)->relid, NoLock)};
+	Cost search = mt_set_search_cost(&scan, hash_clauses, nkeys);
+
+	table_close(scan.table, NoLock);
+	if (search < 0)
+		return whole;
+	return Min(whole, probe->startup_cost +
+						  search * mt_parallel_share(probe->parallel_workers) +
+						  whole * nmatches / rel->rows);
 }
 
 bool

@@ -34,6 +34,9 @@ extern void mt_add_scan_shape(const MtScanInfo *scan, const MtScanShape *shape);
 /* The rows read by a search of the sort key alone, even with unknown parameters. */
 extern double mt_rows_read_by_key(const MtScanInfo *scan);
 
+/* Of finding nkeys values of the clauses' left sides; negative if the key cannot. */
+extern Cost mt_set_search_cost(const MtScanInfo *scan, List *equalities, double nkeys);
+
 extern void mt_add_key_paths(const MtScanInfo *scan);
 
 #endif

@@ -74,10 +74,12 @@ typedef struct MtRangeHint
 extern void mt_condition_add_range(MtCondition *condition, AttrNumber attnum,
 								   const MtRangeHint *range);
 
+#define MT_MAX_PUSHED_KEYS 100000
+
 /*
  * Only rows whose columns equal one of nrows tuples are wanted.  values[c] has
  * column c of every tuple; none is NULL, order and repeats do not matter.  The
- * set is sorted, so more than about 100,000 tuples do not repay the cost.  It
+ * set is sorted, so more than MT_MAX_PUSHED_KEYS do not repay the cost.  It
  * narrows granules to rows only if added before the first batch.
  */
 extern void mt_condition_add_set(MtCondition *condition, int ncolumns,

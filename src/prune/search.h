@@ -51,6 +51,9 @@ typedef enum MtSkip
 /* Evaluate the parameters, once for each reset.  False if nothing can be pruned. */
 extern bool mt_condition_bind(MtCondition *condition);
 
+/* How many spans a bound condition has, and which quals are true inside them. */
+extern int mt_condition_spans(const MtCondition *condition, MtQualSet *proven);
+
 /* Whether rows with equal sort keys always share a partition.  There must be one. */
 extern bool mt_partition_follows_key(const MtSchema *schema);
 

@@ -11,6 +11,7 @@
 #include "utils/datum.h"
 
 #include "prune/node.h"
+#include "prune/search.h"
 
 /* The most prefixes made by combining two sets. */
 #define MAX_COMBINATIONS 65536
@@ -237,4 +238,11 @@ mt_derive_spans(MtCondition *condition)
 		if ((condition->key_terms[k] = mt_key_term(condition, k)) == NULL)
 			condition->residual_keys = k;
 	split_by_partition(condition, leaves);
+}
+
+int
+mt_condition_spans(const MtCondition *condition, MtQualSet *proven)
+{
+	*proven = condition->span_quals;
+	return condition->spans != NULL ? condition->spans->prefixes.count : 0;
 }

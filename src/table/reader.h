@@ -157,11 +157,17 @@ typedef struct MtBatchSummary
 /* False if the batch is not a whole granule, or nothing is stored. */
 extern bool mt_reader_summary(MtReader *reader, int column, MtBatchSummary *summary);
 
+typedef struct MtReadEstimate
+{
+	double fraction;  /* of the table's rows, in the granules that are kept */
+	MtQualSet proven; /* quals that the search of the sort key applies in full */
+	int nprefixes;	  /* how many places it searches */
+} MtReadEstimate;
+
 /*
- * For the planner: about what fraction of the table's rows lie in granules
- * that a condition on these quals keeps.  It samples, so that its time does
- * not grow with the table.  Only constants count, so fold what you can first.
+ * For the planner.  It samples, so that its time does not grow with the table.
+ * Only constants count, so fold what you can first.
  */
-extern double mt_reader_estimate(Relation rel, List *quals, int ntrusted);
+extern MtReadEstimate mt_reader_estimate(Relation rel, List *quals, int ntrusted);
 
 #endif

@@ -13,7 +13,6 @@
 #define MAX_DICTIONARY_ENTRIES 1024
 
 /* A set of keys is worth searching the scan's index for only if it is small. */
-#define MAX_PUSHED_KEYS 100000
 #define PROBES_PER_PUSHED_KEY 64
 
 typedef struct MtBuildColumn
@@ -327,7 +326,7 @@ mt_build_push_keys(const MtBuildTable *table, MtSource *probe,
 								 &(MtRangeHint){true, true, (Datum) min, (Datum) max});
 	}
 	if (exact &&
-		table->rows.nrows <= Min(MAX_PUSHED_KEYS, nprobes / PROBES_PER_PUSHED_KEY))
+		table->rows.nrows <= Min(MT_MAX_PUSHED_KEYS, nprobes / PROBES_PER_PUSHED_KEY))
 	{
 		SetPushdown set = {{apply_set, format->nkeys}, table};
 

@@ -85,26 +85,28 @@ table_fraction(Relation rel, MtCondition *condition, const MtEntryList *parts)
 	return Min(kept, 1.0);
 }
 
-double
+MtReadEstimate
 mt_reader_estimate(Relation rel, List *quals, int ntrusted)
 {
+	MtReadEstimate estimate = {.fraction = 1};
+
 	if (quals == NIL || !mt_prune_enabled)
-		return 1;
+		return estimate;
 
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mergetree estimate", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	const MtEntryList *parts = &mt_manifest_get(rel, NULL)->of[MT_ENTRY_PART];
-	double fraction = 1;
 
 	if (parts->count > 0)
 	{
 		MtCondition *condition = mt_condition_create(rel, quals, ntrusted, NULL);
 
 		if (mt_condition_bind(condition))
-			fraction = table_fraction(rel, condition, parts);
+			estimate.fraction = table_fraction(rel, condition, parts);
+		estimate.nprefixes = mt_condition_spans(condition, &estimate.proven);
 	}
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(context);
-	return fraction;
+	return estimate;
 }
