@@ -119,6 +119,53 @@ loads_alike(
 	columns => "$columns, n serial",
 	serial => 1);
 
+# Lines at the edge of what is parsed without PostgreSQL's parser, in each format.
+my @integers = qw(0 -0 007 -32768 32767 +5 12);
+my @bigs = qw(9223372036854775807 -9223372036854775808 00000000000000000001 -1);
+my @truths = ('t', 'f', 'TRUE', ' n ');
+my %notes = (
+	text =>
+	  [ 'a', q{}, '\N', '\\\\N', 'N', "a\\\tb", '\n', 'x' x 126, 'y' x 127, '"', 'é,' ],
+	csv => [
+		'a', q{}, '""', '\N', '"a,b"', '"a""b"', '""""', 'a"b,"c', '"a"b', ' "a"',
+		qq{"a\rb"}, '"' . 'x' x 126 . '"', 'é'
+	]);
+my $edges =
+  'k int2, big int8, truth bool, note text, short varchar(2), other text, filler text';
+
+sub edge_lines
+{
+	my ($format, $newline, %odd) = @_;
+	my @notes = @{ $notes{$format} };
+	my $line = sub {
+		my ($i) = @_;
+		my @lists = (\@integers, \@bigs, \@truths, \@notes, [ 'ab', 'éé', 'a   ' ]);
+		my @fields =
+		  ((map { $_->[ $i % @{$_} ] } @lists), $padding, $notes[ $i / 7 % @notes ]);
+		return join($format eq 'csv' ? q{,} : "\t", @fields) . $newline;
+	};
+	return "COPY t FROM '" . file_of(lines($line, %odd)) . "' (FORMAT $format);";
+}
+
+for my $case ([ 'text', "\n" ], [ 'csv', "\n" ], [ 'csv', "\r\n" ])
+{
+	loads_alike(
+		"edge cases in $case->[0], with line ends of " . length $case->[1],
+		edge_lines(@{$case}),
+		qr/^COPY 28000$/m,
+		columns => $edges);
+}
+for my $bad (
+	'32768,1,t,,,,', '1,-,t,,,,', '1,1,t,,abc,,', '1,1,t,,,',
+	'1,1,t,,,,,', "1,1,t,\r,,,")
+{
+	loads_alike(
+		'a line that is nearly plain',
+		edge_lines('csv', "\n", 13000 => "$bad\n"),
+		qr/ERROR.*line 13000/s,
+		columns => $edges);
+}
+
 # Equal keys: the last line wins, whichever process loads it.
 is( $node->safe_psql(
 		'postgres', "SET maintenance_work_mem = '64MB';
@@ -161,6 +208,8 @@ my %spellings = (
 		'2024-02-29 01:02:03+0530',
 		'2024-02-29 01:02:03+05:30:10',
 		'2024-02-29 01:02:03',
+		'2024-03-31 02:30:00',
+		'2024-10-27 02:30:00.5',
 		'0001-01-01 00:00:00+15'
 	],
 	float8 =>
@@ -189,7 +238,8 @@ sub spelled_line
 
 loads_alike(
 	'spellings of dates and numbers',
-	"SET datestyle = 'ISO, DMY'; COPY t FROM '" . file_of($spelled) . "';",
+	"SET datestyle = 'ISO, DMY'; SET timezone = 'Europe/Berlin'; COPY t FROM '"
+	  . file_of($spelled) . "';",
 	qr/^COPY 1200$/m,
 	columns => $typed,
 	serial => 1);

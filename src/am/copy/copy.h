@@ -5,8 +5,8 @@
  * PostgreSQL starts every COPY as usual: it checks rights and options, opens the
  * source and reads the header.  Once the input proves long, and nothing needs its
  * rows one at a time, this stage takes the rest over.  The leader cuts it into
- * runs of whole lines.  Each process gives its runs to PostgreSQL's own parser,
- * and sorts and writes the rows as parts of the leader's transaction.
+ * runs of whole lines.  Each process splits plain lines itself, gives all others
+ * to PostgreSQL's parser, and writes the rows as parts of the leader's transaction.
  *
  * Of several bad lines the first is reported, in PostgreSQL's words.
  */

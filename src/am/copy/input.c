@@ -33,22 +33,28 @@ is_digit(char c)
 }
 
 /* Consume the separator, unless it is 0, and then a number of exactly count digits. */
-static inline bool
+static pg_attribute_always_inline bool
 take_field(const char **text, char separator, int count, int *value)
 {
 	if (separator != 0 && *(*text)++ != separator)
 		return false;
-	for (*value = 0; count > 0; count--, (*text)++)
+	const char *digits = *text;
+	int total = 0;
+
+#pragma GCC unroll 4
+	for (int i = 0; i < count; i++)
 	{
-		if (!is_digit(**text))
+		if (!is_digit(digits[i]))
 			return false;
-		*value = *value * 10 + (**text - '0');
+		total = total * 10 + (digits[i] - '0');
 	}
+	*text = digits + count;
+	*value = total;
 	return true;
 }
 
 /* YYYY-MM-DD, which means the same under every DateStyle. */
-static inline bool
+static pg_attribute_always_inline bool
 take_date(const char **text, DateADT *date)
 {
 	int year;
@@ -158,6 +164,20 @@ quick_timestamp_in(PG_FUNCTION_ARGS)
 	return timestamp_in(fcinfo);
 }
 
+/* How far the session's time zone is ahead of UTC at a local time. */
+static int64
+session_offset(Timestamp local)
+{
+	struct pg_tm fields;
+	fsec_t fraction;
+	long fixed;
+
+	if (pg_get_timezone_offset(session_timezone, &fixed))
+		return fixed * USECS_PER_SEC;
+	timestamp2tm(local, NULL, &fields, &fraction, NULL, NULL);
+	return -DetermineTimeZoneOffset(&fields, session_timezone) * USECS_PER_SEC;
+}
+
 static Datum
 quick_timestamptz_in(PG_FUNCTION_ARGS)
 {
@@ -165,9 +185,13 @@ quick_timestamptz_in(PG_FUNCTION_ARGS)
 	Timestamp local;
 	int64 offset;
 
-	if (take_timestamp(&text, &local) && take_offset(&text, &offset) && *text == '\0' &&
-		needs_no_rounding(local, PG_GETARG_INT32(2)))
-		PG_RETURN_TIMESTAMPTZ(local - offset);
+	if (take_timestamp(&text, &local) && needs_no_rounding(local, PG_GETARG_INT32(2)))
+	{
+		if (*text == '\0')
+			PG_RETURN_TIMESTAMPTZ(local - session_offset(local));
+		if (take_offset(&text, &offset) && *text == '\0')
+			PG_RETURN_TIMESTAMPTZ(local - offset);
+	}
 	return timestamptz_in(fcinfo);
 }
 

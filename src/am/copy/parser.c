@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "executor/nodeModifyTable.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -18,6 +19,7 @@
 #include "utils/typcache.h"
 
 #include "am/copy/parser.h"
+#include "am/copy/plain.h"
 
 #define ROWS_BETWEEN_PAUSES 1024
 
@@ -30,8 +32,13 @@ struct MtCopyParser
 	EState *estate;
 	ResultRelInfo *target;
 	TupleTableSlot *slot;
+	MtPlainLines *plain; /* NULL if the options allow no plain lines */
 
-	/* The input: the source if there is one, else the rest of a run. */
+	/* While lines are tried as plain ones: the rest of the run. */
+	const char *untried;
+	const char *untried_end;
+
+	/* The input of PostgreSQL's parser: the source if there is one, else this text. */
 	MtCopySource *source;
 	const char *next;
 	const char *end;
@@ -128,6 +135,7 @@ mt_copy_parser_begin(CopyFromState copy, MtLoad *load, MtCopyPause pause,
 		.target = makeNode(ResultRelInfo),
 		.slot = MakeSingleTupleTableSlot(RelationGetDescr(copy->rel), &TTSOpsVirtual)};
 	InitResultRelInfo(parser->target, copy->rel, 0, NULL, 0);
+	parser->plain = mt_plain_lines_begin(copy, parser->estate);
 	copy->copy_src = COPY_CALLBACK;
 	copy->data_source_cb = give_input;
 	return parser;
@@ -165,6 +173,29 @@ restart_input(CopyFromState copy, uint64 lines_before)
 	copy->cur_lineno = lines_before;
 }
 
+static inline bool
+parse_row(MtCopyParser *parser, ExprContext *row_context, Datum *values, bool *nulls)
+{
+	if (parser->untried != NULL)
+	{
+		const char *line = parser->untried;
+		Size size = parser->untried_end - line;
+
+		if (size == 0)
+			return false;
+		parser->untried +=
+			mt_plain_line_parse(parser->plain, line, size, values, nulls);
+		if (likely(parser->untried != line))
+			return true;
+		parser->untried += mt_copy_line_length(parser->copy, line, size);
+		parser->next = line;
+		parser->end = parser->untried;
+		restart_input(parser->copy, parser->copy->cur_lineno);
+	}
+	reading = parser;
+	return NextCopyFrom(parser->copy, row_context, values, nulls);
+}
+
 static uint64
 load_rows(MtCopyParser *parser, uint64 lines_before)
 {
@@ -181,12 +212,10 @@ load_rows(MtCopyParser *parser, uint64 lines_before)
 		CHECK_FOR_INTERRUPTS();
 		ResetExprContext(row_context);
 		ExecClearTuple(slot);
-		reading = parser;
 		error_context_stack = &where;
 		MemoryContextSwitchTo(row_context->ecxt_per_tuple_memory);
 
-		bool found =
-			NextCopyFrom(parser->copy, row_context, slot->tts_values, slot->tts_isnull);
+		bool found = parse_row(parser, row_context, slot->tts_values, slot->tts_isnull);
 
 		MemoryContextSwitchTo(caller);
 		if (found)
@@ -220,8 +249,13 @@ mt_copy_parse_run(MtCopyParser *parser, const MtCopyRun *run, uint64 *nrows)
 	MemoryContext caller = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
 
+	bool well_encoded =
+		(Size) pg_encoding_verifymbstr(parser->copy->file_encoding, run->text,
+									   (int) run->size) == run->size;
+
 	parser->next = run->text;
-	parser->end = run->text + run->size;
+	parser->end = parser->untried_end = run->text + run->size;
+	parser->untried = parser->plain != NULL && well_encoded ? run->text : NULL;
 	*nrows = 0;
 	PG_TRY();
 	{
@@ -243,5 +277,6 @@ uint64
 mt_copy_parse_rest(MtCopyParser *parser, MtCopySource *source)
 {
 	parser->source = source;
+	parser->untried = NULL;
 	return load_rows(parser, mt_copy_source_lines(source));
 }

@@ -1,6 +1,6 @@
 /*
  * parser.h
- *		Parse runs of lines with PostgreSQL's parser, and load the rows.
+ *		Parse runs of lines, and load the rows.
  */
 #ifndef MT_COPY_PARSER_H
 #define MT_COPY_PARSER_H

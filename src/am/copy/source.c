@@ -14,11 +14,10 @@
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "port/pg_bitutils.h"
 #include "utils/memutils.h"
 
+#include "am/copy/finder.h"
 #include "am/copy/source.h"
-#include "column/simd.h"
 
 struct MtCopySource
 {
@@ -153,69 +152,6 @@ fill_buffer(MtCopySource *source)
  * Cutting
  */
 
-#define STRIDE 64
-
-/* Visits the places of three chosen bytes in a text. */
-typedef struct Finder
-{
-	const char *text;
-	Size size;
-	char wanted[3];
-	Size next;	  /* the first byte not looked at */
-	uint64 found; /* bit i is for byte next - STRIDE + i */
-} Finder;
-
-#ifdef MT_HAVE_AVX2
-static MT_AVX2 uint64
-match_stride_avx2(const char *text, const char *wanted)
-{
-	uint64 found = 0;
-
-	for (int half = 0; half < STRIDE; half += 32)
-	{
-		__m256i bytes = _mm256_loadu_si256((const __m256i *) (text + half));
-		__m256i equal = _mm256_setzero_si256();
-
-		for (int w = 0; w < 3; w++)
-			equal = _mm256_or_si256(
-				equal, _mm256_cmpeq_epi8(bytes, _mm256_set1_epi8(wanted[w])));
-		found |= (uint64) (uint32) _mm256_movemask_epi8(equal) << half;
-	}
-	return found;
-}
-#endif
-
-static inline uint64
-match_stride(const char *text, Size size, const char *wanted)
-{
-	uint64 found = 0;
-
-#ifdef MT_HAVE_AVX2
-	if (size >= STRIDE && mt_cpu_has_avx2())
-		return match_stride_avx2(text, wanted);
-#endif
-	for (Size i = 0; i < Min(size, STRIDE); i++)
-		found |= (uint64) ((text[i] == wanted[0]) | (text[i] == wanted[1]) |
-						   (text[i] == wanted[2]))
-				 << i;
-	return found;
-}
-
-static inline bool
-find_next(Finder *finder, Size *place)
-{
-	for (; finder->found == 0; finder->next += STRIDE)
-	{
-		if (finder->next >= finder->size)
-			return false;
-		finder->found = match_stride(finder->text + finder->next,
-									 finder->size - finder->next, finder->wanted);
-	}
-	*place = finder->next - STRIDE + pg_rightmost_one_pos64(finder->found);
-	finder->found &= finder->found - 1;
-	return true;
-}
-
 static inline bool
 may_be_end_marker(const char *text, Size size, Size place)
 {
@@ -223,14 +159,14 @@ may_be_end_marker(const char *text, Size size, Size place)
 }
 
 static Cut
-cut_text(const char *text, Size size)
+cut_text(const char *text, Size size, Size enough)
 {
-	Finder finder = {text, size, {'\n', '\\', '\\'}};
+	MtFinder finder = {text, size, {'\n', '\n', '\\', '\\'}};
 	Size escaped = size;
 	Cut cut = {0};
 	Size place;
 
-	while (find_next(&finder, &place))
+	while (cut.size < enough && mt_find_next(&finder, &place))
 	{
 		if (place == escaped)
 			continue;
@@ -257,18 +193,19 @@ count_quoted_lines(CopyFromState copy, const char *from, const char *to)
 }
 
 static Cut
-cut_csv(CopyFromState copy, const char *text, Size size)
+cut_csv(CopyFromState copy, const char *text, Size size, Size enough)
 {
 	char quote = copy->opts.quote[0];
 	char escape = copy->opts.escape[0];
-	Finder finder = {text, size, {'\n', quote, escape}};
+	MtFinder finder = {text, size, {'\n', '\n', quote, escape}};
 	const char *opening = NULL; /* the quote that is open */
 	Size escaped = size;
 	uint64 nlines = 0;
 	Cut cut = {0};
 	Size place;
 
-	while (!may_be_end_marker(text, size, cut.size) && find_next(&finder, &place))
+	while (cut.size < enough && !may_be_end_marker(text, size, cut.size) &&
+		   mt_find_next(&finder, &place))
 	{
 		char byte = text[place];
 
@@ -289,6 +226,20 @@ cut_csv(CopyFromState copy, const char *text, Size size)
 	return cut;
 }
 
+/* Stops at the first line end at or after enough bytes. */
+static Cut
+cut_lines(CopyFromState copy, const char *text, Size size, Size enough)
+{
+	return copy->opts.csv_mode ? cut_csv(copy, text, size, enough)
+							   : cut_text(text, size, enough);
+}
+
+Size
+mt_copy_line_length(CopyFromState copy, const char *text, Size size)
+{
+	return cut_lines(copy, text, size, 1).size;
+}
+
 bool
 mt_copy_source_next(MtCopySource *source, MtCopyRun *run)
 {
@@ -296,9 +247,7 @@ mt_copy_source_next(MtCopySource *source, MtCopyRun *run)
 		return false;
 	fill_buffer(source);
 
-	Cut cut = source->copy->opts.csv_mode
-				  ? cut_csv(source->copy, source->buffer, source->end)
-				  : cut_text(source->buffer, source->end);
+	Cut cut = cut_lines(source->copy, source->buffer, source->end, source->end);
 
 	*run = (MtCopyRun){source->buffer, cut.size, source->lines, cut.nlines};
 	source->start = cut.size;

@@ -30,6 +30,9 @@ extern MtCopySource *mt_copy_source_begin(CopyFromState copy, Size run_bytes);
  */
 extern bool mt_copy_source_next(MtCopySource *source, MtCopyRun *run);
 
+/* The bytes in the first line of what is left of a run. */
+extern Size mt_copy_line_length(CopyFromState copy, const char *text, Size size);
+
 /* After the last run: the lines so far, and the remaining bytes until 0 is returned. */
 extern uint64 mt_copy_source_lines(const MtCopySource *source);
 extern Size mt_copy_source_read(MtCopySource *source, char *dest, Size size);

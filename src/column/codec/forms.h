@@ -44,7 +44,10 @@ extern const MtVector *mt_strings_decode(MtBytesIn *in, MtForm form, const MtTyp
  */
 #define MT_STRING_TAG(length, slow) (1 + 2 * (int64) (length) + (slow))
 #define MT_TAG_LENGTH(tag) ((Size) ((tag) - ((tag) != 0)) / 2)
-#define MT_TAG_IS_FAST(tag) (((tag) &1) != 0)
+
+/* Tags are below these. */
+#define MT_PLAIN_TAGS (UINT64CONST(1) << 31)
+#define MT_SYMBOL_TAGS (UINT64CONST(1) << 15)
 
 /* The most bytes after a one-byte varlena header. */
 #define MT_SHORT_STRING_MAX (VARATT_SHORT_MAX - 1)

@@ -76,14 +76,14 @@ get_frame(MtBytesIn *in)
 }
 
 static MT_KERNEL void
-fill_words(int64 *words, int64 word, int n)
+repeat_word(int64 *words, int64 word, int n)
 {
 	for (int i = 0; i < n; i++)
 		words[i] = word;
 }
 
 static MT_KERNEL void
-fill_codes(MtRow *codes, MtRow code, int n)
+repeat_code(MtRow *codes, MtRow code, int n)
 {
 	for (int i = 0; i < n; i++)
 		codes[i] = code;
@@ -101,7 +101,7 @@ highest_code(const MtRow *codes, int n)
 
 /* The sum of lengths, or -1 if one is zero. */
 static MT_KERNEL int
-total_length(const MtRow *lengths, int n)
+sum_lengths(const MtRow *lengths, int n)
 {
 	int total = 0;
 	MtRow shortest = 1;
@@ -215,7 +215,7 @@ get_runs(MtBytesIn *in, Request request)
 	Runs runs = {.count = (int) mt_get_bounded(in, 1, request.n)};
 
 	runs.lengths = decode_codes(in, nested_whole(request, runs.count));
-	if (total_length(runs.lengths, runs.count) != request.n)
+	if (sum_lengths(runs.lengths, runs.count) != request.n)
 		mt_input_damaged(in, "The runs of a block do not add up to its rows.");
 	return runs;
 }
@@ -287,7 +287,7 @@ get_exceptions(MtBytesIn *in, Request request)
 
 	exceptions.gaps = decode_codes(in, nested_whole(request, exceptions.count));
 
-	int total = total_length(exceptions.gaps, exceptions.count);
+	int total = sum_lengths(exceptions.gaps, exceptions.count);
 
 	if (total < 0 || total > request.n)
 		mt_input_damaged(in, "An exception lies outside its block.");
@@ -315,7 +315,7 @@ read_patched(MtBytesIn *in, Request request, MtIntsKind kind)
 	if (kind == MT_INTS_SPARSE)
 	{
 		words = new_words(in, usual.nrows);
-		fill_words(words, mt_get_signed(in), usual.nrows);
+		repeat_word(words, mt_get_signed(in), usual.nrows);
 	}
 	else
 		words = decode_words(in, usual);
@@ -427,7 +427,7 @@ decode_words_of_kind(MtBytesIn *in, Request request, MtIntsKind kind)
 	{
 		case MT_INTS_CONSTANT:
 			words = new_words(in, request.nrows);
-			fill_words(words, mt_get_signed(in), request.nrows);
+			repeat_word(words, mt_get_signed(in), request.nrows);
 			return words;
 		case MT_INTS_PACKED:
 			return read_packed(in, request, get_frame(in));
@@ -479,7 +479,7 @@ constant_codes(MtBytesIn *in, int64 value, int n)
 {
 	MtRow *codes = mt_arena_array(in->arena, MtRow, n);
 
-	fill_codes(codes, (MtRow) value, n);
+	repeat_code(codes, (MtRow) value, n);
 	return codes;
 }
 

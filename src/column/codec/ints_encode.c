@@ -71,7 +71,7 @@ encode_nested(const Stream *parent, const int64 *values, int n, unsigned without
 }
 
 static MT_KERNEL void
-find_bounds(const int64 *values, int n, int64 *min, int64 *max)
+find_range(const int64 *values, int n, int64 *min, int64 *max)
 {
 	int64 low = PG_INT64_MAX;
 	int64 high = PG_INT64_MIN;
@@ -88,7 +88,7 @@ find_bounds(const int64 *values, int n, int64 *min, int64 *max)
 void
 mt_ints_bounds(const int64 *values, int n, int64 *min, int64 *max)
 {
-	find_bounds(values, n, min, max);
+	find_range(values, n, min, max);
 }
 
 static MT_KERNEL int
@@ -298,7 +298,7 @@ delta_bits(const int64 *deltas, int n, uint64 step)
 	int64 min;
 	int64 max;
 
-	find_bounds(deltas, n, &min, &max);
+	find_range(deltas, n, &min, &max);
 
 	int width = mt_width_of(((uint64) max - (uint64) min) / step);
 	double patched = width == 0 ? 0 : choose_window(deltas, n, step, width).bits;
@@ -369,7 +369,7 @@ choose_plan(const Stream *stream)
 	int64 min;
 	int64 max;
 
-	find_bounds(stream->values, stream->n, &min, &max);
+	find_range(stream->values, stream->n, &min, &max);
 	if (min == max)
 		return plan;
 

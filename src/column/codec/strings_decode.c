@@ -9,7 +9,6 @@
 
 #include "access/tupmacs.h"
 #include "catalog/pg_type.h"
-#include "utils/memutils.h"
 
 #include "column/codec/forms.h"
 #include "column/codec/symbols.h"
@@ -18,8 +17,6 @@
 /* The most that a header and its alignment add to a value. */
 #define MAX_OVERHEAD (VARHDRSZ + MAXIMUM_ALIGNOF)
 
-#define MAX_TAG MT_STRING_TAG(MaxAllocSize - VARHDRSZ, true)
-
 /* The entries to decode. */
 typedef struct Entries
 {
@@ -27,6 +24,7 @@ typedef struct Entries
 	const int64 *tags;
 	const char *bytes; /* of all of them, one after another */
 	Size total;
+	Size expanded; /* at least their bytes once decoded */
 } Entries;
 
 static inline char *
@@ -40,19 +38,20 @@ align_value(const MtType *type, char *next)
 	return next + (-(uintptr_t) next & (alignment - 1));
 }
 
-/* The sum of the lengths, or -1 if a tag is out of range. */
-static MT_KERNEL int64
-total_length(const int64 *tags, int n)
+/* The sum of the lengths.  Sets *all_bits to the union of the tags' bits. */
+static MT_KERNEL uint64
+total_length(const int64 *tags, int n, uint64 *all_bits)
 {
 	uint64 total = 0;
-	int64 bad = 0;
+	uint64 bits = 0;
 
 	for (int i = 0; i < n; i++)
 	{
 		total += MT_TAG_LENGTH((uint64) tags[i]);
-		bad |= (tags[i] < 0) | (tags[i] > MAX_TAG);
+		bits |= tags[i];
 	}
-	return bad ? -1 : (int64) total;
+	*all_bits = bits;
+	return total;
 }
 
 static char *
@@ -94,69 +93,100 @@ copy_plain(MtBytesIn *in, const MtType *type, Entries entries, Datum *datums,
 	return next;
 }
 
-static inline char *
-put_symbol(const MtSymbols *symbols, uint8 code, char *next)
+static inline uint32
+four_codes(const uint8 *codes)
 {
-	Size length = symbols->lengths[code];
+	uint32 four;
 
-	mt_store64(next, symbols->bytes[code]);
-	return next + length;
+	memcpy(&four, codes, sizeof(four));
+	return four;
 }
 
-/* One string that may have escapes, under a four-byte header. */
-static pg_noinline char *
-expand_slowly(const MtSymbols *symbols, const uint8 *codes, Size ncodes, char *value)
+/* All loads come first, or each would wait to learn where the last store went. */
+static pg_attribute_always_inline char *
+put_symbols(const MtSymbols *symbols, uint32 codes, int count, char *next)
 {
-	char *next = value + VARHDRSZ;
+	uint64 bytes[4];
+	Size lengths[4];
 
-	for (Size i = 0; i < ncodes; i++)
+	for (int i = 0; i < count; i++, codes >>= 8)
 	{
-		if (unlikely(codes[i] == MT_SYMBOL_ESCAPE) && i + 1 < ncodes)
-			*next++ = (char) codes[++i];
-		else
-			next = put_symbol(symbols, codes[i], next);
+		bytes[i] = symbols->bytes[(uint8) codes];
+		lengths[i] = symbols->lengths[(uint8) codes];
 	}
-	SET_VARSIZE(value, next - value);
+	for (int i = 0; i < count; i++)
+	{
+		mt_store64(next, bytes[i]);
+		next += lengths[i];
+	}
 	return next;
 }
 
+static inline char *
+expand_unescaped(const MtSymbols *symbols, const uint8 *codes, Size ncodes, char *next)
+{
+	for (; ncodes >= 4; ncodes -= 4, codes += 4)
+		next = put_symbols(symbols, four_codes(codes), 4, next);
+	if (ncodes & 2)
+		next = put_symbols(symbols, four_codes(codes), 2, next);
+	if (ncodes & 1)
+		next = put_symbols(symbols, codes[ncodes - 1], 1, next);
+	return next;
+}
+
+static pg_noinline char *
+expand_escaped(const MtSymbols *symbols, const uint8 *codes, Size ncodes, char *next)
+{
+	for (const uint8 *end = codes + ncodes; codes < end;)
+	{
+		uint32 four = four_codes(codes);
+		bool has_escape = (four & (~four - 0x01010101) & 0x80808080) != 0;
+
+		if (likely(!has_escape && end - codes >= 4))
+		{
+			next = put_symbols(symbols, four, 4, next);
+			codes += 4;
+		}
+		else if (*codes == MT_SYMBOL_ESCAPE && end - codes >= 2)
+		{
+			*next++ = (char) codes[1];
+			codes += 2;
+		}
+		else
+			next = put_symbols(symbols, *codes++, 1, next);
+	}
+	return next;
+}
+
+/* Each string must begin before the limit. */
 static char *
-expand_symbols(MtBytesIn *in, const MtType *type, const MtSymbols *restrict symbols,
-			   Entries entries, Datum *datums, char *next)
+expand_symbols(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
+			   Entries entries, Datum *datums, char *next, const char *limit)
 {
 	const uint8 *codes = (const uint8 *) entries.bytes;
-	bool packable = type->packable;
+	int64 fast = type->packable;
 	Size sizes = 0;
 
 	for (int e = 0; e < entries.count; e++)
 	{
-		int64 tag = entries.tags[e];
-		const uint8 *end = codes + MT_TAG_LENGTH(tag);
+		uint64 tag = entries.tags[e];
 		char *value = next;
 
-		if (likely(MT_TAG_IS_FAST(tag) && packable))
+		if (unlikely(next > limit))
+			mt_input_damaged(in, "A block's values are longer than it says.");
+		if (likely(tag & fast))
 		{
-			next += VARHDRSZ_SHORT;
-			for (; end - codes >= 4; codes += 4)
-			{
-				uint32 four;
-
-				memcpy(&four, codes, sizeof(four));
-				next = put_symbol(symbols, (uint8) four, next);
-				next = put_symbol(symbols, (uint8) (four >> 8), next);
-				next = put_symbol(symbols, (uint8) (four >> 16), next);
-				next = put_symbol(symbols, (uint8) (four >> 24), next);
-			}
-			for (; codes < end; codes++)
-				next = put_symbol(symbols, *codes, next);
+			next = expand_unescaped(symbols, codes, tag / 2, value + VARHDRSZ_SHORT);
 			SET_VARSIZE_SHORT(value, next - value);
 			sizes |= next - value;
+			codes += tag / 2;
 		}
 		else if (tag != 0)
 		{
 			value = align_value(type, next);
-			next = expand_slowly(symbols, codes, end - codes, value);
-			codes = end;
+			next = expand_escaped(symbols, codes, MT_TAG_LENGTH(tag), value + VARHDRSZ);
+			SET_VARSIZE(value, next - value);
+			codes += MT_TAG_LENGTH(tag);
 		}
 		datums[e] = PointerGetDatum(value);
 	}
@@ -176,18 +206,22 @@ static MtVector *
 decode_entries(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
 			   Entries entries)
 {
-	Size room = entries.total * (symbols != NULL ? MT_SYMBOL_MAX_BYTES : 1) +
+	Size room = (symbols != NULL ? entries.expanded : entries.total) +
 				(Size) entries.count * MAX_OVERHEAD;
+	Size overrun =
+		symbols == NULL
+			? 0
+			: MT_SYMBOL_MAX_BYTES * Min(entries.total, MT_TAG_LENGTH(MT_SYMBOL_TAGS));
 	Datum *datums = mt_arena_array(in->arena, Datum, entries.count);
 	uint8 *nulls = mt_arena_array(in->arena, uint8, entries.count);
 	MtVector *vector =
 		mt_vector_make(in->arena, MT_REP_POINTER, datums, NULL, entries.count);
-	char *bytes = mt_arena_alloc(in->arena, room);
+	char *bytes = mt_arena_alloc(in->arena, room + overrun);
 
 	vector->bytes_begin = bytes;
-	vector->bytes_end = symbols != NULL
-							? expand_symbols(in, type, symbols, entries, datums, bytes)
-							: copy_plain(in, type, entries, datums, bytes);
+	vector->bytes_end = symbols != NULL ? expand_symbols(in, type, symbols, entries,
+														 datums, bytes, bytes + room)
+										: copy_plain(in, type, entries, datums, bytes);
 	mt_arena_shrink(in->arena, bytes, vector->bytes_end - bytes);
 	find_null_tags(nulls, entries.tags, entries.count);
 	if (memchr(nulls, true, entries.count) != NULL)
@@ -201,11 +235,12 @@ choose_entries(MtBytesIn *in, Entries all, const MtRow *chosen, int count)
 {
 	int64 *tags = mt_arena_array(in->arena, int64, count);
 	Size offset = 0;
+	uint64 unused;
 
 	for (int i = 0; i < count; i++)
 		tags[i] = all.tags[chosen[i]];
 
-	Size total = total_length(tags, count);
+	Size total = total_length(tags, count, &unused);
 	char *bytes = mt_arena_alloc(in->arena, total);
 	char *next = bytes;
 
@@ -215,7 +250,7 @@ choose_entries(MtBytesIn *in, Entries all, const MtRow *chosen, int count)
 
 		if (chosen[i] - e > 32)
 		{
-			offset += total_length(all.tags + e, chosen[i] - e);
+			offset += total_length(all.tags + e, chosen[i] - e, &unused);
 			e = chosen[i];
 		}
 		for (; e < chosen[i]; e++)
@@ -224,7 +259,8 @@ choose_entries(MtBytesIn *in, Entries all, const MtRow *chosen, int count)
 		mt_copy_with_slack(next, all.bytes + offset, length);
 		next += length;
 	}
-	return (Entries){count, tags, bytes, total};
+	return (Entries){count, tags, bytes, total,
+					 Min(all.expanded, total * MT_SYMBOL_MAX_BYTES)};
 }
 
 /* List the entries that the codes use, and make the codes point into that list. */
@@ -251,14 +287,20 @@ renumber_codes(MtArena *arena, MtRow *codes, int ncodes, int nentries, MtRow *ch
 }
 
 static Entries
-get_entries(MtBytesIn *in, int count)
+get_entries(MtBytesIn *in, MtForm form, int count)
 {
+	uint64 all_bits;
 	Entries entries = {count, mt_ints_decode(in, count, NULL, count)};
 
 	entries.total = mt_get_unsigned(in);
-	entries.bytes = mt_skip_bytes(in, entries.total);
-	if (total_length(entries.tags, count) != (int64) entries.total)
+	if (total_length(entries.tags, count, &all_bits) != entries.total ||
+		all_bits >= (form == MT_FORM_SYMBOLS ? MT_SYMBOL_TAGS : MT_PLAIN_TAGS))
 		mt_input_damaged(in, "The lengths of a block's values do not add up.");
+	entries.expanded =
+		form == MT_FORM_SYMBOLS
+			? (Size) mt_get_bounded(in, 0, (int64) entries.total * MT_SYMBOL_MAX_BYTES)
+			: entries.total;
+	entries.bytes = mt_skip_bytes(in, entries.total);
 	return entries;
 }
 
@@ -275,7 +317,7 @@ mt_strings_decode(MtBytesIn *in, MtForm form, const MtType *type, int n,
 	int nentries = (int) mt_get_bounded(in, 0, n);
 	MtRow *codes =
 		nentries == 0 ? NULL : mt_ints_decode_codes(in, n, rows, nrows, nentries);
-	Entries entries = get_entries(in, codes != NULL ? nentries : n);
+	Entries entries = get_entries(in, form, codes != NULL ? nentries : n);
 
 	/* With many rows to an entry, finding the unused ones would not pay. */
 	bool whole = rows == NULL || (codes != NULL && nentries * 16 <= nrows);

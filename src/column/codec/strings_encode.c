@@ -18,7 +18,7 @@
 
 /* With fewer bytes than this, a table of symbols does not pay for itself. */
 #define SMALLEST_SYMBOL_TEXT 4096
-#define LONGEST_SYMBOL_STRING 16384
+#define LONGEST_SYMBOL_STRING (MT_SYMBOL_TAGS / 4 - 1) /* even if all is escaped */
 
 #define BLOCKS_BETWEEN_TRIALS 64
 #define TRIAL_BYTES ((Size) 48 * 1024)
@@ -287,6 +287,7 @@ static void
 write_symbols(const MtSymbols *symbols, MtBytesOut *out, MtArena *arena,
 			  Strings *strings, const uint8 *codes, Size ncodes)
 {
+	Size expanded = strings->total;
 	const int64 *tags = split_codes(strings, arena, codes, ncodes);
 
 	if (strings->codes != NULL)
@@ -294,6 +295,7 @@ write_symbols(const MtSymbols *symbols, MtBytesOut *out, MtArena *arena,
 	mt_put_unsigned(out, MT_FORM_SYMBOLS);
 	mt_symbols_write(symbols, out);
 	write_layout(out, arena, strings, tags);
+	mt_put_unsigned(out, expanded);
 
 	char *next = mt_output_reserve(out, strings->total);
 
