@@ -115,7 +115,7 @@ enter_query(const QueryDesc *query)
 #define RUN_STATEMENT(scope, call)                                                     \
 	do                                                                                 \
 	{                                                                                  \
-		const MtStatementScope scope_ = (scope);                                       \
+		volatile MtStatementScope scope_ = (scope);                                    \
                                                                                        \
 		PG_TRY();                                                                      \
 		{                                                                              \

@@ -82,7 +82,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 				QueryEnvironment *environment, DestReceiver *dest,
 				QueryCompletion *completion)
 {
-	ProcessUtility_hook_type next =
+	volatile ProcessUtility_hook_type next =
 		next_process_utility ? next_process_utility : standard_ProcessUtility;
 
 	if (!IsA(planned->utilityStmt, CreatedbStmt))
