@@ -15,6 +15,7 @@
 
 #include "am/callbacks.h"
 #include "am/slot.h"
+#include "manifest/manifest.h"
 #include "rows/idset.h"
 #include "table/fetch.h"
 
@@ -143,7 +144,10 @@ build_index(Relation rel, Relation index, IndexInfo *info, bool allow_sync,
 	if (scan->rs_snapshot == SnapshotAny && mt_scan_claim_remainder(scan))
 	{
 		mt_patch_visit_endings(rel, 0, MT_MAX_ROW_ID, index_if_recently_dead, &build);
-		if (mt_dropped_ids(rel).last != MT_NO_ROW_ID)
+
+		/* Older snapshots see rows, or values, that this index lacks. */
+		if (mt_dropped_ids(rel).last != MT_NO_ROW_ID ||
+			mt_manifest_get_all(rel)->of[MT_ENTRY_MUTATION].count > 0)
 			info->ii_BrokenHotChain = true;
 	}
 	end_forming(&build.former);

@@ -4,18 +4,10 @@
  */
 #include "compat.h"
 
-#include "access/genam.h"
-#include "access/table.h"
-#include "access/xact.h"
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
-#include "catalog/pg_collation.h"
-#include "catalog/pg_depend.h"
-#include "catalog/pg_operator.h"
-#include "catalog/pg_partitioned_table.h"
+#include "access/htup_details.h"
+#include "access/transam.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_ts_config.h"
-#include "catalog/pg_ts_dict.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -24,17 +16,16 @@
 #include "parser/parse_collate.h"
 #include "parser/parse_expr.h"
 #include "parser/parse_relation.h"
+#include "parser/parse_type.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/partcache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
-#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "schema/definition.h"
+#include "schema/dependencies.h"
 
 /* What an option's text may hold. */
 typedef struct Grammar
@@ -60,7 +51,8 @@ typedef struct OptionParser
 {
 	Relation rel;
 	ParseState *pstate;
-	bool stored;
+	bool stored;  /* the text was printed here, not typed */
+	bool checked; /* against the columns as they are */
 	MtOptionId option;
 	const char *text;
 } OptionParser;
@@ -227,13 +219,78 @@ check_type(MtOptionId option, Node *expr)
 								"created_at + interval '90 days'.")));
 }
 
+/*
+ * Stored text must resolve even if the owner may not use a schema that it names, as
+ * during a restore, which grants rights last.  So names are looked up as a role that
+ * may use all.  Only reading a literal can run a user's code, in a domain's
+ * constraint: that is done beforehand as the owner, and a parameter takes its place.
+ */
+static void
+become(Oid role)
+{
+	Oid user;
+	int security_context;
+
+	GetUserIdAndSecContext(&user, &security_context);
+	SetUserIdAndSecContext(role, security_context);
+}
+
+static bool
+read_literals(Node *node, const OptionParser *parser)
+{
+	ParseState *pstate = parser->pstate;
+	TypeCast *cast = (TypeCast *) node;
+	ParamRef *place;
+	Oid type;
+	int32 typmod;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, TypeCast) || !IsA(cast->arg, A_Const))
+		return raw_expression_tree_walker(node, read_literals, (void *) parser);
+
+	typenameTypeIdAndMod(pstate, cast->typeName, &type, &typmod);
+	cast->typeName = makeTypeNameFromOid(type, typmod);
+	become(parser->rel->rd_rel->relowner);
+	pstate->p_ref_hook_state =
+		lappend(pstate->p_ref_hook_state,
+				transformExpr(pstate, node, EXPR_KIND_INDEX_EXPRESSION));
+	become(ROLE_PG_READ_ALL_DATA);
+
+	place = makeNode(ParamRef);
+	place->number = list_length(pstate->p_ref_hook_state);
+	cast->arg = (Node *) place;
+	return false;
+}
+
+static Node *
+literal_of(ParseState *pstate, ParamRef *place)
+{
+	return copyObject((Node *) list_nth(pstate->p_ref_hook_state, place->number - 1));
+}
+
+static Node *
+analyze_stored(const OptionParser *parser, Node *raw)
+{
+	Node *expr;
+
+	parser->pstate->p_paramref_hook = literal_of;
+	become(ROLE_PG_READ_ALL_DATA);
+	(void) read_literals(raw, parser);
+	expr = transformExpr(parser->pstate, raw, EXPR_KIND_INDEX_EXPRESSION);
+	become(parser->rel->rd_rel->relowner);
+	return expr;
+}
+
 static MtTerm *
 parse_term(const OptionParser *parser, const SortBy *item)
 {
 	MtTerm *term = palloc(sizeof(MtTerm));
 	bool has_order = item->sortby_dir != SORTBY_DEFAULT ||
 					 item->sortby_nulls != SORTBY_NULLS_DEFAULT;
-	Node *expr = transformExpr(parser->pstate, item->node, EXPR_KIND_INDEX_EXPRESSION);
+	Node *expr = parser->stored ? analyze_stored(parser, item->node)
+								: transformExpr(parser->pstate, item->node,
+												EXPR_KIND_INDEX_EXPRESSION);
 
 	assign_expr_collations(parser->pstate, expr);
 	if (item->sortby_dir == SORTBY_USING ||
@@ -242,7 +299,7 @@ parse_term(const OptionParser *parser, const SortBy *item)
 		report_malformed(parser);
 
 	term->expr = (Expr *) expr;
-	if (!parser->stored && !IsA(expr, Var))
+	if (!parser->checked && !IsA(expr, Var))
 		check_repeatable(parser->option, term->expr);
 	term->inputs = find_inputs(parser, expr);
 	check_type(parser->option, expr);
@@ -279,44 +336,54 @@ parse_option(OptionParser *parser)
 	return terms;
 }
 
-static MtDefinition *
-parse_definition(Relation rel, const MtOptionTexts *texts, bool stored)
+/* Add some options to a definition, in place of any that it has. */
+static void
+parse_options(MtDefinition *definition, const MtOptionTexts *texts, OptionParser parser)
 {
-	MtDefinition *definition = palloc0(sizeof(MtDefinition));
-	OptionParser parser = {
-		.rel = rel, .pstate = make_parsestate(NULL), .stored = stored};
-
-	definition->texts = *texts;
-	definition->options = mt_options_parse(texts);
+	parser.pstate = make_parsestate(NULL);
 	addNSItemToQuery(parser.pstate,
-					 addRangeTableEntryForRelation(parser.pstate, rel, AccessShareLock,
-												   NULL, false, true),
+					 addRangeTableEntryForRelation(parser.pstate, parser.rel,
+												   AccessShareLock, NULL, false, true),
 					 false, true, true);
 	for (parser.option = 0; parser.option < MT_NOPTIONS; parser.option++)
 	{
-		parser.text = texts->of[parser.option];
-		if (parser.text != NULL && grammars[parser.option].max_terms > 0)
+		if ((parser.text = texts->of[parser.option]) == NULL)
+			continue;
+		definition->texts.of[parser.option] = parser.text;
+		if (grammars[parser.option].max_terms > 0)
 			definition->terms[parser.option] = parse_option(&parser);
 	}
 	free_parsestate(parser.pstate);
+	definition->options = mt_options_parse(&definition->texts);
+}
+
+static MtDefinition *
+parse_stored(Relation rel, const MtOptionTexts *texts, bool checked)
+{
+	MtDefinition *definition = palloc0(sizeof(MtDefinition));
+	MtOwnerContext saved = mt_owner_enter(rel->rd_rel->relowner);
+
+	parse_options(definition, texts,
+				  (OptionParser){.rel = rel, .stored = true, .checked = checked});
+	mt_owner_leave(saved);
 	return definition;
 }
 
 MtDefinition *
-mt_definition_parse(Relation rel, const MtOptionTexts *texts)
+mt_definition_parse(Relation rel, const MtOptionTexts *kept, const MtOptionTexts *typed)
 {
-	return parse_definition(rel, texts, false);
+	MtDefinition *definition = parse_stored(rel, kept, false);
+
+	parse_options(definition, typed, (OptionParser){.rel = rel});
+	return definition;
 }
 
 MtDefinition *
 mt_definition_read(Relation rel)
 {
 	MtOptionTexts texts = mt_options_read(RelationGetRelid(rel));
-	MtOwnerContext saved = mt_owner_enter(rel->rd_rel->relowner);
-	MtDefinition *definition = parse_definition(rel, &texts, true);
 
-	mt_owner_leave(saved);
-	return definition;
+	return parse_stored(rel, &texts, true);
 }
 
 static void
@@ -366,117 +433,20 @@ mt_definition_print(Relation rel, const MtDefinition *definition)
 	return texts;
 }
 
-/* The table's own columns, row type and partition key are not ours to manage. */
-static bool
-is_option_dependency(Relation rel, const FormData_pg_depend *dependency)
-{
-	if (dependency->deptype != DEPENDENCY_NORMAL)
-		return false;
-	switch (dependency->refclassid)
-	{
-		case TypeRelationId:
-			return dependency->refobjid != rel->rd_rel->reloftype;
-		case RelationRelationId:
-			return dependency->refobjsubid > 0;
-		case ProcedureRelationId:
-		case OperatorRelationId:
-		case CollationRelationId:
-		case TSConfigRelationId:
-		case TSDictionaryRelationId:
-			return true;
-		default:
-			return false;
-	}
-}
-
-static void
-delete_dependencies(Relation rel)
-{
-	Relation pg_depend = table_open(DependRelationId, RowExclusiveLock);
-	ScanKeyData keys[3];
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(RelationGetRelid(rel)));
-	ScanKeyInit(&keys[2], Anum_pg_depend_objsubid, BTEqualStrategyNumber, F_INT4EQ,
-				Int32GetDatum(0));
-	scan = systable_beginscan(pg_depend, DependDependerIndexId, true, NULL, 3, keys);
-	while (HeapTupleIsValid(tuple = systable_getnext(scan)))
-		if (is_option_dependency(rel, (Form_pg_depend) GETSTRUCT(tuple)))
-			CatalogTupleDelete(pg_depend, &tuple->t_self);
-	systable_endscan(scan);
-	table_close(pg_depend, RowExclusiveLock);
-}
-
-/* A table that depended on its own column would be dropped with it. */
-static Node *
-hide_columns(Node *node, void *context)
-{
-	if (node == NULL)
-		return NULL;
-	if (IsA(node, FieldSelect))
-	{
-		/* The type tells whose field it is. */
-		FieldSelect *field =
-			(FieldSelect *) expression_tree_mutator(node, hide_columns, NULL);
-
-		if (IsA(field->arg, Const))
-			field->arg = (Expr *) makeNullConst(
-				exprType((Node *) ((FieldSelect *) node)->arg), -1, InvalidOid);
-		return (Node *) field;
-	}
-	if (IsA(node, Var))
-		return (Node *) makeNullConst(INT4OID, -1, InvalidOid);
-	return expression_tree_mutator(node, hide_columns, NULL);
-}
-
-/* The rows of a declarative partition key look like ours, and are deleted with them. */
-static List *
-declarative_key_expressions(Relation rel)
-{
-	PartitionKey key = RelationGetPartitionKey(rel);
-	HeapTuple tuple;
-	List *exprs = NIL;
-	Datum stored;
-	bool isnull;
-
-	if (key == NULL)
-		return NIL;
-	tuple = SearchSysCache1(PARTRELID, ObjectIdGetDatum(RelationGetRelid(rel)));
-	stored =
-		SysCacheGetAttr(PARTRELID, tuple, Anum_pg_partitioned_table_partexprs, &isnull);
-	if (!isnull)
-		exprs = stringToNode(TextDatumGetCString(stored));
-	ReleaseSysCache(tuple);
-	for (int i = 0; i < key->partnatts; i++)
-		exprs = lappend(exprs, makeNullConst(TEXTOID, -1, key->partcollation[i]));
-	return exprs;
-}
-
 void
 mt_definition_write(Relation rel, const MtDefinition *definition)
 {
 	MtOptionTexts texts = mt_definition_print(rel, definition);
 	MtOptionTexts stored = mt_options_read(RelationGetRelid(rel));
-	ObjectAddress table;
-	List *exprs;
+	List *exprs = NIL;
 	ListCell *cell;
 
 	if (mt_options_are_empty(&texts) && mt_options_are_empty(&stored))
 		return;
-
-	exprs = declarative_key_expressions(rel);
 	for (MtOptionId option = 0; option < MT_NOPTIONS; option++)
 		foreach (cell, definition->terms[option])
 			exprs = lappend(exprs, ((MtTerm *) lfirst(cell))->expr);
-	ObjectAddressSet(table, RelationRelationId, RelationGetRelid(rel));
-	delete_dependencies(rel);
-	recordDependencyOnExpr(&table, hide_columns((Node *) exprs, NULL), NIL,
-						   DEPENDENCY_NORMAL);
-	CommandCounterIncrement();
+	mt_dependencies_replace(rel, exprs, !mt_options_are_empty(&texts));
 	mt_options_write(RelationGetRelid(rel), &texts);
 }
 

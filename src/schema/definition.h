@@ -26,10 +26,14 @@ typedef struct MtDefinition
 	List *terms[MT_NOPTIONS]; /* of MtTerm; NIL for options that have none */
 } MtDefinition;
 
-/* Check what a user typed against a locked table, under the session's settings. */
-extern MtDefinition *mt_definition_parse(Relation rel, const MtOptionTexts *texts);
+/*
+ * Check options against a locked table: those kept from stored text, and those that
+ * a user typed, which are read under the session's settings.
+ */
+extern MtDefinition *mt_definition_parse(Relation rel, const MtOptionTexts *kept,
+										 const MtOptionTexts *typed);
 
-/* The same for stored text, which means the same in any session. */
+/* The table's stored options, which mean the same in any session. */
 extern MtDefinition *mt_definition_read(Relation rel);
 
 /* The text to store.  It is fully qualified. */
@@ -39,9 +43,11 @@ extern MtOptionTexts mt_definition_print(Relation rel, const MtDefinition *defin
 extern void mt_definition_write(Relation rel, const MtDefinition *definition);
 
 /* The columns that an option reads, as attnum - 1. */
-extern Bitmapset *mt_definition_inputs(const MtDefinition *definition, MtOptionId option);
+extern Bitmapset *mt_definition_inputs(const MtDefinition *definition,
+									   MtOptionId option);
 
 /* Whether a summing table adds up this column. */
-extern bool mt_definition_sums(const MtDefinition *definition, Form_pg_attribute column);
+extern bool mt_definition_sums(const MtDefinition *definition,
+							   Form_pg_attribute column);
 
 #endif

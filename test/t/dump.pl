@@ -17,6 +17,9 @@ $node->safe_psql(
 		WITH (fillfactor = 50, partition_by = 'tens("a ""b")', order_by = $$d > '02/03/2026' DESC, d$$,
 			ttl = $$d + interval '100 years'$$, max_delay_to_insert = '20ms');
 	ALTER TABLE custom DROP gone;
+	CREATE ROLE app;
+	GRANT USAGE ON SCHEMA lib TO app;
+	ALTER TABLE custom OWNER TO app;
 	INSERT INTO custom SELECT g % 30, date '2026-01-01' + g FROM generate_series(1, 300) g;
 
 	CREATE TABLE keyed (id int PRIMARY KEY, n int) USING mergetree;

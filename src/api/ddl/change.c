@@ -88,32 +88,34 @@ primary_key_text(Relation rel)
 	return text.len > 0 ? text.data : NULL;
 }
 
-static MtOptionTexts
-edited_options(const MtChange *change, Relation rel)
+static MtDefinition *
+edited_definition(const MtChange *change, Relation rel)
 {
-	MtOptionTexts texts = mt_options_read(change->relid);
+	const MtOptionEdits *edits = &change->edits;
+	MtOptionTexts kept = mt_options_are_empty(&edits->template)
+							 ? mt_options_read(change->relid)
+							 : edits->template;
 
 	if (change->leaves_mergetree)
-		return (MtOptionTexts){0};
+		return palloc0(sizeof(MtDefinition));
 	for (int i = 0; i < MT_NOPTIONS; i++)
-		if (change->edits.set.of[i] != NULL || change->edits.reset[i])
-			texts.of[i] = change->edits.set.of[i];
+		if (edits->set.of[i] != NULL || edits->reset[i])
+			kept.of[i] = NULL;
 
 	/* It is written down because a dump restores the primary key after the rows. */
-	if (texts.of[MT_ORDER_BY] == NULL &&
+	if (kept.of[MT_ORDER_BY] == NULL && edits->set.of[MT_ORDER_BY] == NULL &&
 		rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE)
-		texts.of[MT_ORDER_BY] = primary_key_text(rel);
-	return texts;
+		kept.of[MT_ORDER_BY] = primary_key_text(rel);
+	return mt_definition_parse(rel, &kept, &edits->set);
 }
 
 void
 mt_change_settle(MtChange *change)
 {
 	Relation rel = relation_open(change->relid, NoLock);
-	MtOptionTexts texts = edited_options(change, rel);
+	const MtDefinition *definition = edited_definition(change, rel);
 
-	if (change->lost_column != NULL && !change->leaves_mergetree &&
-		mt_options_parse(&texts).engine != MT_ENGINE_PLAIN)
+	if (change->lost_column != NULL && definition->options.engine != MT_ENGINE_PLAIN)
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
@@ -122,10 +124,10 @@ mt_change_settle(MtChange *change)
 			 errdetail("The table's engine uses it to decide which rows are shown."),
 			 errhint("Take the column out of the table's options first.")));
 
-	mt_definition_write(rel, mt_definition_parse(rel, &texts));
+	mt_definition_write(rel, definition);
 	memset(&change->edits, 0, sizeof(change->edits));
 
-	/* Reading it back shows that the owner can use what the options name. */
+	/* Reading it back shows that the stored text is usable. */
 	mt_check_definition(rel, mt_definition_read(rel));
 	relation_close(rel, NoLock);
 }

@@ -21,6 +21,7 @@ extern void mt_ddl_init(void);
 /* What a statement asks of our options. */
 typedef struct MtOptionEdits
 {
+	MtOptionTexts template; /* of a new partition's parent */
 	MtOptionTexts set;
 	bool reset[MT_NOPTIONS];
 } MtOptionEdits;

@@ -155,7 +155,7 @@ apply_template(MtDdl *statement, CreateStmt *create)
 		(create->accessMethod != NULL && !names_mergetree(create->accessMethod)))
 		return;
 
-	statement->new_options.set = template;
+	statement->new_options.template = template;
 	if (create->accessMethod == NULL)
 		create->accessMethod = pstrdup(MT_AM_NAME);
 }
@@ -180,7 +180,8 @@ prepare_create(MtDdl *statement, CreateStmt *create)
 	if (create->partspec != NULL && is_mergetree && !MT_PARENTS_HAVE_METHODS)
 	{
 		create->accessMethod = NULL;
-		if (mt_options_are_empty(&statement->new_options.set))
+		if (mt_options_are_empty(&statement->new_options.set) &&
+			mt_options_are_empty(&statement->new_options.template))
 			statement->new_options.set.of[MT_ENGINE] = "plain";
 	}
 }
