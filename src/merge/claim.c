@@ -94,20 +94,29 @@ mt_claim_advance(int64 rows_read, int64 bytes_written)
 
 /*
  * Our own lock may be a fast-path one, which has no wait queue to look at.  The
- * unlocked read can be stale, but it always points into the lock table.
+ * unlocked read can be stale, but it always points into the lock table.  Commands
+ * that run CONCURRENTLY wait for our transaction instead of the table.
  */
 static bool
 ddl_is_waiting(Relation rel)
 {
+	VirtualTransactionId vxid;
+	LOCKTAG transaction;
+	LOCKTAG table;
+
+	GET_VXID_FROM_PGPROC(vxid, *MyProc);
+	SET_LOCKTAG_VIRTUALTRANSACTION(transaction, vxid);
+	SET_LOCKTAG_RELATION(table, MyDatabaseId, RelationGetRelid(rel));
 	for (int i = 0; i < MaxBackends; i++)
 	{
 		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];
 		const LOCK *lock = proc->waitLock;
 
-		if (lock != NULL && proc->waitLockMode == AccessExclusiveLock &&
-			lock->tag.locktag_type == LOCKTAG_RELATION &&
-			lock->tag.locktag_field1 == MyDatabaseId &&
-			lock->tag.locktag_field2 == RelationGetRelid(rel))
+		if (lock == NULL)
+			continue;
+		if (memcmp(&lock->tag, &transaction, sizeof(LOCKTAG)) == 0 ||
+			(proc->waitLockMode == AccessExclusiveLock &&
+			 memcmp(&lock->tag, &table, sizeof(LOCKTAG)) == 0))
 			return true;
 	}
 	return false;

@@ -26,7 +26,7 @@
 #define USECS_PER_MSEC INT64CONST(1000)
 
 /* A table waits this long for a busy worker before another is started. */
-#define PATIENCE (100 * USECS_PER_MSEC)
+#define PATIENCE (20 * USECS_PER_MSEC)
 
 /* And this long before a busy worker of another database is told to make room. */
 #define POOL_PATIENCE (500 * USECS_PER_MSEC)

@@ -16,6 +16,7 @@
 #include "merge/claim.h"
 #include "merge/plan.h"
 #include "merge/pool.h"
+#include "table/backpressure.h"
 #include "table/entry.h"
 #include "table/expiry.h"
 #include "table/mask.h"
@@ -30,8 +31,12 @@
 /* What an input's read buffers take for each column. */
 #define READ_BUFFER_BYTES 65536.0
 
+/* A lone inserted part waits this long for others to merge with. */
+#define LONE_PART_SECONDS 1.0
+
 struct MtPlanner
 {
+	Relation rel;
 	const MtSchema *schema;
 	const MtManifest *manifest;
 	const MtEntry **masks;
@@ -53,7 +58,8 @@ mt_purpose_name(MtPurpose purpose)
 										[MT_PURPOSE_MUTATION] = "mutation",
 										[MT_PURPOSE_TTL] = "ttl",
 										[MT_PURPOSE_DROP] = "ttl",
-										[MT_PURPOSE_SORT] = "sort"};
+										[MT_PURPOSE_SORT] = "sort",
+										[MT_PURPOSE_VERSIONS] = "versions"};
 
 	return names[purpose];
 }
@@ -124,11 +130,12 @@ mt_planner_create(Relation rel, const MtCensus *census, bool allow_large)
 	MtPlanner *planner = palloc(sizeof(MtPlanner));
 	const MtOptions *options = &census->schema->options;
 	const MtEntryList *parts = &census->manifest->of[MT_ENTRY_PART];
-	int crowded = Min(options->parts_to_throw_insert, options->parts_to_delay_insert);
+	int crowded = mt_crowded_parts(options);
 
 	if (parts->count > options->max_parts_in_total / 2)
 		crowded = 1;
 	*planner = (MtPlanner){
+		.rel = rel,
 		.schema = census->schema,
 		.manifest = census->manifest,
 		.masks = mt_masks_of_parts(census->manifest),
@@ -327,6 +334,29 @@ choose_merge(const MtPlanner *planner, MtChoice *choice, const MtSelectorPart *p
 			lappend(choice->inputs, list_nth(entries, selection.first + i));
 }
 
+/* A partition that one insert has filled would otherwise keep all its versions. */
+static void
+consider_versions(const MtPlanner *planner, MtChoice *choice,
+				  const MtSelectorPart *lone)
+{
+	const MtEntry *entry = linitial(choice->partition->parts);
+
+	if (planner->schema->options.engine == MT_ENGINE_PLAIN || entry->level > 0 ||
+		lone->busy)
+		return;
+
+	MtPart *part = mt_part_open(planner->rel, planner->schema, entry->id, &entry->blob);
+	bool unique_keys = mt_part_info(part)->unique_keys;
+
+	mt_part_close(part);
+	if (unique_keys)
+		return;
+	if (lone->last_insert_age < LONE_PART_SECONDS)
+		retry_within(choice, LONE_PART_SECONDS - lone->last_insert_age);
+	else
+		consider_rewrite(planner, choice, MT_PURPOSE_VERSIONS, entry);
+}
+
 MtChoice
 mt_planner_choose(const MtPlanner *planner, const MtPartition *partition)
 {
@@ -366,5 +396,7 @@ mt_planner_choose(const MtPlanner *planner, const MtPartition *partition)
 		if (purposes[foreach_current_index(cell)] != MT_PURPOSE_NONE)
 			consider_rewrite(planner, &choice, purposes[foreach_current_index(cell)],
 							 lfirst(cell));
+	if (list_length(partition->parts) == 1)
+		consider_versions(planner, &choice, parts);
 	return choice;
 }

@@ -19,6 +19,7 @@ typedef enum MtPurpose
 	MT_PURPOSE_NONE,
 	MT_PURPOSE_MERGE,
 	MT_PURPOSE_DEAD_ROWS,
+	MT_PURPOSE_VERSIONS, /* combine the rows of equal keys within a lone part */
 	MT_PURPOSE_MUTATION,
 	MT_PURPOSE_TTL,	 /* rewrite a part without its expired rows */
 	MT_PURPOSE_DROP, /* retire parts unread, since all their rows have expired */

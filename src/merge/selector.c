@@ -21,11 +21,14 @@
  * part (counted as at least UNIT_BYTES) to its whole size, and BURST_PARTS more
  * while two inserts have come within BURST_SECONDS.  If one of those alone is larger
  * than the unit, merging early costs more, and the burst gets LARGE_BURST_PARTS.
+ * Tiny inserts, which the unit counts too few doublings for, get TINY_BURST_PARTS.
  */
 #define BASE_PARTS 2.25
 #define UNIT_BYTES (8 * MB)
 #define BURST_PARTS 1.0
 #define LARGE_BURST_PARTS 5.0
+#define TINY_BURST_PARTS 2.25
+#define TINY_BYTES (MB / 4)
 #define BURST_SECONDS 1200.0
 
 /* No partition settles sooner after an insert. */
@@ -175,7 +178,7 @@ burst_allowance(const MtSelectorPart *parts, int nparts)
 		if (parts[i].first_insert_age == parts[i].last_insert_age &&
 			parts[i].bytes >= UNIT_BYTES)
 			return LARGE_BURST_PARTS;
-	return BURST_PARTS;
+	return parts[nparts - 1].bytes < TINY_BYTES ? TINY_BURST_PARTS : BURST_PARTS;
 }
 
 /*

@@ -36,6 +36,7 @@ struct MtTask
 
 	MtEntry result; /* has no rows if none is left */
 	int64 expired_rows;
+	int64 write_us;
 	MtEvent event;
 };
 
@@ -192,6 +193,7 @@ mt_task_write(MtTask *task)
 
 	mt_claim_begin_merge(&task->progress);
 	write_merged(task);
+	task->write_us = GetCurrentTimestamp() - task->progress.started_at;
 	mt_owner_leave(saved);
 	for (int i = 0; i < task->inputs.nparts; i++)
 		mt_part_release_buffers(task->inputs.parts[i].part);
@@ -230,6 +232,7 @@ load_sorted(MtTask *task, const MtSnapshot *table, CommandId command)
 		mt_claim_yield(table->rel);
 	}
 	mt_load_end(load);
+	task->write_us = GetCurrentTimestamp() - task->progress.started_at;
 	mt_reader_end(reader);
 	mt_owner_leave(saved);
 }
@@ -315,13 +318,12 @@ describe(MtTask *task)
 	MtEvent *event = &task->event;
 	bool expiry = task->purpose == MT_PURPOSE_DROP || task->purpose == MT_PURPOSE_TTL;
 
-	*event =
-		(MtEvent){.relid = RelationGetRelid(task->inputs.rel),
-				  .kind = expiry ? MT_EVENT_EXPIRE : MT_EVENT_MERGE,
-				  .source_parts = task->inputs.nparts,
-				  .rows = (int64) task->result.rows,
-				  .bytes = (int64) task->result.blob.size,
-				  .duration_us = GetCurrentTimestamp() - task->progress.started_at};
+	*event = (MtEvent){.relid = RelationGetRelid(task->inputs.rel),
+					   .kind = expiry ? MT_EVENT_EXPIRE : MT_EVENT_MERGE,
+					   .source_parts = task->inputs.nparts,
+					   .rows = (int64) task->result.rows,
+					   .bytes = (int64) task->result.blob.size,
+					   .duration_us = task->write_us};
 	strlcpy(event->partition_id, task->progress.partition_id, MT_PARTITION_ID_SIZE);
 	if (task->result.rows > 0)
 		strlcpy(event->part_name, mt_part_name(&task->result), MT_PART_NAME_SIZE);

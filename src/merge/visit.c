@@ -26,6 +26,7 @@
 #include "merge/task.h"
 #include "merge/visit.h"
 #include "storage/meta.h"
+#include "table/backpressure.h"
 #include "table/part_log.h"
 
 /* All in milliseconds. */
@@ -41,6 +42,7 @@
 typedef enum Outcome
 {
 	DONE,
+	POSTPONED,
 	LOCKED,
 	STOPPED,
 	GONE
@@ -117,11 +119,8 @@ commit_changes(bool folded)
 {
 	MtCensus *census = mt_census_take(visit.rel, mt_manifest_get(visit.rel, NULL));
 	int total = census->manifest->of[MT_ENTRY_PART].count;
-	int fullest = 0;
-	ListCell *cell;
+	int fullest = mt_census_fullest(census);
 
-	foreach (cell, census->partitions)
-		fullest = Max(fullest, mt_partition_count(lfirst(cell)));
 	relation_close(visit.rel, NoLock);
 	visit.rel = NULL;
 	CommitTransactionCommand();
@@ -137,18 +136,56 @@ commit_changes(bool folded)
 	{
 		mt_status_sample(status, now);
 		status->parts_removed +=
-			Max(0, visit.arrived.transactions - status->counted.transactions);
+			visit.arrived.transactions - status->folded_transactions;
+		status->folded_transactions = visit.arrived.transactions;
 		status->counted = visit.arrived;
 		status->rows_known = true;
+		status->folded_at = now;
 	}
 	mt_status_unlock(status);
 	mt_status_announce_fewer_parts();
 }
 
+/*
+ * Inserts ask for a fold as if they all went to one partition.  If they are spread
+ * out, it would only make a great many tiny parts, so tighten their bound instead.
+ */
+static bool
+postpone_fold(void)
+{
+	const MtSchema *schema = mt_schema_get(visit.rel);
+	MtStatus before = mt_status_read(visit.relid);
+	TimestampTz deadline = before.folded_at + MT_FOLD_DELAY;
+	int64 rows = visit.arrived.rows - before.counted.rows;
+
+	if (schema->partition == NULL || GetCurrentTimestamp() >= deadline ||
+		rows >= MT_FOLD_AT_ROWS ||
+		before.total_parts + rows >= schema->options.max_parts_in_total / 2)
+		return false;
+
+	Snapshot snapshot = RegisterSnapshot(mt_fold_snapshot());
+	MtCensus *census = mt_census_take(visit.rel, mt_manifest_get(visit.rel, snapshot));
+
+	mt_census_add_row_form(census, visit.rel, snapshot);
+	UnregisterSnapshot(snapshot);
+
+	int fullest = mt_census_fullest(census);
+
+	if (fullest >= mt_crowded_parts(&schema->options) / 4)
+		return false;
+
+	MtStatus *status = lock_status();
+
+	status->counted.transactions = visit.arrived.transactions - fullest;
+	mt_status_schedule(status, MT_CHORE_FOLD, deadline);
+	mt_status_unlock(status);
+	return true;
+}
+
 static Outcome
 do_fold(void)
 {
-	Outcome outcome = begin_changes();
+	Outcome outcome = postpone_fold() ? POSTPONED : begin_changes();
 
 	if (outcome != DONE)
 		return outcome;
@@ -579,6 +616,8 @@ take_chore(MtChore chore)
 
 	if (due)
 		status->due[chore] = MT_NEVER;
+	if (due && chore == MT_CHORE_FOLD)
+		status->folding = status->arrived;
 	visit.arrived = status->arrived;
 	mt_status_unlock(status);
 	visit.chore = chore;

@@ -12,11 +12,8 @@
 #include "utils/rel.h"
 
 #include "table/activity.h"
+#include "table/backpressure.h"
 #include "table/part_log.h"
-
-/* Row-form rows and patches wait this long for a fold, unless they are many. */
-#define FOLD_DELAY USECS_PER_SEC
-#define FOLD_AT_ROWS 32768
 
 /* A temporary table is tidied after this many commits that wrote to it. */
 #define TIDY_AT_COMMITS 256
@@ -85,12 +82,7 @@ mt_activity_note_rows(Relation rel, int64 nrows)
 	Note *note = note_of(rel);
 
 	if (note->rows == 0)
-	{
-		const MtOptions *options = &mt_schema_get(rel)->options;
-		int limit = Min(options->parts_to_throw_insert, options->max_parts_in_total);
-
-		note->fold_at_transactions = Min(limit, options->parts_to_delay_insert) / 2;
-	}
+		note->fold_at_transactions = mt_crowded_parts(&mt_schema_get(rel)->options) / 2;
 	note->rows += nrows;
 }
 
@@ -166,9 +158,9 @@ count_arrivals(MtStatus *status, const Note *note, TimestampTz now)
 
 	if (note->parts > 0)
 		mt_status_schedule(status, MT_CHORE_MERGE, now);
-	if (note->patches >= FOLD_AT_ROWS ||
-		(note->rows > 0 && (arrived->rows - status->counted.rows >= FOLD_AT_ROWS ||
-							arrived->transactions - status->counted.transactions >=
+	if (note->patches >= MT_FOLD_AT_ROWS ||
+		(note->rows > 0 && (arrived->rows - status->folding.rows >= MT_FOLD_AT_ROWS ||
+							arrived->transactions - status->folding.transactions >=
 								note->fold_at_transactions)))
 		mt_status_schedule(status, MT_CHORE_FOLD, now);
 }
@@ -181,14 +173,14 @@ hand_over(const Note *note, XactEvent ending, TimestampTz now)
 	if (note->holder && status->holders > 0)
 		status->holders--;
 	if (note->rows > 0 || note->patches > 0)
-		mt_status_schedule(status, MT_CHORE_FOLD, now + FOLD_DELAY);
+		mt_status_schedule(status, MT_CHORE_FOLD, now + MT_FOLD_DELAY);
 	if (ending != XACT_EVENT_ABORT)
 		count_arrivals(status, note, now);
 
 	/* Collecting comes back until a prepared transaction has ended. */
 	if (ending != XACT_EVENT_COMMIT || note->changed)
 	{
-		mt_status_schedule(status, MT_CHORE_COLLECT, now + FOLD_DELAY);
+		mt_status_schedule(status, MT_CHORE_COLLECT, now + MT_FOLD_DELAY);
 		status->collect_delay_ms = 0;
 	}
 	if (note->changed)
@@ -215,7 +207,7 @@ tidy_temporary_tables(void)
 	{
 		if (!note->temporary || note->holder || !wrote_something(note))
 			continue;
-		if (note->parts > 0 || note->rows + note->patches >= FOLD_AT_ROWS ||
+		if (note->parts > 0 || note->rows + note->patches >= MT_FOLD_AT_ROWS ||
 			++commits % TIDY_AT_COMMITS == 0)
 			tidy_temporary(note->relid);
 	}

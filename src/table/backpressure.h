@@ -13,6 +13,16 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
+#include "schema/schema.h"
+
+/* The fewest parts in a partition from which an insert may be held. */
+static inline int
+mt_crowded_parts(const MtOptions *options)
+{
+	return Min(Min(options->parts_to_delay_insert, options->parts_to_throw_insert),
+			   options->max_parts_in_total);
+}
+
 /* Before each row stored in row form.  A few nanoseconds unless parts pile up. */
 extern void mt_backpressure_before_row(Relation rel, TupleTableSlot *row);
 

@@ -80,6 +80,17 @@ mt_census_find(const MtCensus *census, const char *partition_id)
 	return hash_search(census->by_id, partition_id, HASH_FIND, NULL);
 }
 
+int
+mt_census_fullest(const MtCensus *census)
+{
+	int fullest = 0;
+	ListCell *cell;
+
+	foreach (cell, census->partitions)
+		fullest = Max(fullest, mt_partition_count(lfirst(cell)));
+	return fullest;
+}
+
 /* The partition of each row of a batch. */
 static MtPartition **
 partitions_of_rows(MtCensus *census, MtEvaluator *evaluator, MtBatch *batch)

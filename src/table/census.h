@@ -45,6 +45,9 @@ extern void mt_census_add_row_form(MtCensus *census, Relation rel, Snapshot snap
 /* NULL if it has no part. */
 extern MtPartition *mt_census_find(const MtCensus *census, const char *partition_id);
 
+/* The most parts in any one partition. */
+extern int mt_census_fullest(const MtCensus *census);
+
 static inline int
 mt_partition_count(const MtPartition *partition)
 {

@@ -16,6 +16,10 @@
 #define MT_NEVER DT_NOEND
 #define MT_ERROR_SIZE 200
 
+/* Row-form rows and patches wait this long for a fold, unless they are many. */
+#define MT_FOLD_DELAY USECS_PER_SEC
+#define MT_FOLD_AT_ROWS 32768
+
 /* What a worker does on a visit.  Each has its own timer. */
 typedef enum MtChore
 {
@@ -65,6 +69,9 @@ typedef struct MtStatus
 	MtSuspect suspects[MT_MAX_SUSPECTS];
 	TimestampTz suspects_until;
 
+	MtArrivals folding; /* arrived, when the last fold began */
+	TimestampTz folded_at;
+	int64 folded_transactions;
 	int collect_delay_ms;
 	bool wants_large_worker; /* a merge is due that needs one */
 	int visitors;			 /* workers at the table */

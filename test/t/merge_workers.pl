@@ -87,9 +87,10 @@ sql('DROP TABLE large');
 
 # None of these may wait for the merge.  The deadlock check would end it too late.
 sql(q{ALTER DATABASE postgres SET deadlock_timeout = '1 h';
-	ALTER DATABASE postgres SET lock_timeout = '30 s'});
+	ALTER DATABASE postgres SET lock_timeout = '20 s'});
 my %commands = (
 	altered => 'ALTER TABLE altered ADD c int',
+	reindexed => 'CREATE INDEX i ON reindexed (k); DROP INDEX CONCURRENTLY i',
 	stopped => q{SELECT mergetree.stop_merges('stopped')},
 	optimized => q{SELECT mergetree.optimize('optimized', final => true)});
 for my $table (sort keys %commands)
@@ -97,7 +98,7 @@ for my $table (sort keys %commands)
 	start_slow_merge($table, 0);
 	sql($commands{$table});
 	wait_until($node, 'SELECT count(*) = 0 FROM mergetree.merges', "$table: the merge gives up")
-	  if $table ne 'altered';
+	  if $table =~ /stopped|optimized/;
 	is(sql("SELECT count(*) FROM $table"), 20000, "$table: the rows are intact");
 	sql("DROP TABLE $table");
 }

@@ -38,6 +38,18 @@ sql(q{
 		WHEN i % 4 = 1 THEN interval '1 day' END
 	FROM generate_series(0, 19999) i;
 
+	CREATE TABLE repeated (k int, n int) USING mergetree WITH (order_by = 'k', engine = 'replacing');
+	INSERT INTO repeated SELECT i % 100, i FROM generate_series(1, 10000) i;
+
+	CREATE UNLOGGED TABLE changed (k int, n int, at timestamptz) USING mergetree;
+	INSERT INTO changed SELECT -i, i, now() + (i - 100.5) * interval '1 day'
+	FROM generate_series(1, 10000) i;
+	ALTER TABLE changed ADD PRIMARY KEY (k);
+
+	CREATE TABLE lazy (k int, n int, at timestamptz) USING mergetree WITH (order_by = 'k');
+	INSERT INTO lazy SELECT * FROM changed;
+	SELECT mergetree.mutate('lazy', 'n = n + 1');
+
 	CREATE TABLE versions (k int, version int, at timestamptz) USING mergetree
 		WITH (order_by = 'k', partition_by = 'version', engine = 'replacing',
 			version_column = 'version', ttl = 'at');
@@ -93,6 +105,18 @@ wait_until(
 	q{SELECT active_parts < 30 AND rows = 2000000 AND rejected_inserts = 0
 	FROM mergetree.tables WHERE table_name = 'stream'::regclass},
 	'and they end in under 30 parts');
+
+settles('repeated', 'rows = 100', 'a lone part loses its superseded rows');
+wait_until(
+	$node,
+	'SELECT k = -10000 FROM changed LIMIT 1',
+	'a part is sorted by a new key');
+wait_until($node, 'SELECT count(*) = 0 FROM mergetree.mutations', 'a mutation is written');
+same_rows($node, 'SELECT k, n FROM lazy', 'SELECT k, n + 1 FROM changed', 'once');
+sql(q{ALTER TABLE lazy SET (ttl = $$at + interval '1200 hours'$$)});
+settles('lazy', 'rows = 9950', 'a new ttl applies to old parts');
+sql(q{ALTER TABLE lazy SET (ttl = 'at')});
+settles('lazy', 'rows = 9900', 'and so does a changed one');
 
 sql(q{DELETE FROM loaded WHERE g = 0 AND k > 0});
 settles('loaded', 'deleted_rows = 0 AND rows < 150000', 'a part with many dead rows is rewritten');
