@@ -215,6 +215,28 @@ create_aggregate_path(const Grouping *grouping, RelOptInfo *rel, PathTarget *tar
 	return &path->path;
 }
 
+/*
+ * Sorting all the rows to group them saves little even if each is a group of its
+ * own.  Such a path wins ties by its startup cost, and is ruinous if the rows were
+ * underestimated.
+ */
+static void
+drop_sorted_grouping(RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->pathlist)
+	{
+		const Path *path = lfirst(cell);
+		const Path *input =
+			IsA(path, AggPath) ? ((const AggPath *) path)->subpath : NULL;
+
+		if (input != NULL && IsA(input, SortPath) &&
+			mt_path_makes_batches(((const SortPath *) input)->subpath))
+			rel->pathlist = foreach_delete_current(rel->pathlist, cell);
+	}
+}
+
 static void
 add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *target,
 		  List *grouping_sets)
@@ -235,8 +257,11 @@ add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *ta
 	Path *partial = mt_cheapest_input(root, input->partial_pathlist, true);
 
 	if (serial != NULL)
+	{
+		drop_sorted_grouping(rel);
 		add_path(rel,
 				 create_aggregate_path(grouping, rel, target, serial, groups, false));
+	}
 	if (partial == NULL || !rel->consider_parallel)
 		return;
 

@@ -162,6 +162,20 @@ has_unknown_parameter(Node *node, void *context)
 			expression_tree_walker(node, has_unknown_parameter, context));
 }
 
+/* False for comparisons of columns with constants, of which there may be thousands. */
+static bool
+may_fold(Node *node, void *context)
+{
+	if (IsA(node, OpExpr))
+	{
+		const List *args = ((const OpExpr *) node)->args;
+
+		return !IsA(linitial(args), Var) || !IsA(llast(args), Const);
+	}
+	return (!IsA(node, List) && !IsA(node, BoolExpr)) ||
+		   expression_tree_walker(node, may_fold, context);
+}
+
 /* The parts themselves know best, but only about constants. */
 static MtReadEstimate
 estimate_read(const MtScanInfo *scan, List *quals)
@@ -175,12 +189,14 @@ estimate_read(const MtScanInfo *scan, List *quals)
 	if (by_key.fraction * rel->tuples <= FEW_ROWS_READ)
 		return by_key;
 
-	Node *folded = estimate_expression_value(scan->root, (Node *) quals);
+	bool folds = may_fold((Node *) quals, NULL);
+	Node *folded =
+		folds ? estimate_expression_value(scan->root, (Node *) quals) : (Node *) quals;
 	MtReadEstimate by_parts = mt_reader_estimate(
 		scan->table, (List *) folded, count_trusted(rel, rel->baserestrictinfo));
 
 	if (by_key.fraction < by_parts.fraction &&
-		(rel->lateral_relids != NULL || has_unknown_parameter(folded, NULL)))
+		(rel->lateral_relids != NULL || (folds && has_unknown_parameter(folded, NULL))))
 		by_parts.fraction = by_key.fraction;
 	return by_parts;
 }

@@ -25,6 +25,7 @@ typedef struct Level
 	int k;
 	const MtKey *key;
 	const MtVector *vector;
+	bool plain_integers;
 	int shift; /* from a row of the granule to one of the vector */
 	Segment *found;
 	int nfound;
@@ -50,10 +51,40 @@ compare_row(const Level *level, int row, int span)
 								  wanted_value(level, span));
 }
 
+/* find_row for ascending integers, with no branch to mispredict. */
+static pg_attribute_always_inline int
+find_integer(const int64 *ints, const MtRow *codes, int low, int high, int64 wanted,
+			 bool past)
+{
+	for (int count = high - low; count > 0; count /= 2)
+	{
+		int middle = low + count / 2;
+		int64 value = ints[codes != NULL ? codes[middle] : middle];
+
+		low += (past ? value <= wanted : value < wanted) * (count - count / 2);
+	}
+	return low;
+}
+
 /* The first row that is past a span or, unless past, in it. */
-static int
+static pg_attribute_always_inline int
 find_row(const Level *level, int span, int low, int high, bool past)
 {
+	const MtVector *vector = level->vector;
+	int shift = level->shift;
+
+	if (level->plain_integers)
+	{
+		int64 wanted = DatumGetInt64(wanted_value(level, span));
+
+		if (vector->shape == MT_FLAT)
+			return find_integer(vector->ints, NULL, low + shift, high + shift, wanted,
+								past) -
+				   shift;
+		return find_integer(vector->ints, vector->codes, low + shift, high + shift,
+							wanted, past) -
+			   shift;
+	}
 	while (low < high)
 	{
 		int middle = low + (high - low) / 2;
@@ -163,6 +194,10 @@ find_rows(MtCondition *condition, const MtSpans *spans, Segment whole, MtBatch *
 		MemoryContext caller = CurrentMemoryContext;
 		int seen = 0;
 
+		level.plain_integers = k < spans->prefixes.width &&
+							   level.key->value.type.int_order &&
+							   !level.key->descending && level.vector->nulls == NULL &&
+							   level.vector->shape != MT_CONSTANT;
 		if (!level.key->value.type.int_order)
 			MemoryContextSwitchTo(mt_arena_context(batch->arena));
 		for (int s = 0; s < nsegments; s++)
