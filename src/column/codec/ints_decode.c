@@ -22,6 +22,7 @@ typedef struct Request
 } Request;
 
 static int64 *decode_words(MtBytesIn *in, Request request);
+static int64 *decode_words_of_kind(MtBytesIn *in, Request request, MtIntsKind kind);
 static MtRow *decode_codes(MtBytesIn *in, Request request);
 
 static inline Request
@@ -352,43 +353,142 @@ fill_sequence(int64 *words, uint64 first, uint64 step, int n)
 		words[i] = (int64) first;
 }
 
-static int64 *
-read_delta(MtBytesIn *in, Request request)
+/* Like expand_runs, for runs in which each word is step more than the last. */
+static MT_KERNEL void
+expand_slopes(int64 *words, const int64 *heads, const MtRow *lengths, int nruns,
+			  uint64 step)
 {
-	uint64 total = (uint64) mt_get_signed(in);
-	MtBytesIn ahead = *in;
+	typedef uint64 Words
+		__attribute__((vector_size(4 * sizeof(uint64)), aligned(8), may_alias));
 
-	if (request.n < 2)
-		mt_input_damaged(in, "A block has differences but only one row.");
-	if (mt_get_unsigned(&ahead) == MT_INTS_CONSTANT)
+	Words offsets = (Words){0, 1, 2, 3} * step;
+
+	for (int r = 0; r < nruns; r++)
 	{
-		uint64 step = (uint64) mt_get_signed(&ahead);
-		int64 *words = new_words(in, request.nrows);
+		Words next = offsets + (uint64) heads[r];
+		int length = lengths[r];
 
-		*in = ahead;
-		if (request.rows == NULL)
-			fill_sequence(words, total, step, request.n);
-		else
-			for (int i = 0; i < request.nrows; i++)
-				words[i] = (int64) (total + step * request.rows[i]);
+		for (int i = 0; i == 0 || unlikely(i < length); i += 8, next += 8 * step)
+		{
+			*(Words *) (words + i) = next;
+			*(Words *) (words + i + 4) = next + 4 * step;
+		}
+		words += length;
+	}
+}
+
+/* Differences that are mostly the same make runs of evenly rising values. */
+static int64 *
+read_slopes(MtBytesIn *in, Request request, uint64 first)
+{
+	Request deltas = nested_whole(request, request.n - 1);
+	Exceptions jumps = get_exceptions(in, deltas);
+	uint64 step = (uint64) mt_get_signed(in);
+	int64 *heads = decode_words(in, nested_whole(deltas, jumps.count));
+	MtRow *lengths = mt_arena_array(in->arena, MtRow, jumps.count + 1);
+	int64 *words = new_words(in, request.nrows);
+	Runs runs = {jumps.count + 1, lengths};
+
+	memcpy(lengths, jumps.gaps, sizeof(MtRow) * jumps.count);
+	lengths[jumps.count] = (MtRow) (request.n - sum_lengths(lengths, jumps.count));
+
+	/* With chosen rows, a run's head is what row 0 would be on its line. */
+	for (int r = 0; r < jumps.count; r++)
+	{
+		uint64 jump = (uint64) heads[r] - step;
+
+		heads[r] = (int64) first;
+		first += request.rows != NULL ? jump : jump + step * lengths[r];
+	}
+	heads[jumps.count] = (int64) first;
+	if (request.rows == NULL)
+	{
+		expand_slopes(words, heads, lengths, runs.count, step);
 		return words;
 	}
 
-	int64 *words = decode_words(in, nested_whole(request, request.n - 1));
-	int last = request.rows != NULL && request.nrows > 0
-				   ? request.rows[request.nrows - 1]
-				   : request.n - 1;
+	const MtRow *numbers = spread_runs(in, request, runs, mt_all_rows());
 
-#pragma GCC unroll 8
-	for (int i = 0; i < last; i++)
+	for (int i = 0; i < request.nrows; i++)
+		words[i] = (int64) ((uint64) heads[numbers[i]] + step * request.rows[i]);
+	return words;
+}
+
+#ifdef MT_HAVE_AVX2
+static MT_AVX2 void
+add_up_avx2(int64 *words, uint64 first, int n)
+{
+	__m256i total = _mm256_set1_epi64x((int64) first);
+
+	for (int i = 0; i < n; i += 4)
+	{
+		__m256i deltas = _mm256_loadu_si256((const __m256i *) (words + i));
+		__m256i pairs = _mm256_add_epi64(deltas, _mm256_shuffle_epi32(deltas, 0x4E));
+		__m256i others = _mm256_permute2x128_si256(pairs, pairs, 0x01);
+		__m256i before =
+			_mm256_add_epi64(_mm256_slli_si256(deltas, 8),
+							 _mm256_blend_epi32(others, _mm256_setzero_si256(), 0x0F));
+
+		_mm256_storeu_si256((__m256i *) (words + i), _mm256_add_epi64(total, before));
+		total = _mm256_add_epi64(total, _mm256_add_epi64(pairs, others));
+	}
+}
+#endif
+
+/* Replace each of n words with first plus the words before it. */
+static void
+add_up(int64 *words, uint64 first, int n)
+{
+#ifdef MT_HAVE_AVX2
+	if (mt_cpu_has_avx2())
+	{
+		add_up_avx2(words, first, n);
+		return;
+	}
+#endif
+	for (int i = 0; i < n; i++)
 	{
 		uint64 delta = (uint64) words[i];
 
-		words[i] = (int64) total;
-		total += delta;
+		words[i] = (int64) first;
+		first += delta;
 	}
-	words[last] = (int64) total;
-	return request.rows ? gather_words(in, words, request.rows, request.nrows) : words;
+}
+
+static int64 *
+read_delta(MtBytesIn *in, Request request)
+{
+	if (request.n < 2)
+		mt_input_damaged(in, "A block has differences but only one row.");
+
+	uint64 first = (uint64) mt_get_signed(in);
+	Request deltas = nested_whole(request, request.n - 1);
+	MtIntsKind kind = get_kind(in, deltas);
+	int64 *words;
+
+	if (kind == MT_INTS_SPARSE)
+		return read_slopes(in, request, first);
+	if (kind == MT_INTS_CONSTANT)
+	{
+		uint64 step = (uint64) mt_get_signed(in);
+
+		words = new_words(in, request.nrows);
+		if (request.rows == NULL)
+			fill_sequence(words, first, step, request.n);
+		else
+			for (int i = 0; i < request.nrows; i++)
+				words[i] = (int64) (first + step * request.rows[i]);
+		return words;
+	}
+	words = decode_words_of_kind(in, deltas, kind);
+	if (request.rows == NULL)
+	{
+		add_up(words, first, request.n);
+		return words;
+	}
+	if (request.nrows > 0)
+		add_up(words, first, request.rows[request.nrows - 1] + 1);
+	return gather_words(in, words, request.rows, request.nrows);
 }
 
 /*

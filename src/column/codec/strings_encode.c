@@ -27,6 +27,7 @@
 #define LZ4_OVER_PLAIN 0.8
 #define LZ4_OVER_SYMBOLS 0.75
 #define ZSTD_OVER_OTHERS 0.6
+#define ZSTD_BYTES_SAVED_PER_ROW 4
 
 /* Symbols are learned again once they compress this much worse than at first. */
 #define SYMBOL_DRIFT 1.12
@@ -320,9 +321,11 @@ trial_ratio(MtCompression method, MtArena *arena, const char *text, Size size)
 
 /* symbol_ratio is 1 if symbols cannot be used. */
 static void
-choose_method(MtEncoder *encoder, MtArena *arena, const char *text, Size size)
+choose_method(MtEncoder *encoder, MtArena *arena, const Strings *strings,
+			  const char *text, Size size)
 {
 	double lz4 = trial_ratio(MT_COMPRESS_LZ4, arena, text, size);
+	double zstd = trial_ratio(MT_COMPRESS_ZSTD, arena, text, size);
 	double best = encoder->symbol_ratio;
 
 	encoder->use_symbols = best < LZ4_OVER_PLAIN;
@@ -333,7 +336,8 @@ choose_method(MtEncoder *encoder, MtArena *arena, const char *text, Size size)
 		encoder->method = MT_COMPRESS_LZ4;
 		best = lz4;
 	}
-	if (trial_ratio(MT_COMPRESS_ZSTD, arena, text, size) < best * ZSTD_OVER_OTHERS)
+	if (zstd < best * ZSTD_OVER_OTHERS && (best - zstd) * (double) strings->total >
+											  strings->nrows * ZSTD_BYTES_SAVED_PER_ROW)
 	{
 		encoder->use_symbols = false;
 		encoder->method = MT_COMPRESS_ZSTD;
@@ -379,7 +383,7 @@ try_symbols(MtEncoder *encoder, MtBytesOut *out, MtArena *arena, Strings *string
 	else
 		encoder->symbol_ratio = 1;
 	if (trial || encoder->symbol_ratio >= LZ4_OVER_PLAIN)
-		choose_method(encoder, arena, text, size);
+		choose_method(encoder, arena, strings, text, size);
 	*method = encoder->method;
 	if (encoder->use_symbols)
 		write_symbols(encoder->symbols, out, arena, strings, codes, ncodes);
