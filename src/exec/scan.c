@@ -242,6 +242,7 @@ scan_attach(CustomScanState *state, shm_toc *toc, void *shared)
 static void
 scan_shared_init(CustomScanState *state, ParallelContext *parallel, void *shared)
 {
+	((MtNode *) state)->parallel = parallel;
 	mt_reader_shared_init(shared);
 	scan_attach(state, NULL, shared);
 }
@@ -260,6 +261,7 @@ scan_shutdown(CustomScanState *state)
 	if (scan->attached)
 		mt_reader_detach(scan->reader);
 	scan->attached = false;
+	mt_node_release_workers(&scan->node);
 }
 
 static void

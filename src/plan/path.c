@@ -14,6 +14,7 @@
 #include "plan/path.h"
 
 #define PATH_NAME_PREFIX "MergeTree"
+#define SETUP_COST_SHARE 0.35
 
 /* Making a tuple of a batch's row, or a batch's row of a tuple. */
 static Cost
@@ -69,7 +70,7 @@ mt_expression_cost(PlannerInfo *root, List *exprs)
 	QualCost cost;
 
 	cost_qual_eval(&cost, exprs, root);
-	return cost.per_tuple / 4;
+	return cost.per_tuple / MT_VECTOR_SPEEDUP;
 }
 
 /* The paths that the executor steps through to reach this one's batches. */
@@ -121,9 +122,10 @@ mt_batch_cost(PlannerInfo *root, const Path *path)
 
 	/* The filter of a SubqueryScan sees all its input's rows. */
 	return as_batches + path->rows * mt_expression_cost(root, path->pathtarget->exprs) +
-		   (IsA(path, SubqueryScanPath) ? path->parent->baserestrictcost.per_tuple / 4 *
-											  ((const Path *) linitial(inputs))->rows
-										: 0);
+		   (IsA(path, SubqueryScanPath)
+				? path->parent->baserestrictcost.per_tuple / MT_VECTOR_SPEEDUP *
+					  ((const Path *) linitial(inputs))->rows
+				: 0);
 }
 
 /* EXPLAIN cannot follow such a column through a custom node to name its fields. */
@@ -191,8 +193,13 @@ mt_parallel_share(int workers)
 Path *
 mt_path_gather(PlannerInfo *root, Path *partial, double rows)
 {
-	return (Path *) create_gather_path(root, partial->parent, partial,
-									   partial->pathtarget, NULL, &rows);
+	Path *path = (Path *) create_gather_path(root, partial->parent, partial,
+											 partial->pathtarget, NULL, &rows);
+
+	/* Our leader works while its workers start, so it loses only part of that time. */
+	path->startup_cost -= parallel_setup_cost * (1 - SETUP_COST_SHARE);
+	path->total_cost -= parallel_setup_cost * (1 - SETUP_COST_SHARE);
+	return path;
 }
 
 int

@@ -13,8 +13,11 @@
 /* The setting mergetree.vectorize. */
 extern bool mt_vectorize;
 
-/* Costs are reckoned in time; a heap scan spends about 20 ns per cpu_tuple_cost. */
-#define MT_NANOSECONDS(n) ((n) *cpu_tuple_cost / 20)
+/* Costs are reckoned in time: a row's passage through a join takes about 80 ns. */
+#define MT_NANOSECONDS(n) ((n) *cpu_tuple_cost / 80)
+
+/* How much less an expression costs on batches. */
+#define MT_VECTOR_SPEEDUP 16
 
 /* Return whether the relation is a mergetree table. */
 extern bool mt_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte);

@@ -216,7 +216,7 @@ filter_cost(const RelOptInfo *rel, MtQualSet proven)
 		if (!clause->pseudoconstant && !mt_qual_set_has(proven, qual++))
 			cost += Max(clause->eval_cost.per_tuple, 0);
 	}
-	return cost / (mt_vectorize ? 4 : 1);
+	return cost / (mt_vectorize ? MT_VECTOR_SPEEDUP : 1);
 }
 
 static void

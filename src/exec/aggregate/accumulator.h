@@ -10,23 +10,14 @@
 #ifndef MT_ACCUMULATOR_H
 #define MT_ACCUMULATOR_H
 
-#include "exec/table/store.h"
+#include "exec/table/keys.h"
 #include "table/reader.h"
 
-/* The groups of a batch's rows: of each row, or of each run if those are long. */
-typedef struct MtGrouping
-{
-	MtArena *arena;
-	int nrows;
-	int nruns; /* 0 if groups is by row */
-	const uint32 *groups;
-	const int *run_starts; /* and the last run's end */
-} MtGrouping;
+/* The groups of a batch's rows. */
+typedef MtNumbering MtGrouping;
 
-/* With same, every row is in groups[0]. */
-extern MtGrouping mt_grouping_make(MtArena *arena, const uint32 *groups, int nrows,
-								   bool same);
-extern const uint32 *mt_grouping_by_row(const MtGrouping *grouping);
+#define mt_grouping_by_row mt_numbering_by_row
+
 extern MtGrouping mt_grouping_select(const MtGrouping *grouping, const MtRow *rows,
 									 int nrows);
 
@@ -49,6 +40,10 @@ typedef struct MtAccumulatorMethods
 
 	/* Optional: bytes beyond a word for each group. */
 	Size (*extra_memory)(const MtAccumulator *accumulator);
+
+	/* Optional: like add, given only the rows whose one argument is not NULL. */
+	void (*add_values)(MtAccumulator *accumulator, const MtGrouping *grouping,
+					   const MtVector *const *arguments);
 } MtAccumulatorMethods;
 
 struct MtAccumulator
@@ -77,7 +72,7 @@ extern void *mt_accumulator_array(const MtAccumulator *accumulator, Size element
 
 /* Rows, and rows whose argument is NULL. */
 extern MtAccumulator *mt_row_count_create(void);
-extern MtAccumulator *mt_null_count_create(void);
+extern MtAccumulator *mt_null_count_create(MtAccumulator *rows);
 
 /* The two counts that tell how many values a group has had. */
 typedef struct MtValueCount

@@ -119,32 +119,6 @@ filter_lane(const MtLane *lane, MtBatch *batch, const MtRow **selected)
 	return nrows > 0 ? mt_batch_select(batch, rows, nrows) : NULL;
 }
 
-/* If the source is given, the batch is its current one. */
-static void
-feed_lane(const MtLane *lane, const MtGrouping *grouping, MtBatch *batch,
-		  MtSource *source)
-{
-	for (int i = list_length(lane->feeds) - 1; i >= 0; i--)
-	{
-		const MtFeed *feed = list_nth(lane->feeds, i);
-		MtAccumulator *accumulator = feed->accumulator;
-		const MtVector *arguments[FUNC_MAX_ARGS];
-		MtBatchSummary summary;
-		ListCell *cell;
-
-		if (source != NULL && grouping->nruns == 1 &&
-			accumulator->methods->add_summary != NULL &&
-			mt_source_summary(source, linitial_int(feed->columns), &summary) &&
-			accumulator->methods->add_summary(accumulator, batch->arena,
-											  grouping->groups[0], &summary))
-			continue;
-		foreach (cell, feed->columns)
-			arguments[foreach_current_index(cell)] =
-				mt_batch_column(batch, lfirst_int(cell));
-		accumulator->methods->add(accumulator, grouping, arguments);
-	}
-}
-
 static const MtVector **
 load_keys(const AggregateNode *self, MtBatch *batch)
 {
@@ -175,12 +149,12 @@ add_plain(AggregateNode *self, MtBatch *batch)
 		MtBatch *passed = lane->distinct < 0 ? filter_lane(lane, batch, &rows) : NULL;
 
 		if (passed == batch)
-			feed_lane(lane, &grouping, batch, self->node.inputs[0]);
+			mt_lane_feed(lane, &grouping, batch, self->node.inputs[0]);
 		else if (passed != NULL)
 		{
 			MtGrouping selected = mt_grouping_select(&grouping, rows, passed->nrows);
 
-			feed_lane(lane, &selected, passed, NULL);
+			mt_lane_feed(lane, &selected, passed, NULL);
 		}
 	}
 }
@@ -222,7 +196,7 @@ drain_distinct(AggregateNode *self, const MtLane *lane, MtGroups *values)
 
 		MtGrouping grouping = mt_groups_find(self->groups, arena, keys, slice.count);
 
-		feed_lane(lane, &grouping, &batch, NULL);
+		mt_lane_feed(lane, &grouping, &batch, NULL);
 		mt_arena_reset(arena);
 	}
 }
@@ -466,6 +440,7 @@ aggregate_shared_init(CustomScanState *state, ParallelContext *parallel, void *s
 		return;
 	mt_team_init(shared, parallel->seg, count_streams(self));
 	self->team.shared = shared;
+	self->node.parallel = parallel;
 }
 
 static void
@@ -491,6 +466,7 @@ aggregate_shutdown(CustomScanState *state)
 	if (self->team.shared != NULL)
 		restart(self, NULL);
 	self->team.shared = NULL;
+	mt_node_release_workers(&self->node);
 }
 
 static void

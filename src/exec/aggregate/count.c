@@ -3,6 +3,7 @@
  *		Accumulators that count rows, and NULLs.
  *
  * Values are counted as the difference, so a column without NULLs costs nothing.
+ * Where most rows are NULL it is the values that are counted instead.
  */
 #include "compat.h"
 
@@ -19,6 +20,10 @@ typedef struct Count
 {
 	MtAccumulator accumulator;
 	int64 *counts; /* NULL while all are zero */
+
+	/* For a count of NULLs. */
+	MtAccumulator *rows;
+	bool of_values;
 } Count;
 
 static void
@@ -26,6 +31,7 @@ count_resize(MtAccumulator *accumulator, int count)
 {
 	Count *self = (Count *) accumulator;
 
+	self->of_values &= count > 0;
 	if (self->counts != NULL)
 		self->counts =
 			mt_accumulator_grow(accumulator, self->counts, sizeof(int64), count);
@@ -72,6 +78,33 @@ add_rows(MtAccumulator *accumulator, const MtGrouping *grouping,
 		counts[groups[i]]++;
 }
 
+static const int64 *
+complement(MtAccumulator *nulls, int64 *result, int first, int count)
+{
+	const int64 *rows = counts_of(((Count *) nulls)->rows) + first;
+	const int64 *counts = counts_of(nulls) + first;
+
+	for (int i = 0; i < count; i++)
+		result[i] = rows[i] - counts[i];
+	return result;
+}
+
+static void
+count_values_instead(MtAccumulator *nulls, bool of_values)
+{
+	if (((Count *) nulls)->of_values != of_values)
+		complement(nulls, counts_of(nulls), 0, nulls->count);
+	((Count *) nulls)->of_values = of_values;
+}
+
+static void
+add_values(MtAccumulator *accumulator, const MtGrouping *grouping,
+		   const MtVector *const *arguments)
+{
+	count_values_instead(accumulator, true);
+	add_rows(accumulator, grouping, arguments);
+}
+
 static MT_KERNEL int
 count_flags(const uint8 *restrict flags, int n)
 {
@@ -86,33 +119,41 @@ static void
 add_nulls(MtAccumulator *accumulator, const MtGrouping *grouping,
 		  const MtVector *const *arguments)
 {
+	bool of_values = ((Count *) accumulator)->of_values;
 	const MtVector *vector = arguments[0];
 
+	if (vector->nulls != NULL)
+		vector = mt_vector_flatten(grouping->arena, vector, grouping->nrows);
 	if (vector->nulls == NULL)
+	{
+		if (of_values)
+			add_rows(accumulator, grouping, arguments);
 		return;
+	}
 
-	const uint8 *restrict nulls =
-		(const uint8 *) mt_vector_flatten(grouping->arena, vector, grouping->nrows)
-			->nulls;
+	const uint8 *restrict nulls = (const uint8 *) vector->nulls;
 	int64 *restrict counts = counts_of(accumulator);
 	const uint32 *restrict groups = grouping->groups;
-	const int *starts = grouping->run_starts;
 	int nrows = grouping->nruns == 0 ? grouping->nrows : 0;
 
-	if (nulls == NULL)
-		return;
 	for (int run = 0; run < grouping->nruns; run++)
-		counts[groups[run]] +=
-			count_flags(nulls + starts[run], starts[run + 1] - starts[run]);
+	{
+		int length = grouping->run_starts[run + 1] - grouping->run_starts[run];
+		int nnulls = count_flags(nulls + grouping->run_starts[run], length);
+
+		counts[groups[run]] += of_values ? length - nnulls : nnulls;
+	}
 #pragma GCC unroll 4
 	for (int i = 0; i < nrows; i++)
-		counts[groups[i]] += nulls[i];
+		counts[groups[i]] += nulls[i] ^ of_values;
 }
 
 static bool
 add_null_summary(MtAccumulator *accumulator, MtArena *arena, uint32 group,
 				 const MtBatchSummary *summary)
 {
+	if (((Count *) accumulator)->of_values)
+		return false;
 	if (summary->nnulls > 0)
 		counts_of(accumulator)[group] += summary->nnulls;
 	return true;
@@ -122,6 +163,7 @@ static void
 count_merge(MtAccumulator *accumulator, const MtGrouping *grouping,
 			const MtVector *const *state)
 {
+	count_values_instead(accumulator, false);
 	if (state[0]->bounded && state[0]->max == 0)
 		return;
 
@@ -143,7 +185,12 @@ count_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
 	if (counts == NULL)
 		return mt_vector_constant(arena, &accumulator->state_type, Int64GetDatum(0),
 								  false);
-	return mt_vector_make(arena, MT_REP_INT, counts + first, NULL, count);
+	if (((Count *) accumulator)->of_values)
+		counts =
+			complement(accumulator, mt_arena_array(arena, int64, count), first, count);
+	else
+		counts += first;
+	return mt_vector_make(arena, MT_REP_INT, counts, NULL, count);
 }
 
 MtAccumulator *
@@ -156,27 +203,28 @@ mt_row_count_create(void)
 }
 
 MtAccumulator *
-mt_null_count_create(void)
+mt_null_count_create(MtAccumulator *rows)
 {
-	static const MtAccumulatorMethods methods = {count_resize, add_nulls, count_merge,
-												 count_state, add_null_summary};
+	static const MtAccumulatorMethods methods = {
+		count_resize,	  add_nulls, count_merge, count_state,
+		add_null_summary, NULL,		 add_values};
+	Count *self = mt_accumulator_create(sizeof(Count), &methods, INT8OID);
 
-	return mt_accumulator_create(sizeof(Count), &methods, INT8OID);
+	self->rows = rows;
+	return &self->accumulator;
 }
 
 const MtVector *
 mt_value_count(MtValueCount counts, MtArena *arena, int first, int count)
 {
-	const int64 *nulls = ((Count *) counts.nulls)->counts;
-	const int64 *rows = counts_of(counts.rows) + first;
+	const Count *nulls = (const Count *) counts.nulls;
+	const int64 *values =
+		nulls->counts == NULL ? counts_of(counts.rows) + first
+		: nulls->of_values
+			? nulls->counts + first
+			: complement(counts.nulls, mt_arena_array(arena, int64, count), first,
+						 count);
 
-	if (nulls == NULL)
-		return mt_vector_make(arena, MT_REP_INT, rows, NULL, count);
-
-	int64 *values = mt_arena_array(arena, int64, count);
-
-	for (int i = 0; i < count; i++)
-		values[i] = rows[i] - nulls[first + i];
 	return mt_vector_make(arena, MT_REP_INT, values, NULL, count);
 }
 

@@ -323,7 +323,8 @@ MtAccumulator *
 mt_exact_sum_create(MtValueCount counts)
 {
 	static const MtAccumulatorMethods methods = {
-		sum_resize, sum_add, sum_add, sum_state, sum_add_summary, sum_extra_memory};
+		sum_resize,		 sum_add,		   sum_add, sum_state,
+		sum_add_summary, sum_extra_memory, sum_add};
 	ExactSum *self = mt_accumulator_create(sizeof(ExactSum), &methods, NUMERICOID);
 
 	self->counts = counts;

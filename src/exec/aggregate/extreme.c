@@ -153,7 +153,7 @@ extreme_add_summary(MtAccumulator *accumulator, MtArena *arena, uint32 group,
 	if (!summary->has_bounds || self->values.type.rep == MT_REP_POINTER)
 		return false;
 
-	MtGrouping grouping = mt_grouping_make(arena, &group, 1, true);
+	MtGrouping grouping = {arena, 1, 0, &group};
 	const MtVector *bound = mt_vector_constant(
 		arena, &self->values.type,
 		self->which == MT_GREATEST ? summary->max : summary->min, false);
@@ -183,8 +183,8 @@ MtAccumulator *
 mt_extreme_create(MtExtreme which, Oid type, Oid less, Oid collation)
 {
 	static const MtAccumulatorMethods methods = {
-		extreme_resize, extreme_add,		 extreme_add,
-		extreme_state,	extreme_add_summary, extreme_extra_memory};
+		extreme_resize,		 extreme_add,		   extreme_add, extreme_state,
+		extreme_add_summary, extreme_extra_memory, extreme_add};
 	Extreme *self = mt_accumulator_create(sizeof(Extreme), &methods, type);
 
 	self->which = which;

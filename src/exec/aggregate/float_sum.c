@@ -145,7 +145,7 @@ MtAccumulator *
 mt_float_sum_create(MtValueCount counts, bool single_precision)
 {
 	static const MtAccumulatorMethods methods = {sum_resize, sum_add, sum_add,
-												 sum_state};
+												 sum_state, .add_values = sum_add};
 	FloatSum *self = mt_accumulator_create(sizeof(FloatSum), &methods, FLOAT8OID);
 
 	self->counts = counts;
@@ -200,7 +200,7 @@ MtAccumulator *
 mt_huge_float_create(void)
 {
 	static const MtAccumulatorMethods methods = {huge_resize, huge_add, huge_add,
-												 huge_state};
+												 huge_state, .add_values = huge_add};
 
 	return mt_accumulator_create(sizeof(FloatSum), &methods, FLOAT8OID);
 }

@@ -8,14 +8,15 @@
 #include "exec/table/partitions.h"
 
 /* The table is set aside at this size, while that much does reduce its input. */
-#define REDUCING_TABLE_SIZE ((Size) 24 * 1024 * 1024)
+#define REDUCING_TABLE_SIZE ((Size) 32 * 1024 * 1024)
+#define USEFUL_LOOKUPS_PER_GROUP 2
 
-/* ... and at this size while it does not. */
-#define PASSING_TABLE_SIZE ((Size) 4 * 1024 * 1024)
-#define USEFUL_ROWS_PER_GROUP 1.5
+/* While it does not, keys are not looked up, but for a trial now and then. */
+#define BLIND_TABLE_SIZE ((Size) 2 * 1024 * 1024)
+#define BLIND_TABLES_PER_TRIAL 32
 
 /* Partitions are merged in tables of about this size. */
-#define MERGING_TABLE_SIZE ((Size) 1024 * 1024)
+#define MERGING_TABLE_SIZE ((Size) 2 * 1024 * 1024)
 
 /* What is still too large after this many splits is one group, or one hash. */
 #define MAX_LEVELS 4
@@ -35,8 +36,8 @@ struct MtGroups
 	MtKeyTable *keys;
 	List *accumulators;
 	Size memory;
-	Size limit;	 /* of the table */
-	double rows; /* that it has taken in */
+	Size limit;		  /* of the table */
+	int blind_tables; /* left before the next trial */
 	MtTeam *team;
 	int stream;
 
@@ -107,7 +108,7 @@ empty_table(MtGroups *groups)
 	groups->usage->peak_memory = Max(groups->usage->peak_memory, size);
 	mt_keys_reset(groups->keys);
 	resize_accumulators(groups);
-	groups->rows = 0;
+
 	groups->next_group = 0;
 }
 
@@ -117,6 +118,13 @@ drop_level(Level *level)
 	if (level->partitions != NULL)
 		mt_partitions_destroy(level->partitions);
 	*level = (Level){0};
+}
+
+/* Its arrays may be twice what they hold, and the partitions need room too. */
+static Size
+largest_table(const MtGroups *groups)
+{
+	return groups->memory / 3;
 }
 
 void
@@ -129,8 +137,8 @@ mt_groups_restart(MtGroups *groups, MtTeam *team, int stream)
 	groups->team = team;
 	groups->stream = stream;
 
-	/* Its arrays may be twice what they hold, and the partitions need room too. */
-	groups->limit = Min(groups->memory / 3, REDUCING_TABLE_SIZE);
+	groups->blind_tables = 0;
+	groups->limit = Min(largest_table(groups), BLIND_TABLE_SIZE);
 }
 
 const MtVector *
@@ -178,24 +186,44 @@ mt_groups_full(const MtGroups *groups)
 	return groups->depth < MAX_LEVELS && table_size(groups) > groups->limit;
 }
 
+/*
+ * Let a full table of input grow, or set it aside.  If few keys have repeated so
+ * far, too few will by the time that it is as large as it may get.
+ */
+static void
+make_room(MtGroups *groups)
+{
+	Size largest = Min(largest_table(groups), REDUCING_TABLE_SIZE);
+	double repeats = mt_keys_lookups(groups->keys) / mt_keys_count(groups->keys) - 1;
+	bool reduces = groups->blind_tables == 0 &&
+				   repeats * (double) largest / (double) groups->limit >
+					   USEFUL_LOOKUPS_PER_GROUP - 1;
+
+	if (reduces && groups->limit < largest)
+	{
+		groups->limit = Min(4 * groups->limit, largest);
+		return;
+	}
+	set_aside(groups);
+	if (reduces)
+		return;
+	groups->blind_tables =
+		(groups->blind_tables > 0 ? groups->blind_tables : BLIND_TABLES_PER_TRIAL) - 1;
+	groups->limit = Min(largest, BLIND_TABLE_SIZE);
+	if (groups->blind_tables > 0)
+		mt_keys_add_blindly(groups->keys);
+}
+
 MtGrouping
 mt_groups_find(MtGroups *groups, MtArena *arena, const MtVector *const *keys, int nrows)
 {
-	bool same;
-
 	if (mt_groups_full(groups))
-	{
-		if (groups->depth == 0 &&
-			groups->rows < USEFUL_ROWS_PER_GROUP * mt_keys_count(groups->keys))
-			groups->limit = Min(groups->limit, PASSING_TABLE_SIZE);
-		set_aside(groups);
-	}
+		(groups->depth == 0 ? make_room : set_aside)(groups);
 
-	const uint32 *numbers = mt_keys_add(groups->keys, arena, keys, nrows, &same);
+	MtGrouping grouping = mt_keys_add(groups->keys, arena, keys, nrows);
 
-	groups->rows += nrows;
 	resize_accumulators(groups);
-	return mt_grouping_make(arena, numbers, nrows, same);
+	return grouping;
 }
 
 void
@@ -233,7 +261,7 @@ mt_groups_finish(MtGroups *groups)
 							   groups->stream);
 	}
 	finish_level(groups);
-	groups->limit = groups->memory / 3;
+	groups->limit = largest_table(groups);
 }
 
 /* Fill the table from the next partitions; false if there are none. */

@@ -176,7 +176,7 @@ create_accumulator(const Request *request, Function kind, Oid collation)
 		case COUNT_ROWS:
 			return mt_row_count_create();
 		case COUNT_NULLS:
-			return mt_null_count_create();
+			return mt_null_count_create(request->counts.rows);
 		case SUM_TO_NUMERIC:
 			return mt_exact_sum_create(request->counts);
 		case SUM_FLOAT4:

@@ -29,6 +29,10 @@ typedef struct MtLane
 	List *feeds;
 } MtLane;
 
+/* If the source is given, the batch is its current one. */
+extern void mt_lane_feed(const MtLane *lane, const MtGrouping *grouping, MtBatch *batch,
+						 MtSource *source);
+
 typedef struct MtResult MtResult;
 
 typedef struct MtResults

@@ -98,13 +98,13 @@ rows_with_new_keys(MtBatch *batch, const uint32 *keys, uint32 first, int count)
 }
 
 static void
-note_keys(MtBuildTable *table, const uint32 *keys, int nrows, bool same)
+note_keys(MtBuildTable *table, const uint32 *keys, int nrows)
 {
 	int first = table->rows.nrows;
 	bool was_identity = table->key_of_row == NULL;
-	uint32 differences = same && nrows > 1;
+	uint32 differences = 0;
 
-	for (int i = 0; was_identity && i < (same ? 1 : nrows); i++)
+	for (int i = 0; was_identity && i < nrows; i++)
 		differences |= keys[i] ^ (uint32) (first + i);
 	if (was_identity && differences == 0)
 		return;
@@ -118,21 +118,20 @@ note_keys(MtBuildTable *table, const uint32 *keys, int nrows, bool same)
 	for (int i = 0; was_identity && i < first; i++)
 		table->key_of_row[i] = i;
 	for (int i = 0; i < nrows; i++)
-		table->key_of_row[first + i] = keys[same ? 0 : i];
+		table->key_of_row[first + i] = keys[i];
 }
 
 void
 mt_build_add(MtBuildTable *table, MtBatch *batch)
 {
 	int known = mt_keys_count(table->keys);
-	bool same;
-	const uint32 *keys =
-		mt_keys_add(table->keys, batch->arena, mt_format_keys(table->format, batch),
-					batch->nrows, &same);
+	MtNumbering numbering = mt_keys_add(
+		table->keys, batch->arena, mt_format_keys(table->format, batch), batch->nrows);
+	const uint32 *keys = mt_numbering_by_row(&numbering);
 	int added = mt_keys_count(table->keys) - known;
 
 	if (!table->one_per_key)
-		note_keys(table, keys, batch->nrows, same);
+		note_keys(table, keys, batch->nrows);
 	else if (added == 0)
 		return;
 	else

@@ -5,11 +5,15 @@
 #include "compat.h"
 
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/ruleutils.h"
 
 #include "exec/node/emitter.h"
+
+/* Launchers and merges. */
+#define OTHER_WORKERS 4
 
 bool
 mt_is_node(const PlanState *plan)
@@ -94,6 +98,28 @@ mt_node_end(CustomScanState *state)
 		node->finish(node);
 	foreach (cell, state->custom_ps)
 		ExecEndNode(lfirst(cell));
+}
+
+void
+mt_node_release_workers(MtNode *node)
+{
+	const ParallelContext *parallel = node->parallel;
+
+	node->parallel = NULL;
+	
+	/* The next statement must find free slots while these are still taken. */
+	if (parallel == NULL || 2 * parallel->nworkers_launched > Min(max_parallel_workers, max_worker_processes - OTHER_WORKERS))
+		return;
+	for (int i = 0; i < parallel->nworkers_launched; i++)
+	{
+		ParallelWorkerInfo *worker = &parallel->worker[i];
+
+		if (worker->error_mqh == NULL && worker->bgwhandle != NULL)
+		{
+			pfree(worker->bgwhandle);
+			worker->bgwhandle = NULL;
+		}
+	}
 }
 
 void

@@ -26,6 +26,8 @@ typedef struct MtNode
 	MtSource *inputs[2];
 	MtEmitter *emitter; /* NULL until a tuple is asked for */
 
+	struct ParallelContext *parallel; /* in the leader of a parallel scan or team */
+
 	/* Optional: release what ending the memory context would not. */
 	void (*finish)(struct MtNode *node);
 } MtNode;
@@ -65,6 +67,12 @@ extern Node *mt_node_create(Size size, const CustomExecMethods *methods,
 extern void mt_node_begin(MtNode *node, int eflags);
 extern TupleTableSlot *mt_node_exec(CustomScanState *state);
 extern void mt_node_end(CustomScanState *state);
+
+/*
+ * For the leader's ShutdownCustomScan: spare it the wait for the exit of workers
+ * that have already ended their transactions and reported so.
+ */
+extern void mt_node_release_workers(MtNode *node);
 
 /* Rescans the first ninputs children. */
 extern void mt_node_rescan(MtNode *node, int ninputs);

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 
 #include "exec/node/node.h"
+#include "exec/node/tuples.h"
 
 typedef struct AppendSource
 {
@@ -144,38 +145,34 @@ append_source_create(AppendState *state)
 	return &append->source;
 }
 
-/* The only child of a node that does no more than filter and project it. */
-static PlanState *
-projected_child(PlanState *plan)
+/* The rows that a node only filters and projects; NULL if it does more. */
+static MtSource *
+projected_input(PlanState *plan)
 {
 	if (IsA(plan, SubqueryScanState))
-		return ((SubqueryScanState *) plan)->subplan;
-	if (IsA(plan, ResultState) && ((Result *) plan->plan)->resconstantqual == NULL)
-		return outerPlanState(plan);
-	return NULL;
+		return mt_source_create(((SubqueryScanState *) plan)->subplan);
+	if (IsA(plan, ResultState) && outerPlanState(plan) != NULL &&
+		((Result *) plan->plan)->resconstantqual == NULL)
+		return mt_source_create(outerPlanState(plan));
+	return mt_heap_source_create(plan);
 }
 
 MtSource *
 mt_source_create(PlanState *plan)
 {
 	List *quals = plan->plan->qual;
-	PlanState *child = projected_child(plan);
 
 	check_stack_depth();
 	if (IsA(plan, AppendState) && ((AppendState *) plan)->as_nasyncplans == 0)
 		return append_source_create((AppendState *) plan);
-	if (mt_is_node(plan))
-	{
-		if (quals == NIL && mt_runs_on_batches((Node *) plan->plan->targetlist))
-			return mt_node_source((MtNode *) plan);
-	}
-	else if (child != NULL && mt_runs_on_batches((Node *) quals) &&
-			 mt_runs_on_batches((Node *) plan->plan->targetlist))
-	{
-		MtSource *filtered =
-			mt_filter_source_create(mt_source_create(child), plan, quals);
+	if (!mt_runs_on_batches((Node *) list_make2(quals, plan->plan->targetlist)))
+		return mt_tuple_source_create(plan);
+	if (mt_is_node(plan) && quals == NIL)
+		return mt_node_source((MtNode *) plan);
 
-		return mt_project_source_create(filtered, plan);
-	}
-	return mt_tuple_source_create(plan);
+	MtSource *input = projected_input(plan);
+
+	if (input == NULL)
+		return mt_tuple_source_create(plan);
+	return mt_project_source_create(mt_filter_source_create(input, plan, quals), plan);
 }

@@ -3,8 +3,9 @@
  *		Batches from any node of a plan.
  *
  * Our own nodes hand their batches over.  Append, Result and SubqueryScan above
- * them are stepped through without making tuples.  The tuples of any other node
- * are collected into batches.  Column i is entry i of the node's target list.
+ * them are stepped through without making tuples.  A heap table is read by the
+ * page, and the tuples of any other node are collected into batches.  Column i is entry
+ *i of the node's target list.
  */
 #ifndef MT_SOURCE_H
 #define MT_SOURCE_H
@@ -39,9 +40,6 @@ struct MtSource
 
 /* The source lives in the current memory context. */
 extern MtSource *mt_source_create(PlanState *plan);
-
-/* A source of the node's tuples, whatever the node is. */
-extern MtSource *mt_tuple_source_create(PlanState *plan);
 
 /* Never empty; NULL at the end.  A batch lasts until the next call. */
 extern MtBatch *mt_source_next(MtSource *source);

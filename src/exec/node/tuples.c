@@ -9,12 +9,11 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/datum.h"
 
-#include "exec/node/source.h"
+#include "exec/node/tuples.h"
 
 /* Batches start small and grow, so that a LIMIT above reads little ahead. */
 #define FIRST_BATCH_ROWS 64
 #define MAX_BATCH_ROWS 4096
-#define MAX_BATCH_BYTES ((Size) 1024 * 1024)
 
 typedef struct TupleSource
 {
@@ -27,19 +26,10 @@ typedef struct TupleSource
 	bool finished;
 } TupleSource;
 
-typedef struct TupleBatch
-{
-	MtBatch batch;
-	const MtType *types;
-	Datum **values;
-	bool **nulls;
-} TupleBatch;
-
-/* Only now are values detoasted, and only those of the rows that are wanted. */
 static const MtVector *
 load_values(MtBatch *batch, int column, const MtRow *rows, int nrows)
 {
-	const TupleBatch *tuples = (const TupleBatch *) batch;
+	const MtTupleBatch *tuples = (const MtTupleBatch *) batch;
 	const MtVector *raw =
 		mt_vector_make(batch->arena, MT_REP_INT, tuples->values[column],
 					   tuples->nulls[column], batch->nrows);
@@ -77,24 +67,22 @@ keep_value(MtArena *arena, const MtType *type, Datum value, Size *bytes)
 	return PointerGetDatum(memcpy(mt_arena_alloc(arena, size), pointer, size));
 }
 
-static TupleBatch *
-start_batch(TupleSource *tuples)
+MtTupleBatch *
+mt_tuple_batch_create(MtArena *arena, int ncolumns, const MtType *types,
+					  const bool *wanted, int capacity)
 {
-	MtArena *arena = tuples->arena;
+	MtTupleBatch *batch = mt_arena_alloc(arena, sizeof(MtTupleBatch));
 
-	mt_arena_reset(arena);
-
-	TupleBatch *batch = mt_arena_alloc(arena, sizeof(TupleBatch));
-
-	mt_batch_init(&batch->batch, arena, tuples->ncolumns, 0, load_values);
-	batch->types = tuples->types;
-	batch->values = mt_arena_array(arena, Datum *, tuples->ncolumns);
-	batch->nulls = mt_arena_array(arena, bool *, tuples->ncolumns);
-	for (int i = 0; i < tuples->ncolumns; i++)
-	{
-		batch->values[i] = mt_arena_array(arena, Datum, tuples->batch_rows);
-		batch->nulls[i] = mt_arena_array(arena, bool, tuples->batch_rows);
-	}
+	mt_batch_init(&batch->batch, arena, ncolumns, 0, load_values);
+	batch->types = types;
+	batch->values = mt_arena_array(arena, Datum *, ncolumns);
+	batch->nulls = mt_arena_array(arena, bool *, ncolumns);
+	for (int i = 0; i < ncolumns; i++)
+		if (wanted == NULL || wanted[i])
+		{
+			batch->values[i] = mt_arena_array(arena, Datum, capacity);
+			batch->nulls[i] = mt_arena_array(arena, bool, capacity);
+		}
 	return batch;
 }
 
@@ -102,11 +90,16 @@ static MtBatch *
 tuples_next(MtSource *source)
 {
 	TupleSource *tuples = (TupleSource *) source;
-	TupleBatch *batch = start_batch(tuples);
+
+	mt_arena_reset(tuples->arena);
+
+	MtTupleBatch *batch = mt_tuple_batch_create(
+		tuples->arena, tuples->ncolumns, tuples->types, NULL, tuples->batch_rows);
 	Size bytes = 0;
 	int nrows = 0;
 
-	while (!tuples->finished && nrows < tuples->batch_rows && bytes < MAX_BATCH_BYTES)
+	while (!tuples->finished && nrows < tuples->batch_rows &&
+		   bytes < MT_TUPLE_BATCH_BYTES)
 	{
 		TupleTableSlot *slot = ExecProcNode(tuples->plan);
 

@@ -15,12 +15,11 @@
 #include "exec/exec.h"
 #include "exec/table/equality.h"
 
+#define PREFETCH_DISTANCE 16
+
 #define SALT_1 UINT64CONST(0xc2b2ae3d27d4eb4f)
 #define SALT_2 UINT64CONST(0x165667b19e3779f9)
 #define SALT_3 UINT64CONST(0xd6e8feb86659fd93)
-
-/* A one-byte header, the digits and the scale: no numeric has an odd size. */
-#define NORMAL_DECIMAL_SIZE (1 + sizeof(int64) + 1)
 
 static MtEqualityKind
 kind_of(Oid operator, Oid collation)
@@ -53,6 +52,7 @@ kind_of(Oid operator, Oid collation)
 		case F_NUMERIC_EQ:
 			return MT_EQUAL_NUMERICS;
 		case F_UUID_EQ:
+			return MT_EQUAL_UUIDS;
 		case F_BYTEAEQ:
 			return MT_EQUAL_BYTES;
 		case F_TEXTEQ:
@@ -93,94 +93,160 @@ mt_equality_init(MtEquality *equality, const MtType *type, Oid operator, Oid col
 	fmgr_info(get_opcode(operator), &equality->equal);
 }
 
-static Datum
-normal_decimal(char *place, int64 value, int scale)
+/* Other words for the same rows. */
+static const MtVector *
+with_words(MtArena *arena, const MtVector *vector, const void *words)
 {
-	for (; scale > 0 && value % 10 == 0; scale--)
-		value /= 10;
-	SET_VARSIZE_SHORT(place, NORMAL_DECIMAL_SIZE);
-	memcpy(place + 1, &value, sizeof(value));
-	place[1 + sizeof(value)] = (char) scale;
-	return PointerGetDatum(place);
+	MtVector *result =
+		mt_vector_make(arena, MT_REP_INT, words, vector->nulls, vector->nentries);
+
+	result->shape = vector->shape;
+	result->codes = vector->codes;
+	return result;
 }
 
-static Datum *
-normal_numerics(MtArena *arena, const MtVector *vector)
+static const MtVector *
+split_numerics(MtArena *arena, const MtVector *vector, const MtVector **words)
 {
-	Datum *normal = mt_arena_array(arena, Datum, vector->nentries);
-	char *places = mt_arena_alloc(arena, NORMAL_DECIMAL_SIZE * vector->nentries);
+	int n = vector->nentries;
+
+	if (vector->rep == MT_REP_DECIMAL && vector->scale == 0)
+	{
+		static const int64 zero = 0;
+		static const MtVector no_scale = {
+			.shape = MT_CONSTANT, .nentries = 1, .ints = &zero, .bounded = true};
+
+		words[0] = mt_vector_bounded(arena, vector);
+		words[1] = &no_scale;
+		if (words[0]->min > PG_INT64_MIN)
+			return NULL;
+	}
+
+	int64 *digits = mt_arena_array(arena, int64, n);
+	int64 *scales = mt_arena_array(arena, int64, n);
+	Datum *large = NULL;
+	bool *fits = NULL;
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
 
-	for (int i = 0; i < vector->nentries; i++)
+	for (int i = 0; i < n; i++)
 	{
 		int64 value = vector->ints[i];
 		int scale = vector->scale;
+		Datum numeric = 0;
 
 		if (mt_vector_entry_is_null(vector, i))
-			continue;
-		if (vector->rep == MT_REP_POINTER)
+			value = scale = 0;
+		else if (vector->rep == MT_REP_POINTER)
 		{
-			normal[i] = DirectFunctionCall1(numeric_trim_scale, vector->datums[i]);
-			if (!mt_decimal_from_numeric(normal[i], &value, &scale))
-				continue;
+			numeric = DirectFunctionCall1(numeric_trim_scale, vector->datums[i]);
+			if (mt_decimal_from_numeric(numeric, &value, &scale))
+				numeric = 0;
 		}
-
-		/* The one decimal that mt_decimal_from_numeric() does not give back. */
-		normal[i] =
-			value == PG_INT64_MIN
-				? mt_decimal_to_numeric(value, scale, scale)
-				: normal_decimal(places + NORMAL_DECIMAL_SIZE * i, value, scale);
+		else if (unlikely(value == PG_INT64_MIN))
+		{
+			/* The one decimal that mt_decimal_from_numeric() does not give back. */
+			numeric = mt_decimal_to_numeric(value, scale, scale);
+		}
+		if (unlikely(numeric != 0))
+		{
+			if (large == NULL)
+			{
+				large = mt_arena_array0(arena, Datum, n);
+				fits = memset(mt_arena_alloc(arena, n), true, n);
+			}
+			large[i] = numeric;
+			fits[i] = false;
+			value = 0;
+			scale = -1;
+		}
+		for (; scale > 0 && value % 10 == 0; scale--)
+			value /= 10;
+		digits[i] = value;
+		scales[i] = scale;
 	}
 	MemoryContextSwitchTo(caller);
-	return normal;
+	words[0] = with_words(arena, vector, digits);
+	words[1] = with_words(arena, vector, scales);
+	((MtVector *) words[1])->nulls = NULL;
+	return large != NULL ? mt_vector_make(arena, MT_REP_POINTER, large, fits, n) : NULL;
 }
 
 const MtVector *
-mt_equality_normalize(const MtEquality *equality, MtArena *arena,
-					  const MtVector *vector)
+mt_equality_split(const MtEquality *equality, MtArena *arena, const MtVector *vector,
+				  const MtVector **words)
 {
-	if (equality->kind != MT_EQUAL_FLOATS && equality->kind != MT_EQUAL_NUMERICS)
-		return vector;
+	int n = vector->nentries;
 
-	MtVector *normal = mt_vector_copy(arena, vector);
-
-	normal->bounded = false;
-	normal->display_scales = NULL;
 	if (equality->kind == MT_EQUAL_NUMERICS)
+		return split_numerics(arena, vector, words);
+	if (equality->kind == MT_EQUAL_UUIDS)
 	{
-		normal->rep = MT_REP_POINTER;
-		normal->datums = normal_numerics(arena, vector);
-		return normal;
+		uint64 *halves = mt_arena_array(arena, uint64, 2 * n);
+
+		for (int i = 0; i < n; i++)
+		{
+			const char *bytes = DatumGetPointer(vector->datums[i]);
+			bool isnull = mt_vector_entry_is_null(vector, i);
+
+			halves[i] = isnull ? 0 : mt_load_word(bytes);
+			halves[n + i] = isnull ? 0 : mt_load_word(bytes + sizeof(uint64));
+		}
+		for (int half = 0; half < 2; half++)
+		{
+			MtVector *word =
+				(MtVector *) with_words(arena, vector, halves + (Size) half * n);
+
+			word->bounded = true;
+			word->min = PG_INT64_MIN;
+			word->max = PG_INT64_MAX;
+			words[half] = word;
+		}
 	}
+	else if (equality->kind == MT_EQUAL_FLOATS)
+	{
+		double *floats = mt_arena_array(arena, double, n);
+		double nan = get_float8_nan();
 
-	double *floats = mt_arena_array(arena, double, vector->nentries);
-	double nan = get_float8_nan();
-
-	for (int i = 0; i < vector->nentries; i++)
-		floats[i] = isnan(vector->floats[i]) ? nan : vector->floats[i] + 0.0;
-	normal->rep = MT_REP_INT;
-	normal->floats = floats;
-	return normal;
+		for (int i = 0; i < n; i++)
+			floats[i] = isnan(vector->floats[i]) ? nan : vector->floats[i] + 0.0;
+		words[0] = with_words(arena, vector, floats);
+	}
+	else
+		words[0] = vector;
+	return NULL;
 }
 
+static inline uint64
+hash_pair(const char *first, const char *second, uint64 salt)
+{
+	return mt_hash_mix(mt_load_word(first) ^ SALT_2, mt_load_word(second) ^ salt);
+}
+
+/*
+ * A loop would be mispredicted for most values, so a size class always does the
+ * same work, with loads that overlap at the end.
+ */
 static inline uint64
 hash_key_bytes(const char *bytes, Size size)
 {
 	const char *end = bytes + size;
 	uint64 hash = SALT_1 + size;
-	uint64 first;
-	uint64 last;
 
-	if (size >= 8)
+	if (size > 32)
 	{
-		/* The products are independent, so only the additions are in sequence. */
-		for (; end - bytes > 16; bytes += 16)
-			hash =
-				hash * MT_HASH_FACTOR + mt_hash_mix(mt_load_word(bytes) ^ SALT_2,
-													mt_load_word(bytes + 8) ^ SALT_3);
-		first = mt_load_word(size >= 16 ? end - 16 : bytes);
-		last = mt_load_word(end - 8);
+		for (; end - bytes > 96; bytes += 32)
+			hash = hash * MT_HASH_FACTOR + hash_pair(bytes, bytes + 8, SALT_3) +
+				   hash_pair(bytes + 16, bytes + 24, SALT_1);
+		for (int i = 0; i < 6; i++)
+		{
+			const char *place = Min(bytes + 16 * i, end - 16);
+
+			hash += hash_pair(place, place + 8, SALT_3 * (2 * i + 3));
+		}
 	}
+	else if (size >= 8)
+		hash += hash_pair(bytes, Min(bytes + 8, end - 8), SALT_3) +
+				hash_pair(Min(bytes + 16, end - 8), end - 8, SALT_1);
 	else if (size >= 4)
 	{
 		uint32 low;
@@ -188,53 +254,79 @@ hash_key_bytes(const char *bytes, Size size)
 
 		memcpy(&low, bytes, sizeof(low));
 		memcpy(&high, end - sizeof(high), sizeof(high));
-		first = low;
-		last = high;
+		hash += mt_hash_mix(low ^ SALT_2, high ^ SALT_3);
 	}
-	else
+	else if (size > 0)
+		hash +=
+			((uint8) bytes[0] | (uint8) bytes[size / 2] << 8 | (uint8) end[-1] << 16) *
+			SALT_2;
+	return mt_hash_mix(hash, MT_HASH_FACTOR);
+}
+
+static void
+hash_values(const MtType *type, const MtVector *vector, uint64 *restrict hashes)
+{
+	const MtType copy = *type;
+	int n = vector->nentries;
+
+	for (int i = 0; i < n; i++)
 	{
-		first = size > 0 ? (uint8) bytes[0] | (uint8) bytes[size / 2] << 8 : 0;
-		last = size > 0 ? (uint8) end[-1] : 0;
+		Size size;
+
+		if (i + PREFETCH_DISTANCE < n)
+			__builtin_prefetch(DatumGetPointer(vector->datums[i + PREFETCH_DISTANCE]));
+		if (mt_vector_entry_is_null(vector, i))
+			continue;
+
+		const char *bytes = mt_key_bytes(&copy, vector->datums[i], &size);
+
+		hashes[i] = hash_key_bytes(bytes, size);
 	}
-	return mt_hash_mix(hash ^ mt_hash_mix(first ^ SALT_3, last ^ SALT_2),
-					   MT_HASH_FACTOR);
+}
+
+static void
+hash_words(const MtEquality *equality, MtArena *arena, const MtVector *vector,
+		   uint64 *restrict hashes)
+{
+	const MtVector *words[2];
+	const MtVector *large = mt_equality_split(equality, arena, vector, words);
+	const int64 *restrict first = words[0]->ints;
+	int n = vector->nentries;
+
+	for (int i = 0; i < n; i++)
+		hashes[i] = mt_hash_mix(first[i] ^ SALT_1, SALT_2);
+	if (mt_equality_words(equality) == 2 && words[1]->nentries == n)
+		for (int i = 0; i < n; i++)
+			hashes[i] += words[1]->ints[i] * SALT_3;
+	if (large != NULL)
+		hash_values(&equality->type, large, hashes);
 }
 
 uint64 *
 mt_equality_hash(MtEquality *equality, MtArena *arena, const MtVector *vector)
 {
 	int n = vector->nentries;
-	uint64 *hashes = mt_arena_array(arena, uint64, n);
+	uint64 *restrict hashes = mt_arena_array(arena, uint64, n);
 
 	if (equality->kind == MT_EQUAL_BY_FUNCTION)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
 
 		for (int i = 0; i < n; i++)
-			hashes[i] = mt_vector_entry_is_null(vector, i)
-							? 0
-							: mt_hash_mix(DatumGetUInt32(FunctionCall1Coll(
-											  &equality->hash, equality->collation,
-											  vector->datums[i])) ^
-											  SALT_1,
-										  MT_HASH_FACTOR);
+			if (!mt_vector_entry_is_null(vector, i))
+			{
+				Datum hash = FunctionCall1Coll(&equality->hash, equality->collation,
+											   vector->datums[i]);
+
+				hashes[i] = mt_hash_mix(DatumGetUInt32(hash) ^ SALT_1, MT_HASH_FACTOR);
+			}
 		MemoryContextSwitchTo(caller);
 	}
-	else if (vector->rep == MT_REP_POINTER)
-		for (int i = 0; i < n; i++)
-		{
-			Size size = 0;
-			const char *bytes =
-				mt_vector_entry_is_null(vector, i)
-					? NULL
-					: mt_key_bytes(&equality->type, vector->datums[i], &size);
-
-			hashes[i] = bytes != NULL ? hash_key_bytes(bytes, size) : 0;
-		}
+	else if (equality->kind == MT_EQUAL_BYTES)
+		hash_values(&equality->type, vector, hashes);
 	else
-		for (int i = 0; i < n; i++)
-			hashes[i] = mt_vector_entry_is_null(vector, i)
-							? 0
-							: mt_hash_mix(vector->ints[i] ^ SALT_1, SALT_2);
+		hash_words(equality, arena, vector, hashes);
+	for (int i = 0; vector->nulls != NULL && i < n; i++)
+		hashes[i] = vector->nulls[i] ? 0 : hashes[i];
 	return hashes;
 }

@@ -12,9 +12,10 @@
 typedef enum MtEqualityKind
 {
 	MT_EQUAL_WORDS,
+	MT_EQUAL_FLOATS,   /* a word, once zeroes and NaNs are made alike */
+	MT_EQUAL_UUIDS,	   /* two words */
+	MT_EQUAL_NUMERICS, /* digits and scale, once trailing zeroes are gone */
 	MT_EQUAL_BYTES,
-	MT_EQUAL_FLOATS,   /* words, once zeroes and NaNs are made alike */
-	MT_EQUAL_NUMERICS, /* bytes, once trailing zeroes are gone */
 	MT_EQUAL_BY_FUNCTION
 } MtEqualityKind;
 
@@ -34,17 +35,29 @@ extern void mt_equality_init(MtEquality *equality, const MtType *type, Oid opera
 static inline bool
 mt_equality_is_exact(const MtEquality *equality)
 {
-	return equality->kind == MT_EQUAL_WORDS || equality->kind == MT_EQUAL_BYTES;
+	return equality->kind == MT_EQUAL_WORDS || equality->kind == MT_EQUAL_UUIDS ||
+		   equality->kind == MT_EQUAL_BYTES;
+}
+
+/* How many words stand for a value; 0 if it must be interned. */
+static inline int
+mt_equality_words(const MtEquality *equality)
+{
+	return equality->kind <= MT_EQUAL_FLOATS	 ? 1
+		   : equality->kind <= MT_EQUAL_NUMERICS ? 2
+												 : 0;
 }
 
 /*
- * The vector with floats and numerics in the form in which equal ones are
- * identical: words, and varlenas that are not numerics any more.
+ * Give those words as integer vectors.  A numeric too large for them has scale
+ * -1; if there are any, they are returned, alike in their bytes if they are equal,
+ * in a vector whose other entries are NULL.
  */
-extern const MtVector *mt_equality_normalize(const MtEquality *equality, MtArena *arena,
-											 const MtVector *vector);
+extern const MtVector *mt_equality_split(const MtEquality *equality, MtArena *arena,
+										 const MtVector *vector,
+										 const MtVector **words);
 
-/* For each entry of a normalized vector. */
+/* For each entry of a vector. */
 extern uint64 *mt_equality_hash(MtEquality *equality, MtArena *arena,
 								const MtVector *vector);
 
@@ -67,7 +80,7 @@ mt_load_word(const char *bytes)
 	return word;
 }
 
-/* The bytes that make a normalized by-reference value what it is. */
+/* The bytes that make a by-reference value what it is. */
 static inline const char *
 mt_key_bytes(const MtType *type, Datum value, Size *size)
 {

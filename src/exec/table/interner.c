@@ -25,12 +25,8 @@ typedef struct MtInternerSlot
 void
 mt_interner_init(MtInterner *interner, MtEquality *equality)
 {
-	MtType type = equality->type;
-
-	if (type.rep == MT_REP_DECIMAL)
-		type.rep = MT_REP_POINTER;
 	*interner = (MtInterner){.equality = equality, .null_number = MT_NONE};
-	mt_store_init(&interner->values, &type);
+	mt_store_init(&interner->values, &equality->type);
 }
 
 void

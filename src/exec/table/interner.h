@@ -11,7 +11,7 @@
 typedef struct MtInterner
 {
 	MtEquality *equality;
-	MtStore values; /* by number: the first met of each, normalized */
+	MtStore values; /* by number: the first met of each */
 	uint32 null_number;
 	struct MtInternerSlot *slots;
 	int bits; /* of the number of slots */
@@ -23,7 +23,7 @@ extern void mt_interner_reset(MtInterner *interner);
 extern Size mt_interner_used(const MtInterner *interner);
 
 /*
- * The number of each entry of a normalized vector.  With add, new values and
+ * The number of each entry of a vector.  With add, new values and
  * NULL get the next numbers in turn; without, they get MT_NONE.
  */
 extern uint32 *mt_intern(MtInterner *interner, MtArena *arena, const MtVector *vector,

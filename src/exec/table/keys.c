@@ -4,24 +4,45 @@
  */
 #include "compat.h"
 
-#include "column/batch.h"
 #include "exec/table/interner.h"
 #include "exec/table/keys.h"
+#include "exec/table/repeats.h"
+#include "exec/table/run.h"
 #include "exec/table/words.h"
 
 typedef struct KeyColumn
 {
 	MtEquality *equality;
-	MtInterner *interner; /* NULL if the values are words */
+	int field;			  /* its first among the words */
+	MtInterner *interner; /* for values that words cannot hold */
 	MtStore *originals;	  /* by key number; NULL if equal values are identical */
 } KeyColumn;
 
 struct MtKeyTable
 {
 	int nkeys;
+	int nfields;
 	KeyColumn *columns;
 	MtWordTable *words; /* NULL for a lone interned column, whose numbers serve */
+	bool blind;
+	double lookups;
 };
+
+static void
+init_column(KeyColumn *column, MtEquality *equality)
+{
+	column->equality = equality;
+	if (!mt_equality_is_exact(equality))
+		mt_store_init(column->originals = palloc(sizeof(MtStore)), &equality->type);
+	if (equality->kind == MT_EQUAL_NUMERICS)
+	{
+		equality = palloc(sizeof(MtEquality));
+		*equality = (MtEquality){MT_EQUAL_BYTES, column->equality->type};
+		equality->type.rep = MT_REP_POINTER;
+	}
+	if (mt_equality_words(equality) == 0)
+		mt_interner_init(column->interner = palloc(sizeof(MtInterner)), equality);
+}
 
 MtKeyTable *
 mt_keys_create(int nkeys, MtEquality *equalities)
@@ -32,19 +53,12 @@ mt_keys_create(int nkeys, MtEquality *equalities)
 	table->columns = palloc0(sizeof(KeyColumn) * nkeys);
 	for (int i = 0; i < nkeys; i++)
 	{
-		KeyColumn *column = &table->columns[i];
-		MtEqualityKind kind = equalities[i].kind;
-
-		column->equality = &equalities[i];
-		if (kind != MT_EQUAL_WORDS && kind != MT_EQUAL_FLOATS)
-			mt_interner_init(column->interner = palloc(sizeof(MtInterner)),
-							 column->equality);
-		if (!mt_equality_is_exact(column->equality))
-			mt_store_init(column->originals = palloc(sizeof(MtStore)),
-						  &equalities[i].type);
+		init_column(&table->columns[i], &equalities[i]);
+		table->columns[i].field = table->nfields;
+		table->nfields += Max(mt_equality_words(&equalities[i]), 1);
 	}
-	if (nkeys != 1 || table->columns[0].interner == NULL)
-		table->words = mt_words_create(nkeys, mt_hash_memory() / 8);
+	if (nkeys != 1 || mt_equality_words(&equalities[0]) > 0)
+		table->words = mt_words_create(table->nfields, mt_hash_memory() / 8);
 	return table;
 }
 
@@ -60,6 +74,8 @@ mt_keys_reset(MtKeyTable *table)
 	}
 	if (table->words != NULL)
 		mt_words_reset(table->words);
+	table->blind = false;
+	table->lookups = 0;
 }
 
 int
@@ -84,95 +100,27 @@ mt_keys_used(const MtKeyTable *table)
 	return used;
 }
 
-/* Decimals are slow to intern, so those of a small range become a dictionary. */
-static const MtVector *
-as_dictionary(MtArena *arena, const MtVector *vector, int nrows)
+void
+mt_keys_add_blindly(MtKeyTable *table)
 {
-	if (vector->rep != MT_REP_DECIMAL || vector->shape != MT_FLAT ||
-		vector->display_scales != NULL)
-		return vector;
-	vector = mt_vector_bounded(arena, vector);
-	if ((uint64) vector->max - (uint64) vector->min >= (uint64) nrows / 2)
-		return vector;
-
-	int nvalues = (int) (vector->max - vector->min) + 1;
-	MtVector *dictionary = mt_vector_copy(arena, vector);
-	int64 *values = mt_arena_array0(arena, int64, nvalues + 1);
-	MtRow *codes = mt_arena_array(arena, MtRow, nrows);
-	int64 min = vector->min;
-
-	for (int i = 0; i < nvalues; i++)
-		values[i] = min + i;
-	for (int i = 0; i < nrows; i++)
-		codes[i] = (MtRow) ((uint64) vector->ints[i] - (uint64) min);
-	dictionary->nentries = nvalues;
-	if (vector->nulls != NULL)
-	{
-		bool *nulls = mt_arena_array0(arena, bool, nvalues + 1);
-
-		for (int i = 0; i < nrows; i++)
-			codes[i] = vector->nulls[i] ? (MtRow) nvalues : codes[i];
-		nulls[dictionary->nentries++] = true;
-		dictionary->nulls = nulls;
-	}
-	dictionary->shape = MT_DICTIONARY;
-	dictionary->ints = values;
-	dictionary->codes = codes;
-	dictionary->all_entries_used = false;
-	return dictionary;
+	table->blind = true;
 }
 
-/* The same rows over only the entries that some row has. */
-static const MtVector *
-without_unused(MtArena *arena, const MtVector *vector, int nrows)
+double
+mt_keys_lookups(const MtKeyTable *table)
 {
-	if (vector->shape != MT_DICTIONARY || vector->all_entries_used)
-		return vector;
-	if (vector->nentries > nrows)
-		return mt_vector_flatten(arena, vector, nrows);
-
-	MtRow *renumbered = mt_arena_array0(arena, MtRow, vector->nentries);
-	MtRow *used = mt_arena_array(arena, MtRow, vector->nentries);
-	const MtRow *restrict codes = vector->codes;
-	int nused = 0;
-
-#pragma GCC unroll 8
-	for (int i = 0; i < nrows; i++)
-		renumbered[codes[i]] = 1;
-	for (int i = 0; i < vector->nentries; i++)
-	{
-		int is_used = renumbered[i];
-
-		used[nused] = (MtRow) i;
-		renumbered[i] = (MtRow) nused;
-		nused += is_used;
-	}
-	if (nused == vector->nentries)
-		return vector;
-
-	MtVector *result =
-		mt_vector_copy(arena, mt_vector_gather_entries(arena, vector, used, nused));
-
-	result->shape = MT_DICTIONARY;
-	result->codes = mt_rows_compose(arena, renumbered, codes, nrows);
-	return result;
+	return table->lookups;
 }
 
-/* A column as integers.  A value that is unknown and not added becomes -1. */
+/* The numbers of the entries as integers.  One that is unknown becomes -1. */
 static const MtVector *
-as_words(KeyColumn *column, MtArena *arena, const MtVector *vector, int nrows, bool add)
+intern_entries(KeyColumn *column, MtArena *arena, const MtVector *vector, int nrows,
+			   bool add)
 {
-	if (column->interner == NULL)
-	{
-		vector = mt_equality_normalize(column->equality, arena, vector);
-		return add ? mt_vector_bounded(arena, vector) : vector;
-	}
-	vector = as_dictionary(arena, vector, nrows);
-
 	/* A few values that no row has do no harm, as they make no key. */
-	if (vector->nentries > nrows / 16 || column->equality->kind == MT_EQUAL_BY_FUNCTION)
-		vector = without_unused(arena, vector, nrows);
-	vector = mt_equality_normalize(column->equality, arena, vector);
+	if (vector->nentries > Max(nrows / 16, MT_MAX_SHARED_ENTRIES) ||
+		column->equality->kind == MT_EQUAL_BY_FUNCTION)
+		vector = mt_without_unused_entries(arena, vector, nrows);
 
 	const uint32 *numbers = mt_intern(column->interner, arena, vector, add);
 	int64 *words = mt_arena_array(arena, int64, vector->nentries);
@@ -189,8 +137,34 @@ as_words(KeyColumn *column, MtArena *arena, const MtVector *vector, int nrows, b
 }
 
 static void
+set_fields(KeyColumn *column, MtArena *arena, const MtVector *vector, int nrows,
+		   bool add, const MtVector **fields)
+{
+	int nwords = mt_equality_words(column->equality);
+
+	if (nwords == 0)
+	{
+		fields[0] = intern_entries(column, arena, vector, nrows, add);
+		return;
+	}
+
+	const MtVector *large = mt_equality_split(column->equality, arena, vector, fields);
+
+	if (large != NULL)
+	{
+		const uint32 *numbers = mt_intern(column->interner, arena, large, add);
+
+		for (int i = 0; i < large->nentries; i++)
+			if (!large->nulls[i])
+				((int64 *) fields[0]->ints)[i] = (int32) numbers[i];
+	}
+	for (int w = 0; add && w < nwords; w++)
+		fields[w] = mt_vector_bounded(arena, fields[w]);
+}
+
+static void
 keep_originals(MtKeyTable *table, MtArena *arena, const MtVector *const *keys,
-			   const uint32 *numbers, uint32 next)
+			   const uint32 *numbers, int nrows, uint32 next)
 {
 	int count = mt_keys_count(table) - (int) next;
 	MtRow *rows = NULL;
@@ -199,15 +173,19 @@ keep_originals(MtKeyTable *table, MtArena *arena, const MtVector *const *keys,
 	{
 		if (table->columns[k].originals == NULL)
 			continue;
-		if (rows == NULL)
+		if (rows == NULL && count < nrows)
 		{
 			rows = mt_arena_array(arena, MtRow, count);
 			for (int i = 0, found = 0; found < count; i++)
-				if (numbers[i] == next + found)
-					rows[found++] = (MtRow) i;
+			{
+				rows[found] = (MtRow) i;
+				found += numbers[i] == next + found;
+			}
 		}
 		mt_store_append(table->columns[k].originals, arena,
-						mt_vector_gather(arena, keys[k], rows, count), count);
+						rows != NULL ? mt_vector_gather(arena, keys[k], rows, count)
+									 : keys[k],
+						count);
 	}
 }
 
@@ -218,79 +196,148 @@ look_up_rows(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int
 	uint32 next = mt_keys_count(table);
 	const uint32 *numbers;
 
-	if (table->words == NULL)
-		numbers = mt_intern(
-			table->columns[0].interner, arena,
-			mt_equality_normalize(table->columns[0].equality, arena, keys[0]), add);
-	else
+	if (table->words != NULL)
 	{
-		const MtVector **fields = mt_arena_array(arena, const MtVector *, table->nkeys);
+		const MtVector **fields =
+			mt_arena_array(arena, const MtVector *, table->nfields);
 
 		for (int i = 0; i < table->nkeys; i++)
-			fields[i] = as_words(&table->columns[i], arena, keys[i], nrows, add);
-		numbers = add ? mt_words_add(table->words, arena, fields, nrows)
+			set_fields(&table->columns[i], arena, keys[i], nrows, add,
+					   fields + table->columns[i].field);
+		numbers = add ? mt_words_add(table->words, arena, fields, nrows, table->blind)
 					  : mt_words_find(table->words, arena, fields, nrows);
 	}
-	keep_originals(table, arena, keys, numbers, next);
+	else if (table->blind)
+	{
+		uint32 *fresh = mt_arena_array(arena, uint32, nrows);
+
+		mt_store_append(&table->columns[0].interner->values, arena, keys[0], nrows);
+		for (int i = 0; i < nrows; i++)
+			fresh[i] = next + i;
+		numbers = fresh;
+	}
+	else
+		numbers = mt_intern(table->columns[0].interner, arena, keys[0], add);
+	table->lookups += nrows;
+	keep_originals(table, arena, keys, numbers, nrows, next);
 	return numbers;
 }
 
-/* The only key that is not constant: -1 if there is none, -2 if there are more. */
-static int
-varying_key(const MtKeyTable *table, const MtVector *const *keys)
+static const uint32 *
+spread_numbers(MtArena *arena, const uint32 *restrict numbers,
+			   const MtRow *restrict codes, int nrows)
 {
-	int varying = -1;
+	uint32 *restrict by_row = mt_arena_array(arena, uint32, nrows);
+
+#pragma GCC unroll 8
+	for (int i = 0; i < nrows; i++)
+		by_row[i] = numbers[codes[i]];
+	return by_row;
+}
+
+/* The only key that is not constant, if it is a dictionary; else -1. */
+static int
+lone_dictionary(const MtKeyTable *table, const MtVector *const *keys)
+{
+	int found = -1;
 
 	for (int i = 0; i < table->nkeys; i++)
-		if (keys[i]->shape != MT_CONSTANT)
-			varying = varying == -1 ? i : -2;
-	return varying;
+	{
+		if (keys[i]->shape == MT_CONSTANT)
+			continue;
+		if (keys[i]->shape == MT_FLAT || found >= 0)
+			return -1;
+		found = i;
+	}
+	return found;
 }
 
 /* If one key alone varies and is a dictionary, only its entries are looked up. */
 static const uint32 *
 look_up(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrows,
-		int varying, bool add)
+		bool add)
 {
+	int varying = lone_dictionary(table, keys);
+
 	if (varying < 0)
 		return look_up_rows(table, arena, keys, nrows, add);
 
 	const MtVector **entry_keys =
 		memcpy(mt_arena_array(arena, const MtVector *, table->nkeys), keys,
 			   sizeof(MtVector *) * table->nkeys);
-	const MtVector *vector = as_dictionary(arena, keys[varying], nrows);
+	const MtVector *vector = keys[varying];
 
 	if (add || vector->nentries > nrows)
-		vector = without_unused(arena, vector, nrows);
-	entry_keys[varying] = vector;
-	if (vector->shape == MT_FLAT)
-		return look_up_rows(table, arena, entry_keys, nrows, add);
+		vector = mt_without_unused_entries(arena, vector, nrows);
 
 	MtVector *entries = mt_vector_copy(arena, vector);
-	const MtRow *restrict codes = vector->codes;
-	uint32 *restrict numbers = mt_arena_array(arena, uint32, nrows);
 
 	entries->shape = MT_FLAT;
 	entries->codes = NULL;
 	entry_keys[varying] = entries;
 
-	const uint32 *restrict of_entry =
+	const uint32 *numbers =
 		look_up_rows(table, arena, entry_keys, entries->nentries, add);
 
-#pragma GCC unroll 8
-	for (int i = 0; i < nrows; i++)
-		numbers[i] = of_entry[codes[i]];
-	return numbers;
+	return vector->shape == MT_FLAT
+			   ? numbers
+			   : spread_numbers(arena, numbers, vector->codes, nrows);
+}
+
+/* Sorted data comes in runs, and only the first row of each is looked up. */
+static MtNumbering
+number_rows(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrows,
+			bool add)
+{
+	bool only_long = lone_dictionary(table, keys) >= 0;
+	MtRepeats repeats = mt_find_repeats(arena, table->nkeys, keys, nrows, only_long);
+
+	if (repeats.nruns == 0)
+		return (MtNumbering){arena, nrows, 0, look_up(table, arena, keys, nrows, add)};
+
+	const MtVector **firsts = mt_arena_array(arena, const MtVector *, table->nkeys);
+
+	for (int i = 0; i < table->nkeys; i++)
+		firsts[i] = mt_vector_gather(arena, keys[i], repeats.first_rows, repeats.nruns);
+
+	const uint32 *numbers = look_up(table, arena, firsts, repeats.nruns, add);
+
+	if (repeats.run_of_row != NULL)
+		return (MtNumbering){arena, nrows, 0,
+							 spread_numbers(arena, numbers, repeats.run_of_row, nrows)};
+
+	int *starts = mt_arena_array(arena, int, repeats.nruns + 1);
+
+	for (int i = 0; i < repeats.nruns; i++)
+		starts[i] = repeats.first_rows[i];
+	starts[repeats.nruns] = nrows;
+	return (MtNumbering){arena, nrows, repeats.nruns, numbers, starts};
 }
 
 const uint32 *
-mt_keys_add(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrows,
-			bool *same)
+mt_numbering_by_row(const MtNumbering *numbering)
 {
-	int varying = varying_key(table, keys);
+	if (numbering->nruns == 0)
+		return numbering->groups;
 
-	*same = varying == -1;
-	return look_up(table, arena, keys, *same ? 1 : nrows, varying, true);
+	uint32 *restrict groups =
+		mt_arena_array(numbering->arena, uint32, numbering->nrows);
+
+	for (int run = 0; run < numbering->nruns; run++)
+	{
+		uint32 group = numbering->groups[run];
+		int end = numbering->run_starts[run + 1];
+
+		for (int i = numbering->run_starts[run]; i < end; i++)
+			groups[i] = group;
+	}
+	return groups;
+}
+
+MtNumbering
+mt_keys_add(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrows)
+{
+	return number_rows(table, arena, keys, nrows, true);
 }
 
 void
@@ -303,17 +350,24 @@ mt_keys_expect(MtKeyTable *table, double nrows)
 const uint32 *
 mt_keys_find(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrows)
 {
-	int varying = varying_key(table, keys);
+	MtNumbering numbering = number_rows(table, arena, keys, nrows, false);
 
-	if (varying != -1)
-		return look_up(table, arena, keys, nrows, varying, false);
+	return mt_numbering_by_row(&numbering);
+}
 
-	uint32 number = *look_up_rows(table, arena, keys, 1, false);
-	uint32 *numbers = mt_arena_array(arena, uint32, nrows);
+static const MtVector *
+join_halves(MtArena *arena, const MtVector *low, const MtVector *high, int count)
+{
+	int64 *halves = mt_arena_array(arena, int64, 2 * count);
+	Datum *datums = mt_arena_array(arena, Datum, count);
 
-	for (int i = 0; i < nrows; i++)
-		numbers[i] = number;
-	return numbers;
+	for (Size i = 0; i < (Size) count; i++)
+	{
+		halves[2 * i] = low->ints[i];
+		halves[2 * i + 1] = high->ints[i];
+		datums[i] = PointerGetDatum(&halves[2 * i]);
+	}
+	return mt_vector_make(arena, MT_REP_POINTER, datums, low->nulls, count);
 }
 
 const MtVector *
@@ -326,14 +380,20 @@ mt_keys_column(const MtKeyTable *table, MtArena *arena, int key, int first, int 
 	if (table->words == NULL)
 		return mt_store_slice(&column->interner->values, arena, first, count);
 
-	const MtVector *words = mt_words_field(table->words, arena, key, first, count);
+	const MtVector *words =
+		mt_words_field(table->words, arena, column->field, first, count);
 
+	if (column->equality->kind == MT_EQUAL_UUIDS)
+		return join_halves(
+			arena, words,
+			mt_words_field(table->words, arena, column->field + 1, first, count),
+			count);
 	if (column->interner == NULL)
 		return words;
 
 	const MtStore *values = &column->interner->values;
 
-	if (values->count <= count / 2)
+	if (values->count <= Max(count / 2, MT_MAX_SHARED_ENTRIES))
 	{
 		MtVector *dictionary = mt_store_slice(values, arena, 0, values->count);
 		MtRow *codes = mt_arena_array(arena, MtRow, count);
@@ -355,5 +415,5 @@ mt_keys_column(const MtKeyTable *table, MtArena *arena, int key, int first, int 
 bool
 mt_keys_range(const MtKeyTable *table, int key, int64 *min, int64 *max)
 {
-	return mt_words_range(table->words, key, min, max);
+	return mt_words_range(table->words, table->columns[key].field, min, max);
 }

@@ -19,12 +19,30 @@ extern void mt_keys_reset(MtKeyTable *table);
 extern int mt_keys_count(const MtKeyTable *table);
 extern Size mt_keys_used(const MtKeyTable *table);
 
+/* The numbers of a batch's rows: of each row, or of each run if those are long. */
+typedef struct MtNumbering
+{
+	MtArena *arena;
+	int nrows;
+	int nruns; /* 0 if groups is by row */
+	const uint32 *groups;
+	const int *run_starts; /* and the last run's end */
+} MtNumbering;
+
+extern const uint32 *mt_numbering_by_row(const MtNumbering *numbering);
+
+/* New keys get the next numbers, and NULL is a value. */
+extern MtNumbering mt_keys_add(MtKeyTable *table, MtArena *arena,
+							   const MtVector *const *keys, int nrows);
+
 /*
- * Each row's number; new keys get the next ones, and NULL is a value.  If every
- * key is constant, only the first row's number is given, and *same is set.
+ * Until the next reset, save the time of looking keys up: one may then get a new
+ * number in each run of rows that has it.  The table must be empty.
  */
-extern const uint32 *mt_keys_add(MtKeyTable *table, MtArena *arena,
-								 const MtVector *const *keys, int nrows, bool *same);
+extern void mt_keys_add_blindly(MtKeyTable *table);
+
+/* How many keys have been looked up since the last reset. */
+extern double mt_keys_lookups(const MtKeyTable *table);
 
 /* Call between adding and finding, with about how many rows are to be found. */
 extern void mt_keys_expect(MtKeyTable *table, double nrows);

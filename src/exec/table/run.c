@@ -23,8 +23,7 @@ assign_partitions(const MtRowFormat *format, int level, MtArena *arena,
 	for (int k = 0; k < format->nkeys; k++)
 	{
 		MtEquality *equality = &format->equalities[k];
-		const MtVector *key =
-			mt_equality_normalize(equality, arena, columns[format->key_columns[k]]);
+		const MtVector *key = columns[format->key_columns[k]];
 		const uint64 *of_entry = mt_equality_hash(equality, arena, key);
 
 		if (key->shape == MT_FLAT)
@@ -36,6 +35,47 @@ assign_partitions(const MtRowFormat *format, int level, MtArena *arena,
 	}
 	for (int i = 0; i < nrows; i++)
 		partitions[i] = hashes[i] >> (64 - MT_PARTITION_BITS);
+}
+
+/* Put a small dictionary's entries in the field, if they fit. */
+static void
+share_entries(MtRunField *field, const MtType *type, const MtVector *vector)
+{
+	Size used = 0;
+
+	if (vector->rep != MT_REP_POINTER || vector->shape != MT_DICTIONARY ||
+		vector->nentries > MT_MAX_SHARED_ENTRIES)
+		return;
+	for (int i = 0; i < vector->nentries; i++)
+	{
+		field->entry_offsets[i] = NULL_MARK;
+		if (mt_vector_entry_is_null(vector, i))
+			continue;
+
+		Size size = mt_value_size(type, vector->datums[i]);
+
+		if (used + size > sizeof(field->entries))
+			return;
+		field->entry_offsets[i] = (uint8) (used / sizeof(uint64));
+		memcpy((char *) field->entries + used, DatumGetPointer(vector->datums[i]),
+			   size);
+		used += MAXALIGN(size);
+	}
+	field->nentries = vector->nentries;
+}
+
+/* A slice of a column as its records hold it. */
+static const MtVector *
+stored_form(const MtRunField *field, MtArena *arena, const MtVector *vector, int nrows)
+{
+	if (field->nentries == 0)
+		return vector;
+
+	int64 *codes = mt_arena_array(arena, int64, nrows);
+
+	for (int i = 0; i < nrows; i++)
+		codes[i] = vector->codes[i];
+	return mt_vector_make(arena, MT_REP_INT, codes, NULL, nrows);
 }
 
 /* Widen a field for a slice, and add its values' sizes to their partitions'. */
@@ -181,7 +221,10 @@ scatter(const MtRun *run, const MtRowFormat *format, const MtRowTable *table,
 		for (int c = 0; c < format->ncolumns; c++)
 		{
 			const MtVector *vector = mt_vector_flatten(
-				arena, table->slice(table->owner, arena, c, first, nrows), nrows);
+				arena,
+				stored_form(&run->fields[c], arena,
+							table->slice(table->owner, arena, c, first, nrows), nrows),
+				nrows);
 			const int64 *words = vector->ints;
 
 			if (vector->rep == MT_REP_POINTER)
@@ -215,8 +258,15 @@ mt_run_write(MtRun *run, const MtRowFormat *format, int level, const MtRowTable 
 		for (int i = 0; i < nrows; i++)
 			run->first_row[partitions[first + i] + 1]++;
 		for (int c = 0; c < format->ncolumns; c++)
-			measure(&run->fields[c], &format->types[c], arena, columns[c], nrows,
+		{
+			MtRunField *field = &run->fields[c];
+
+			if (first == 0)
+				share_entries(field, &format->types[c], columns[c]);
+			measure(field, &format->types[c], arena,
+					stored_form(field, arena, columns[c], nrows), nrows,
 					partitions + first, run->first_byte + 1);
+		}
 		mt_arena_reset(arena);
 	}
 	lay_out(run, format->ncolumns);
@@ -228,6 +278,31 @@ mt_run_write(MtRun *run, const MtRowFormat *format, int level, const MtRowTable 
 	pfree(partitions);
 	mt_arena_destroy(arena);
 	return contents;
+}
+
+static const MtVector *
+shared_entries(const MtRunField *field, MtArena *arena, const int64 *words, int nrows)
+{
+	Datum *datums = mt_arena_array(arena, Datum, field->nentries);
+	bool *nulls = mt_arena_array(arena, bool, field->nentries);
+	MtRow *codes = mt_arena_array(arena, MtRow, nrows);
+	MtVector *vector =
+		mt_vector_make(arena, MT_REP_POINTER, datums, NULL, field->nentries);
+
+	for (int i = 0; i < field->nentries; i++)
+	{
+		nulls[i] = field->entry_offsets[i] == NULL_MARK;
+		datums[i] = nulls[i]
+						? (Datum) 0
+						: PointerGetDatum(&field->entries[field->entry_offsets[i]]);
+		if (nulls[i])
+			vector->nulls = nulls;
+	}
+	for (int i = 0; i < nrows; i++)
+		codes[i] = (MtRow) words[i];
+	vector->shape = MT_DICTIONARY;
+	vector->codes = codes;
+	return vector;
 }
 
 #define LOAD_WORDS(type)                                                               \
@@ -261,6 +336,8 @@ mt_run_read(const MtRun *run, MtArena *arena, int column, const char *records,
 		for (int i = 0; i < nrows; i++)
 			words[i] = (int64) base;
 
+	if (field->nentries > 0)
+		return shared_entries(field, arena, words, nrows);
 	vector->scale = field->scale;
 	vector->bounded = field->rep == MT_REP_INT || field->rep == MT_REP_DECIMAL;
 	vector->min = field->min;

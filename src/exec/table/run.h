@@ -14,6 +14,7 @@
 
 #define MT_PARTITION_BITS 8
 #define MT_PARTITIONS (1 << MT_PARTITION_BITS)
+#define MT_MAX_SHARED_ENTRIES 32
 
 typedef struct MtRowFormat
 {
@@ -24,7 +25,10 @@ typedef struct MtRowFormat
 	MtEquality *equalities;
 } MtRowFormat;
 
-/* A table of rows, read in slices.  All slices of a column have one form. */
+/*
+ * A table of rows, read in slices.  All slices of a column have one form, and if
+ * that is a dictionary of MT_MAX_SHARED_ENTRIES or fewer, the same entries.
+ */
 typedef struct MtRowTable
 {
 	int nrows;
@@ -43,6 +47,11 @@ typedef struct MtRunField
 	int offset;
 	bool has_nulls; /* either adds a byte after the word */
 	bool has_display_scales;
+
+	/* If there are any, a record holds the number of one of these values. */
+	int nentries;
+	uint8 entry_offsets[MT_MAX_SHARED_ENTRIES]; /* in words */
+	uint64 entries[2 * MT_MAX_SHARED_ENTRIES];
 } MtRunField;
 
 /* It has no pointers, so that it can be passed to another process. */

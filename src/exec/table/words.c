@@ -83,8 +83,9 @@ mt_words_used(const MtWordTable *table)
 	Size tuple_size = sizeof(uint64) * table->packing.nwords;
 
 	return tuple_size * table->count +
-		   (table->is_array ? sizeof(uint32) << table->packing.bits
-							: 2 * (tuple_size + sizeof(uint64)) * table->count);
+		   (table->stale	  ? 0
+			: table->is_array ? sizeof(uint32) << table->packing.bits
+							  : 2 * (tuple_size + sizeof(uint64)) * table->count);
 }
 
 static pg_attribute_always_inline uint64
@@ -210,8 +211,10 @@ prepare(MtWordTable *table, int more)
 	bool is_array = (table->is_array && !table->stale) || array_pays(table);
 	int slot_bits = Max(table->slot_bits, FIRST_SLOT_BITS);
 
+	/* Growing costs a probe for each tuple, so a table that is still small leaps. */
 	while (!is_array && table->count + more > (INT64CONST(1) << slot_bits) / 2)
-		slot_bits++;
+		slot_bits +=
+			table->count > 0 && (Size) 64 << slot_bits < table->max_array ? 2 : 1;
 	if (!table->stale && is_array == table->is_array && slot_bits == table->slot_bits)
 		return;
 
@@ -296,44 +299,9 @@ repack(MtWordTable *table, MtArena *arena, const MtVector *const *fields)
 		pfree(tuples);
 }
 
-static MT_KERNEL int
-count_repeats(const uint64 *restrict words, int nrows)
-{
-	int repeats = 0;
-
-	for (int i = 1; i < nrows; i++)
-		repeats += words[i] == words[i - 1];
-	return repeats;
-}
-
-/*
- * Keep only the first row of each run of equal tuples.  Returns how many remain,
- * and sets runs[i] to the one that row i now is.
- */
-static pg_attribute_always_inline int
-drop_repeats(uint64 *words, Size stride, int nwords, int nrows, MtRow *restrict runs)
-{
-	int last = 0;
-
-	runs[0] = 0;
-	for (int i = 1; i < nrows; i++)
-	{
-		uint64 difference = 0;
-
-		for (int w = 0; w < nwords; w++)
-			difference |= words[w * stride + i] ^ words[w * stride + i - 1];
-		last += difference != 0;
-		runs[i] = (MtRow) last;
-	}
-	for (int w = 0; w < nwords; w++)
-		for (int i = 1; i < nrows; i++)
-			words[w * stride + runs[i]] = words[w * stride + i];
-	return last + 1;
-}
-
 uint32 *
 mt_words_add(MtWordTable *table, MtArena *arena, const MtVector *const *fields,
-			 int nrows)
+			 int nrows, bool blindly)
 {
 	MtPacking *packing = &table->packing;
 
@@ -342,25 +310,25 @@ mt_words_add(MtWordTable *table, MtArena *arena, const MtVector *const *fields,
 	else
 		repack(table, arena, fields);
 
-	int nwords = packing->nwords;
-	uint64 *words = mt_arena_array(arena, uint64, (Size) nwords * nrows);
 	uint32 *numbers = mt_arena_array(arena, uint32, nrows);
-	MtRow *runs = NULL;
-	int distinct = nrows;
+
+	reserve(table, nrows);
+	if (blindly)
+	{
+		mt_packing_pack(packing, arena, fields, nrows, table->tuples + table->count,
+						table->capacity);
+		for (int i = 0; i < nrows; i++)
+			numbers[i] = table->count + i;
+		table->count += nrows;
+		return numbers;
+	}
+
+	uint64 *words = mt_arena_array(arena, uint64, (Size) packing->nwords * nrows);
 
 	mt_packing_pack(packing, arena, fields, nrows, words, nrows);
 	table->lookups += nrows;
-	if (!(table->is_array && !table->stale) && count_repeats(words, nrows) > nrows / 2)
-	{
-		runs = mt_arena_array(arena, MtRow, nrows);
-		distinct = nwords == 1 ? drop_repeats(words, nrows, 1, nrows, runs)
-							   : drop_repeats(words, nrows, nwords, nrows, runs);
-	}
-	reserve(table, distinct);
-	prepare(table, distinct);
-	add_packed(table, words, nrows, distinct, numbers);
-	for (int i = nrows - 1; runs != NULL && i > 0; i--)
-		numbers[i] = numbers[runs[i]];
+	prepare(table, nrows);
+	add_packed(table, words, nrows, nrows, numbers);
 	return numbers;
 }
 

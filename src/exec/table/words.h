@@ -19,9 +19,12 @@ extern void mt_words_reset(MtWordTable *table);
 extern int mt_words_count(const MtWordTable *table);
 extern Size mt_words_used(const MtWordTable *table);
 
-/* Each row's number.  New tuples get the next ones in turn; NULL is a value. */
+/*
+ * Each row's number.  New tuples get the next ones in turn; NULL is a value.
+ * Blindly, every row counts as new; so must all others until the next reset.
+ */
 extern uint32 *mt_words_add(MtWordTable *table, MtArena *arena,
-							const MtVector *const *fields, int nrows);
+							const MtVector *const *fields, int nrows, bool blindly);
 
 /* Call between adding and finding, with about how many rows are to be found. */
 extern void mt_words_expect(MtWordTable *table, double nrows);

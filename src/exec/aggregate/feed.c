@@ -1,0 +1,100 @@
+/*
+ * feed.c
+ *		Give a batch to the accumulators of a lane.
+ */
+#include "compat.h"
+
+#include "exec/aggregate/results.h"
+
+/* A column in the form that its accumulators are quickest with. */
+typedef struct Argument
+{
+	int column;
+	const MtVector *vector;
+	bool is_sparse;		 /* then the vector has only the rows that are not NULL */
+	MtGrouping grouping; /* of the vector's rows */
+} Argument;
+
+/* The rows of a dictionary that are not NULL. */
+static int
+select_values(MtArena *arena, const MtVector *vector, int nrows, MtRow *rows)
+{
+	int64 *present = mt_arena_array(arena, int64, vector->nentries);
+	MtVector *test = mt_vector_make(arena, MT_REP_INT, present, NULL, vector->nentries);
+
+	for (int i = 0; i < vector->nentries; i++)
+		present[i] = !vector->nulls[i];
+	test->shape = vector->shape;
+	test->codes = vector->codes;
+	return mt_select_true(test, nrows, rows);
+}
+
+static Argument
+prepare_argument(const MtGrouping *grouping, MtBatch *batch, int column)
+{
+	MtArena *arena = batch->arena;
+	const MtVector *vector = mt_batch_column(batch, column);
+	Argument argument = {column, vector, false, *grouping};
+
+	if (vector->nulls == NULL || vector->shape != MT_DICTIONARY)
+		return argument;
+
+	MtRow *rows = mt_arena_array(arena, MtRow, batch->nrows);
+	int nrows = select_values(arena, vector, batch->nrows, rows);
+
+	if (nrows == 0 || nrows > batch->nrows / 2)
+	{
+		argument.vector = mt_vector_flatten(arena, vector, batch->nrows);
+		return argument;
+	}
+
+	MtVector *values = mt_vector_copy(
+		arena,
+		mt_vector_flatten(arena, mt_vector_gather(arena, vector, rows, nrows), nrows));
+
+	values->nulls = NULL;
+	return (Argument){column, values, true, mt_grouping_select(grouping, rows, nrows)};
+}
+
+static bool
+add_summary(const MtFeed *feed, const MtGrouping *grouping, MtSource *source)
+{
+	MtAccumulator *accumulator = feed->accumulator;
+	MtBatchSummary summary;
+
+	return source != NULL && grouping->nruns == 1 &&
+		   accumulator->methods->add_summary != NULL &&
+		   mt_source_summary(source, linitial_int(feed->columns), &summary) &&
+		   accumulator->methods->add_summary(accumulator, grouping->arena,
+											 grouping->groups[0], &summary);
+}
+
+void
+mt_lane_feed(const MtLane *lane, const MtGrouping *grouping, MtBatch *batch,
+			 MtSource *source)
+{
+	Argument last = {.column = -1};
+
+	for (int i = list_length(lane->feeds) - 1; i >= 0; i--)
+	{
+		const MtFeed *feed = list_nth(lane->feeds, i);
+		const MtAccumulatorMethods *methods = feed->accumulator->methods;
+		const MtVector *arguments[FUNC_MAX_ARGS];
+		ListCell *cell;
+
+		if (add_summary(feed, grouping, source))
+			continue;
+		if (methods->add_values != NULL)
+		{
+			if (last.column != linitial_int(feed->columns))
+				last = prepare_argument(grouping, batch, linitial_int(feed->columns));
+			(last.is_sparse ? methods->add_values : methods->add)(
+				feed->accumulator, &last.grouping, &last.vector);
+			continue;
+		}
+		foreach (cell, feed->columns)
+			arguments[foreach_current_index(cell)] =
+				mt_batch_column(batch, lfirst_int(cell));
+		methods->add(feed->accumulator, grouping, arguments);
+	}
+}
