@@ -78,6 +78,7 @@ struct MtWriter
 };
 
 static dlist_head writers = DLIST_STATIC_INIT(writers); /* last used first */
+static MtWriter *latest_of_table[4093]; /* by OID, for rows routed to many tables */
 static uint64 next_writer_number;
 static uint64 generation;
 static MtStatement statement;
@@ -379,9 +380,16 @@ flush_writer(MtWriter *writer)
 	}
 }
 
+static MtWriter **
+latest_writer(Oid relid)
+{
+	return &latest_of_table[relid % lengthof(latest_of_table)];
+}
+
 static void
 forget_writer(MtWriter *writer)
 {
+	*latest_writer(writer->relid) = NULL;
 	dlist_delete(&writer->link);
 	pfree(writer);
 }
@@ -441,19 +449,33 @@ holds_back(const MtWriter *writer, uint64 relid)
 		   (writer->load != NULL || writer->ndeleted > 0);
 }
 
+static bool
+writes_for(const MtWriter *writer, Relation rel, CommandId cid,
+		   SubTransactionId subtransaction)
+{
+	return writer->relid == RelationGetRelid(rel) && writer->stamp.cid == cid &&
+		   writer->subtransaction == subtransaction;
+}
+
 MtWriter *
 mt_writer_get(Relation rel, CommandId cid)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
-	MtWriter *writer;
+	MtWriter **latest = latest_writer(RelationGetRelid(rel));
+	MtWriter *writer = *latest;
 	dlist_iter iter;
 
+	if (writer != NULL && writes_for(writer, rel, cid, subtransaction))
+	{
+		writer->rel = rel;
+		return writer;
+	}
 	dlist_foreach (iter, &writers)
 	{
 		writer = dlist_container(MtWriter, link, iter.cur);
-		if (writer->relid == RelationGetRelid(rel) && writer->stamp.cid == cid &&
-			writer->subtransaction == subtransaction)
+		if (writes_for(writer, rel, cid, subtransaction))
 		{
+			*latest = writer;
 			dlist_move_head(&writers, &writer->link);
 			writer->rel = rel;
 			return writer;
@@ -623,7 +645,8 @@ on_transaction_event(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 		finish_writers(is_numbered_from, 0);
 	else
-		dlist_init(&writers);
+		while (!dlist_is_empty(&writers))
+			forget_writer(dlist_head_element(MtWriter, link, &writers));
 }
 
 static void
