@@ -35,16 +35,16 @@
 /* Strings with more codes than this are not told apart when ordering. */
 #define SORTED_TAGS 512
 
-typedef struct String
+typedef struct Entry
 {
 	const char *bytes; /* NULL for NULL */
 	uint32 size;
 	uint32 hash;
-} String;
+} Entry;
 
 typedef struct Strings
 {
-	String *entries;
+	Entry *entries;
 	int nentries;
 	int64 *codes; /* for each row; NULL if the entries are the rows */
 	int nrows;
@@ -52,34 +52,34 @@ typedef struct Strings
 	Size longest;
 } Strings;
 
-static inline String
+static inline Entry
 string_of(const MtType *type, Datum datum)
 {
 	const char *value = DatumGetPointer(datum);
 
 	if (type->length == -1)
-		return (String){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
-	return (String){value, type->length > 0 ? (Size) type->length : strlen(value) + 1};
+		return (Entry){VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value)};
+	return (Entry){value, type->length > 0 ? (Size) type->length : strlen(value) + 1};
 }
 
 static inline bool
-strings_equal(const String *a, const String *b)
+strings_equal(const Entry *a, const Entry *b)
 {
 	return a->hash == b->hash && a->size == b->size &&
 		   memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
 /* Hash in a loop of its own, so that the cache misses overlap. */
-static const String *
+static const Entry *
 hash_entries(const MtType *type, MtArena *arena, const MtVector *vector)
 {
-	String *strings = mt_arena_array(arena, String, vector->nentries);
+	Entry *strings = mt_arena_array(arena, Entry, vector->nentries);
 
 	for (int e = 0; e < vector->nentries; e++)
 	{
 		if (e + 16 < vector->nentries)
 			__builtin_prefetch(DatumGetPointer(vector->datums[e + 16]));
-		strings[e] = (String){0};
+		strings[e] = (Entry){0};
 		if (!mt_vector_entry_is_null(vector, e))
 		{
 			strings[e] = string_of(type, vector->datums[e]);
@@ -95,13 +95,13 @@ static Strings
 find_distinct(const MtType *type, MtArena *arena, const MtVector *vector, int nrows,
 			  MtEncoded *result)
 {
-	const String *input = hash_entries(type, arena, vector);
+	const Entry *input = hash_entries(type, arena, vector);
 	int most = Min(vector->nentries, nrows);
 	uint32 mask = pg_nextpower2_32(4 * most) - 1;
 	MtRow *slots = mt_arena_array0(arena, MtRow, mask + 1);
 	int16 *entry_codes = mt_arena_array(arena, int16, vector->nentries);
 	Datum *datums = mt_arena_array(arena, Datum, most);
-	Strings strings = {mt_arena_array(arena, String, most), 0,
+	Strings strings = {mt_arena_array(arena, Entry, most), 0,
 					   mt_arena_array(arena, int64, nrows), nrows};
 	int null_code = NO_CODE;
 	int ndatums = 0;
@@ -110,7 +110,7 @@ find_distinct(const MtType *type, MtArena *arena, const MtVector *vector, int nr
 	for (int row = 0; row < nrows; row++)
 	{
 		int e = mt_vector_entry(vector, row);
-		const String *string = &input[e];
+		const Entry *string = &input[e];
 
 		result->plain_bytes += string->size;
 		if (string->bytes == NULL)
@@ -154,7 +154,7 @@ maybe_drop_codes(Strings *strings, MtArena *arena, uint64 plain_bytes)
 		plain_bytes - strings->total > (uint64) nrows * 3)
 		return;
 
-	String *rows = mt_arena_array(arena, String, nrows);
+	Entry *rows = mt_arena_array(arena, Entry, nrows);
 
 	for (int row = 0; row < nrows; row++)
 		rows[row] = strings->entries[strings->codes[row]];
@@ -240,7 +240,7 @@ split_codes(Strings *strings, MtArena *arena, const uint8 *codes, Size ncodes)
 	strings->total = ncodes - strings->nentries;
 	for (int e = 0; e < strings->nentries; e++)
 	{
-		String *entry = &strings->entries[e];
+		Entry *entry = &strings->entries[e];
 		Size length = strlen((const char *) codes);
 		bool escaped = escape != NULL && escape < codes + length;
 
@@ -248,7 +248,7 @@ split_codes(Strings *strings, MtArena *arena, const uint8 *codes, Size ncodes)
 			entry->bytes == NULL
 				? 0
 				: MT_STRING_TAG(length, escaped || entry->size > MT_SHORT_STRING_MAX);
-		*entry = (String){(const char *) codes, length};
+		*entry = (Entry){(const char *) codes, length};
 		codes += length + 1;
 		if (escaped)
 			escape = memchr(codes, MT_SYMBOL_ESCAPE, end - codes);
@@ -263,7 +263,7 @@ order_by_tag(Strings *strings, MtArena *arena, const int64 *tags)
 	int n = strings->nentries;
 	int *starts = mt_arena_array0(arena, int, SORTED_TAGS + 2);
 	MtRow *places = mt_arena_array(arena, MtRow, n);
-	String *entries = mt_arena_array(arena, String, n);
+	Entry *entries = mt_arena_array(arena, Entry, n);
 	int64 *sorted = mt_arena_array(arena, int64, n);
 
 	for (int e = 0; e < n; e++)
