@@ -78,6 +78,18 @@ SELECT mergetree.mutate('t', 'n = 0');
 SELECT max(n) FROM t;
 ROLLBACK;
 
+-- Each sees what the same transaction did just before.
+BEGIN;
+CALL on_both($$INSERT INTO %s SELECT g, g %% 2 + 4, g FROM generate_series(4000, 4200) g$$);
+CALL on_both('UPDATE %s SET d = 1 WHERE id %% 3 = 0');
+CALL mutate('n = n + 5');
+CALL on_both('UPDATE %s SET d = 2 WHERE id %% 5 = 0');
+CALL on_both($$INSERT INTO %s SELECT g, 5, g FROM generate_series(5000, 5200) g$$);
+SELECT mergetree.drop_partition('t', '5') >= 301;
+DELETE FROM twin WHERE p = 5;
+SELECT differences();
+COMMIT;
+
 -- A mutation is written before what it reads can change.
 CALL mutate('n = added');
 CALL on_both('ALTER TABLE %s DROP added');

@@ -19,6 +19,7 @@
 #include "rows/deletions.h"
 #include "table/activity.h"
 #include "table/entry.h"
+#include "table/insert.h"
 #include "table/load.h"
 #include "table/part_log.h"
 #include "table/reader.h"
@@ -243,7 +244,8 @@ fold(const MtSnapshot *table)
 {
 	TimestampTz started_at = GetCurrentTimestamp();
 	uint64 nrows;
-	MtFoldMark next = mt_fold_plan(table->rel, table->snapshot, &table->mark, &nrows);
+	MtFoldMark next = mt_fold_plan(table->rel, table->snapshot, &table->mark,
+								   mt_insert_is_running(table->rel), &nrows);
 
 	if (nrows == 0 && !is_worth_folding(table, &next))
 		return false;

@@ -98,6 +98,7 @@ typedef struct PlanWalk
 {
 	FoldPlan plan;
 	MtRowId last_id;
+	bool inserting;
 	const MtFoldMark *next;
 	uint64 nrows;
 } PlanWalk;
@@ -114,7 +115,7 @@ plan_item(void *arg, uint64 key, const void *payload, Size size)
 
 	/* A running statement of this transaction may yet fill its reservation. */
 	if (mt_stamp_unfinished(header.inserted, walk->plan.snapshot) ||
-		(header.kind == MT_ROW_RESERVED &&
+		(walk->inserting && header.kind == MT_ROW_RESERVED &&
 		 TransactionIdIsCurrentTransactionId(header.inserted.xid)))
 		keep_open(&walk->plan, first, key);
 	return true;
@@ -130,12 +131,15 @@ count_covered(void *arg, uint64 key, const void *payload, Size size)
 }
 
 MtFoldMark
-mt_fold_plan(Relation rel, Snapshot snapshot, const MtFoldMark *mark, uint64 *nrows)
+mt_fold_plan(Relation rel, Snapshot snapshot, const MtFoldMark *mark, bool inserting,
+			 uint64 *nrows)
 {
 	MtFoldMark next = {.deletions_from = mt_deletions_first_unfinished(
 						   rel, mark->deletions_from, snapshot)};
-	PlanWalk walk = {
-		.plan = {rel, snapshot, mark}, .last_id = mt_rows_last_id(rel), .next = &next};
+	PlanWalk walk = {.plan = {rel, snapshot, mark},
+					 .last_id = mt_rows_last_id(rel),
+					 .inserting = inserting,
+					 .next = &next};
 
 	visit_unfolded(rel, mark, plan_item, &walk);
 	keep_open(&walk.plan, Max(walk.last_id + 1, mark->tail), PG_UINT64_MAX);

@@ -4,7 +4,7 @@
  *
  * A fold works under one MVCC snapshot, taken after the table's fold lock:
  *
- * 1. next = mt_fold_plan(rel, snapshot, &mark), where mark is the visible one;
+ * 1. next = mt_fold_plan(rel, snapshot, &mark, ...), where mark is the visible one;
  * 2. it writes the rows of mt_fold_read_rows() into parts, with their ids;
  * 3. it adds the deletions that the snapshot sees to the parts' masks
  *    (mt_snapshot_take() computes each part's new mask);
@@ -54,10 +54,11 @@ mt_fold_open_range(const MtFoldMark *mark, uint64 i)
 /*
  * The mark that holds once everything the snapshot sees is folded.  If nrows is
  * not NULL it gets the number of row-form rows that the fold retires, dead ones
- * included, with one for each reservation.
+ * included, with one for each reservation.  inserting says that a statement of this
+ * transaction is still writing to the table.
  */
 extern MtFoldMark mt_fold_plan(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
-							   uint64 *nrows);
+							   bool inserting, uint64 *nrows);
 
 /*
  * The next batch, in id order, of the rows that the snapshot sees and that mark

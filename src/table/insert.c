@@ -560,6 +560,17 @@ mt_writer_note_deletion(MtWriter *writer, MtRowId id)
 		log_deletions(writer, writer->rel);
 }
 
+bool
+mt_insert_is_running(Relation rel)
+{
+	dlist_iter iter;
+
+	dlist_foreach (iter, &writers)
+		if (dlist_container(MtWriter, link, iter.cur)->relid == RelationGetRelid(rel))
+			return true;
+	return false;
+}
+
 void
 mt_insert_flush(Relation rel)
 {

@@ -59,6 +59,9 @@ extern void mt_writer_note_deletion(MtWriter *writer, MtRowId id);
 /* Write out what this backend holds back for the table; for all, if rel is NULL. */
 extern void mt_insert_flush(Relation rel);
 
+/* Whether a statement that writes to the table has not ended yet. */
+extern bool mt_insert_is_running(Relation rel);
+
 /*
  * Whether this backend holds the row back.  If tuple is not NULL, it gets the row,
  * palloc'd.

@@ -52,6 +52,7 @@ struct MtPartView
 	MemoryContext context;
 	const MtManifest *manifest; /* NULL if the view is not set up */
 	MtFoldMark mark;
+	uint64 mutation_level;
 	const MtEntry **masks;
 	ViewPart *parts;
 	int last_hit;
@@ -201,6 +202,7 @@ refresh_view(MtLocator *locator, MtPartView *view, Snapshot snapshot)
 		view->mark = mt_manifest_fold_mark(manifest);
 		view->masks = mt_masks_of_parts(manifest);
 		view->parts = palloc0(sizeof(ViewPart) * manifest->of[MT_ENTRY_PART].count);
+		view->mutation_level = mt_mutation_level(manifest);
 		view->last_hit = 0;
 		view->knows_dropped = false;
 		view->manifest = manifest;
@@ -240,7 +242,10 @@ mt_locator_view(MtLocator *locator, Snapshot snapshot)
 MtPartView *
 mt_locator_any_view(MtLocator *locator)
 {
-	if (is_readable(locator->last_view))
+	/* A new mutation brings a new locator, but an old snapshot may have used it since.
+	 */
+	if (is_readable(locator->last_view) && locator->views[1].manifest != NULL &&
+		locator->last_view->mutation_level >= locator->views[1].mutation_level)
 		return locator->last_view;
 	return mt_locator_view(locator, SnapshotAny);
 }
@@ -254,7 +259,7 @@ mt_view_mark(const MtPartView *view)
 uint64
 mt_view_mutation_level(const MtPartView *view)
 {
-	return mt_mutation_level(view->manifest);
+	return view->mutation_level;
 }
 
 bool

@@ -17,6 +17,7 @@
 #include "parser/parse_expr.h"
 #include "parser/parser.h"
 #include "utils/builtins.h"
+#include "utils/inval.h"
 #include "utils/ruleutils.h"
 
 #include "table/mutation.h"
@@ -90,6 +91,9 @@ mt_mutation_add(Relation rel, List *assignments, const char *command)
 	entry.extra = extra.data;
 	entry.extra_size = extra.len;
 	(void) mt_manifest_add(rel, &entry, GetCurrentCommandId(true), MT_CHANGES_ROWS);
+
+	/* Backends keep parts open for fetches by id, until the schema is invalidated. */
+	CacheInvalidateRelcache(rel);
 }
 
 pg_noreturn static void
