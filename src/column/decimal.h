@@ -15,6 +15,9 @@ extern const int64 mt_powers_of_ten[MT_DECIMAL_MAX_SCALE + 1];
  */
 extern bool mt_decimal_from_numeric(Datum numeric, int64 *value, int *scale);
 
+/* The same for up to 37 digits, and twice the scale. */
+extern bool mt_decimal_from_long_numeric(Datum numeric, int128 *value, int *scale);
+
 /*
  * The numeric value / 10^scale, palloc'd.  The digits between display_scale
  * and scale must be zero.

@@ -7,6 +7,7 @@
  */
 #include "compat.h"
 
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -14,6 +15,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/memutils.h"
 
 #include "plan/path.h"
 
@@ -29,6 +31,7 @@ typedef struct Grouping
 	List *result_inputs; /* see MT_AGGREGATE_INPUTS */
 	List *columns;		 /* the child's target */
 	double row_time;	 /* in nanoseconds */
+	bool keeps_values;	 /* a percentile holds all of a group in memory */
 } Grouping;
 
 typedef enum GroupingField
@@ -105,6 +108,7 @@ aggregate_inputs(Grouping *grouping, const Aggref *aggref)
 			inputs, mt_list_position(
 						&grouping->columns,
 						guard_argument(lfirst_node(TargetEntry, cell)->expr, filter)));
+	grouping->keeps_values |= aggref->aggorder != NIL;
 	grouping->row_time += aggref->aggdistinct != NIL ? 10 : 0.8;
 	return inputs;
 }
@@ -237,6 +241,15 @@ drop_sorted_grouping(RelOptInfo *rel)
 	}
 }
 
+static bool
+groups_fit_memory(const Grouping *grouping, const RelOptInfo *input, double groups)
+{
+	double bytes = input->cheapest_total_path->rows * sizeof(int64);
+
+	return bytes < MaxAllocSize && bytes / (grouping->sets != NIL ? 1 : groups) <=
+									   (double) get_hash_memory_limit();
+}
+
 static void
 add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *target,
 		  List *grouping_sets)
@@ -253,6 +266,10 @@ add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *ta
 		return;
 
 	double groups = ((const Path *) linitial(rel->pathlist))->rows;
+
+	if (grouping->keeps_values && !groups_fit_memory(grouping, input, groups))
+		return;
+
 	Path *serial = mt_cheapest_input(root, input->pathlist, false);
 	Path *partial = mt_cheapest_input(root, input->partial_pathlist, true);
 

@@ -103,7 +103,7 @@ my %forms = (
 	numeric => [
 		'!{numeric} {arithmetic} {numeric}', '!{numeric} {arithmetic} {=numeric}', '{numeric} {sign} {numeric}',
 		'{numeric} * {numeric}', '{=numeric} - {numeric}', '{numeric} * {int}', '!{numeric} % {numeric}',
-		'{numeric} / 7', '-{numeric}', 'abs({numeric})', 'round({numeric})', 'round({numeric}, {digits})',
+		'{numeric} / 7', '{numeric} * (1 - {numeric} / 100.0)', '-{numeric}', 'abs({numeric})', 'round({numeric})', 'round({numeric}, {digits})',
 		'trunc({numeric}, {digits})', 'floor({numeric})', 'ceil({numeric})', '!{numeric}::numeric(8, 1)',
 		'!{numeric}::numeric(30, 6)', '{int}::numeric', '{float}::numeric', '!{digits_column}::numeric',
 		'!floor({numeric} / {=numeric})', '!ceil({numeric} / {numeric})', '!round({numeric} / {numeric}, {digits})',

@@ -84,7 +84,9 @@ sub aggregate
 		"avg($table.quarters)", "sum($table.span)", "avg($table.span)",
 		one_of(qw(var_pop var_samp stddev_pop stddev_samp)) . "($number)",
 		one_of(qw(bool_and bool_or)) . '(' . tame('bool', $tables) . ')',
-		"bit_or($table.i4)",
+		"bit_or($table.i4)", "percentile_cont(ARRAY[0, 0.25, 0.9]) WITHIN GROUP (ORDER BY $table.price DESC)",
+		"percentile_disc(0.5) WITHIN GROUP (ORDER BY $table.instant DESC)", "regr_count($table.quarters, $table.i2)",
+		"sum($table.price / nullif($table.i2, 0))", "avg($table.amount / 7)",
 		"percentile_disc(0.3) WITHIN GROUP (ORDER BY $table.i8)",
 		"percentile_cont(0.5) WITHIN GROUP (ORDER BY $table.i4)",
 		"string_agg($table.v, ',' ORDER BY $table.v)");

@@ -90,6 +90,8 @@ extern const bool *mt_groups_without_value(MtValueCount counts, MtArena *arena,
 
 /* Sums must be given each batch before their counts are. */
 extern MtAccumulator *mt_exact_sum_create(MtValueCount counts);
+extern MtAccumulator *mt_square_sum_create(MtValueCount counts);
+extern MtAccumulator *mt_interval_sum_create(MtValueCount counts);
 extern MtAccumulator *mt_float_sum_create(MtValueCount counts, bool single_precision);
 
 /* The value of largest magnitude, if its square may overflow; else zero. */

@@ -2,9 +2,9 @@
  * exact_sum.c
  *		The sum of integers or numerics, to the last digit.
  *
- * A group's sum is an int64 at a scale common to all groups.  Three more arrays
- * exist only once they are needed: carries out of that word, the display scale
- * of each group, and a numeric for what no decimal can hold.
+ * A group's sum is an int64 at a scale common to all groups.  More arrays exist
+ * only once they are needed: carries out of that word, the display scale of each
+ * group, a sum of values too long for decimals, and a numeric for all the rest.
  */
 #include "compat.h"
 
@@ -16,6 +16,7 @@
 #include "column/decimal.h"
 #include "column/simd.h"
 #include "exec/aggregate/accumulator.h"
+#include "exec/expr/wide.h"
 
 /* A batch of values no larger than this cannot overflow. */
 #define SAFE_MAGNITUDE (PG_INT64_MAX / MT_BATCH_ROWS)
@@ -28,6 +29,7 @@ typedef struct ExactSum
 	int64 *sums;
 	int64 *carries; /* times 2^64 */
 	uint8 *display_scales;
+	MtWide *longs;
 	Datum *rests; /* 0 for none */
 } ExactSum;
 
@@ -50,6 +52,7 @@ sum_resize(MtAccumulator *accumulator, int count)
 			release(DatumGetPointer(self->rests[i]));
 		self->carries = release(self->carries);
 		self->display_scales = release(self->display_scales);
+		self->longs = release(self->longs);
 		self->rests = release(self->rests);
 		self->scale = 0;
 	}
@@ -60,6 +63,9 @@ sum_resize(MtAccumulator *accumulator, int count)
 	if (self->display_scales != NULL)
 		self->display_scales =
 			mt_accumulator_grow(accumulator, self->display_scales, 1, count);
+	if (self->longs != NULL)
+		self->longs =
+			mt_accumulator_grow(accumulator, self->longs, sizeof(MtWide), count);
 	if (self->rests != NULL)
 		self->rests =
 			mt_accumulator_grow(accumulator, self->rests, sizeof(Datum), count);
@@ -120,6 +126,24 @@ add_rest(ExactSum *self, MtArena *arena, uint32 group, Datum numeric)
 	release(DatumGetPointer(self->rests[group]));
 	self->rests[group] = datumCopy(numeric, false, -1);
 	MemoryContextSwitchTo(caller);
+}
+
+static void
+add_numerics(ExactSum *self, const MtGrouping *grouping, const MtVector *vector)
+{
+	const uint32 *groups = mt_grouping_by_row(grouping);
+
+	if (self->longs == NULL)
+		self->longs = mt_accumulator_array(&self->accumulator, sizeof(MtWide));
+	for (int i = 0; i < grouping->nrows; i++)
+	{
+		MtWide *sum = &self->longs[groups[i]];
+		MtWide value;
+
+		if (!mt_vector_entry_is_null(vector, i) &&
+			!(mt_wide_of_entry(vector, i, &value) && mt_wide_add(*sum, value, sum)))
+			add_rest(self, grouping->arena, groups[i], vector->datums[i]);
+	}
 }
 
 static void
@@ -250,11 +274,7 @@ sum_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 		keep_display_scales(self, arena);
 	if (vector->rep == MT_REP_POINTER)
 	{
-		const uint32 *groups = mt_grouping_by_row(grouping);
-
-		for (int i = 0; i < grouping->nrows; i++)
-			if (!mt_vector_entry_is_null(vector, i))
-				add_rest(self, arena, groups[i], vector->datums[i]);
+		add_numerics(self, grouping, vector);
 		return;
 	}
 	if (self->display_scales != NULL)
@@ -286,7 +306,7 @@ sum_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
 		arena, MT_REP_DECIMAL, self->sums + first,
 		mt_groups_without_value(self->counts, arena, first, count), count);
 
-	if (self->carries == NULL && self->rests == NULL)
+	if (self->carries == NULL && self->longs == NULL && self->rests == NULL)
 	{
 		vector->scale = self->scale;
 		if (self->display_scales != NULL)
@@ -299,7 +319,13 @@ sum_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
 
 	for (int i = 0; i < count; i++)
 	{
+		const MtWide *more = self->longs != NULL ? &self->longs[first + i] : NULL;
+
 		numerics[i] = word_as_numeric(self, first + i);
+		if (more != NULL)
+			numerics[i] = DirectFunctionCall2(
+				numeric_add, numerics[i],
+				mt_decimal_to_numeric(more->value, more->scale, more->scale));
 		if (self->rests != NULL && self->rests[first + i] != 0)
 			numerics[i] =
 				DirectFunctionCall2(numeric_add, numerics[i], self->rests[first + i]);
@@ -316,6 +342,7 @@ sum_extra_memory(const MtAccumulator *accumulator)
 	const ExactSum *self = (const ExactSum *) accumulator;
 
 	return (Size) accumulator->count * ((self->carries != NULL ? sizeof(int64) : 0) +
+										(self->longs != NULL ? sizeof(MtWide) : 0) +
 										(self->rests != NULL ? 64 : 0));
 }
 
@@ -329,4 +356,86 @@ mt_exact_sum_create(MtValueCount counts)
 
 	self->counts = counts;
 	return &self->accumulator;
+}
+
+/* The squares of entries that are all below this fit a word. */
+#define MAX_ROOT INT64CONST(3037000499)
+
+static const MtVector *
+small_squares(MtArena *arena, const MtVector *vector)
+{
+	vector = mt_vector_bounded(arena, vector);
+	if (vector->min < -MAX_ROOT || vector->max > MAX_ROOT ||
+		2 * vector->scale > MT_DECIMAL_MAX_SCALE)
+		return NULL;
+
+	int n = vector->nentries;
+	MtVector *result = mt_vector_copy(arena, vector);
+	Datum *words = mt_arena_array(arena, Datum, n);
+
+	for (int i = 0; i < n; i++)
+		words[i] = vector->datums[i] * vector->datums[i];
+	if (vector->display_scales != NULL)
+	{
+		uint8 *scales = mt_arena_array(arena, uint8, n);
+
+		for (int i = 0; i < n; i++)
+			scales[i] = 2 * vector->display_scales[i];
+		result->display_scales = scales;
+	}
+	result->datums = words;
+	result->scale *= 2;
+	result->min = 0;
+	result->max = Max(vector->min * vector->min, vector->max * vector->max);
+	return result;
+}
+
+static const MtVector *
+large_squares(MtArena *arena, const MtType *type, const MtVector *vector)
+{
+	Datum *squares = mt_arena_array0(arena, Datum, vector->nentries);
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+
+	for (int i = 0; i < vector->nentries; i++)
+	{
+		MtWide value;
+
+		if (mt_vector_entry_is_null(vector, i))
+			continue;
+		if (mt_wide_of_entry(vector, i, &value) &&
+			mt_wide_multiply(value, value, &value))
+			squares[i] = mt_decimal_to_numeric(value.value, value.scale, value.scale);
+		else
+			squares[i] =
+				DirectFunctionCall2(numeric_mul, mt_vector_entry_datum(vector, type, i),
+									mt_vector_entry_datum(vector, type, i));
+	}
+	MemoryContextSwitchTo(caller);
+	return mt_vector_make(arena, MT_REP_POINTER, squares, vector->nulls,
+						  vector->nentries);
+}
+
+static void
+add_squares(MtAccumulator *accumulator, const MtGrouping *grouping,
+			const MtVector *const *arguments)
+{
+	MtArena *arena = grouping->arena;
+	const MtVector *vector = mt_vector_flatten(arena, arguments[0], grouping->nrows);
+	const MtVector *squares =
+		vector->rep != MT_REP_POINTER ? small_squares(arena, vector) : NULL;
+
+	if (squares == NULL)
+		squares = large_squares(arena, &accumulator->state_type, vector);
+	sum_add(accumulator, grouping, &squares);
+}
+
+MtAccumulator *
+mt_square_sum_create(MtValueCount counts)
+{
+	static const MtAccumulatorMethods methods = {
+		sum_resize, add_squares, sum_add, sum_state, NULL, sum_extra_memory};
+	MtAccumulator *accumulator = mt_exact_sum_create(counts);
+
+	accumulator->methods = &methods;
+	return accumulator;
 }

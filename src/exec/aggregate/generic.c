@@ -8,19 +8,21 @@
 #include "compat.h"
 
 #include "access/htup_details.h"
+#include "access/transam.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "executor/nodeAgg.h"
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_agg.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "exec/aggregate/accumulator.h"
+#include "exec/aggregate/statistics.h"
 
 typedef struct Transition
 {
@@ -44,6 +46,7 @@ typedef struct Generic
 	FunctionCallInfo serialize; /* these three may be NULL */
 	FunctionCallInfo deserialize;
 	FunctionCallInfo finish;
+	MtMomentStep step; /* a faster twin of the transition function, or NULL */
 } Generic;
 
 static HeapTuple
@@ -137,20 +140,52 @@ advance(Generic *self, FunctionCallInfo call, Transition *state)
 }
 
 static void
+add_row(Generic *self, const MtVector *const *arguments, int row, Transition *state)
+{
+	NullableDatum *values = self->transition->args + 1;
+
+	for (int a = 0; a < self->narguments; a++)
+		values[a].value = mt_vector_datum(arguments[a], &self->argument_types[a], row,
+										  &values[a].isnull);
+	advance(self, self->transition, state);
+}
+
+static void
+add_moments(Generic *self, const MtGrouping *grouping, const MtVector *const *arguments)
+{
+	const uint32 *groups = mt_grouping_by_row(grouping);
+	int nrows = grouping->nrows;
+	const MtVector *first = mt_vector_flatten(grouping->arena, arguments[0], nrows);
+	const MtVector *second =
+		self->narguments > 1 ? mt_vector_flatten(grouping->arena, arguments[1], nrows)
+							 : first;
+
+	for (int i = 0; i < nrows; i++)
+	{
+		Transition *state = &self->states[groups[i]];
+		char *moments = DatumGetPointer(state->value) + ARR_OVERHEAD_NONULLS(1);
+
+		if (!mt_vector_entry_is_null(first, i) && !mt_vector_entry_is_null(second, i) &&
+			!self->step((double *) moments, first->floats[i], second->floats[i]))
+			add_row(self, arguments, i, state);
+	}
+}
+
+static void
 generic_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 			const MtVector *const *arguments)
 {
 	Generic *self = (Generic *) accumulator;
-	const uint32 *groups = mt_grouping_by_row(grouping);
-	NullableDatum *values = self->transition->args + 1;
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(grouping->arena));
 
-	for (int i = 0; i < grouping->nrows; i++)
+	if (self->step != NULL)
+		add_moments(self, grouping, arguments);
+	else
 	{
-		for (int a = 0; a < self->narguments; a++)
-			values[a].value = mt_vector_datum(arguments[a], &self->argument_types[a], i,
-											  &values[a].isnull);
-		advance(self, self->transition, &self->states[groups[i]]);
+		const uint32 *groups = mt_grouping_by_row(grouping);
+
+		for (int i = 0; i < grouping->nrows; i++)
+			add_row(self, arguments, i, &self->states[groups[i]]);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -337,5 +372,9 @@ mt_generic_create(const Aggref *aggref, PlanState *parent)
 	caller->curpertrans->aggref = (Aggref *) aggref;
 	prepare_calls(self, aggref, (Form_pg_aggregate) GETSTRUCT(tuple), caller);
 	ReleaseSysCache(tuple);
+
+	/* Only PostgreSQL's own aggregates are known to start with a fitting array. */
+	if (aggref->aggfnoid < FirstGenbkiObjectId)
+		self->step = mt_moment_step_for(self->transition->flinfo->fn_oid);
 	return &self->accumulator;
 }

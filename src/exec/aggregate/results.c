@@ -19,6 +19,8 @@
 #include "utils/typcache.h"
 
 #include "exec/aggregate/results.h"
+#include "exec/aggregate/statistics.h"
+#include "exec/expr/wide.h"
 
 typedef enum Function
 {
@@ -28,15 +30,20 @@ typedef enum Function
 	SUM_TO_NUMERIC,
 	SUM_FLOAT4,
 	SUM_FLOAT8,
+	SUM_INTERVAL,
+	AVG_INTERVAL,
+	SPREAD_EXACT,
 	AVG_EXACT,
 	AVG_FLOAT,
 	LEAST,
 	GREATEST,
 	ANY_VALUE,
+	PERCENTILE,
 	GENERIC,
 
 	/* Only to tell accumulators apart, as the values above also do. */
 	COUNT_NULLS,
+	SUM_SQUARES,
 	HUGE_FLOAT
 } Function;
 
@@ -46,6 +53,8 @@ struct MtResult
 	MtValueCount counts;
 	MtAccumulator *value;
 	MtAccumulator *huge;
+	MtAccumulator *squares;
+	const Aggref *aggref;
 };
 
 static Function
@@ -75,6 +84,10 @@ function_of(const Aggref *aggref)
 		case F_AVG_FLOAT4:
 		case F_AVG_FLOAT8:
 			return AVG_FLOAT;
+		case F_SUM_INTERVAL:
+			return SUM_INTERVAL;
+		case F_AVG_INTERVAL:
+			return AVG_INTERVAL;
 		case F_BOOL_AND:
 		case F_EVERY:
 		case F_MIN_INT2:
@@ -88,6 +101,7 @@ function_of(const Aggref *aggref)
 		case F_MIN_TIME:
 		case F_MIN_TIMESTAMP:
 		case F_MIN_TIMESTAMPTZ:
+		case F_MIN_INTERVAL:
 		case F_MIN_TEXT:
 			return LEAST;
 		case F_BOOL_OR:
@@ -102,10 +116,13 @@ function_of(const Aggref *aggref)
 		case F_MAX_TIME:
 		case F_MAX_TIMESTAMP:
 		case F_MAX_TIMESTAMPTZ:
+		case F_MAX_INTERVAL:
 		case F_MAX_TEXT:
 			return GREATEST;
 		default:
-			return GENERIC;
+			if (mt_is_exact_spread(aggref->aggfnoid))
+				return SPREAD_EXACT;
+			return mt_percentile_supported(aggref) ? PERCENTILE : GENERIC;
 	}
 }
 
@@ -114,6 +131,8 @@ mt_aggregate_supported(const Aggref *aggref)
 {
 	Function function = function_of(aggref);
 
+	if (function == PERCENTILE)
+		return true;
 	if (aggref->aggkind != AGGKIND_NORMAL || aggref->aggorder != NIL)
 		return false;
 	if (aggref->aggdistinct == NIL)
@@ -134,7 +153,8 @@ mt_aggregate_summarizes(const Aggref *aggref)
 	Function function = function_of(aggref);
 
 	return aggref->aggdistinct == NIL && aggref->aggfilter == NULL &&
-		   aggref->aggtype != TEXTOID && function != GENERIC &&
+		   aggref->aggtype != TEXTOID && aggref->aggtype != INTERVALOID &&
+		   function != GENERIC && function != PERCENTILE && function != SPREAD_EXACT &&
 		   function != SUM_FLOAT4 && function != SUM_FLOAT8 && function != AVG_FLOAT;
 }
 
@@ -182,6 +202,12 @@ create_accumulator(const Request *request, Function kind, Oid collation)
 		case SUM_FLOAT4:
 		case SUM_FLOAT8:
 			return mt_float_sum_create(request->counts, kind == SUM_FLOAT4);
+		case SUM_SQUARES:
+			return mt_square_sum_create(request->counts);
+		case SUM_INTERVAL:
+			return mt_interval_sum_create(request->counts);
+		case PERCENTILE:
+			return mt_value_list_create();
 		case HUGE_FLOAT:
 			return mt_huge_float_create();
 		case LEAST:
@@ -248,6 +274,7 @@ create_result(Request *request)
 
 		check_permission(aggref->aggfnoid);
 		function = function_of(aggref);
+		result->aggref = aggref;
 		lane.filter = linitial_int(request->columns);
 		request->columns = list_copy_tail(request->columns, 1);
 		if (aggref->aggdistinct != NIL)
@@ -269,8 +296,12 @@ create_result(Request *request)
 	result->counts = request->counts;
 	if (function == AVG_FLOAT)
 		result->huge = accumulator_for(request, HUGE_FLOAT);
-	if (function == SUM_TO_BIGINT || function == AVG_EXACT)
+	if (function == SPREAD_EXACT)
+		result->squares = accumulator_for(request, SUM_SQUARES);
+	if (function == SUM_TO_BIGINT || function == AVG_EXACT || function == SPREAD_EXACT)
 		result->value = accumulator_for(request, SUM_TO_NUMERIC);
+	else if (function == AVG_INTERVAL)
+		result->value = accumulator_for(request, SUM_INTERVAL);
 	else if (function != COUNT_VALUES)
 		result->value =
 			accumulator_for(request, function == AVG_FLOAT ? SUM_FLOAT8 : function);
@@ -322,10 +353,41 @@ as_bigints(MtArena *arena, const MtVector *sums)
 	return bigints;
 }
 
+/* NULL if a sum is too long for that. */
+static const MtVector *
+wide_averages(MtArena *arena, const MtVector *sums, const int64 *counts)
+{
+	MtWide *averages = mt_arena_array(arena, MtWide, sums->nentries);
+	MtWide sum;
+
+	for (int i = 0; i < sums->nentries; i++)
+		if (counts[i] > 0 && !(mt_wide_of_entry(sums, i, &sum) &&
+							   mt_wide_divide(sum, (MtWide){counts[i]}, &averages[i])))
+			return NULL;
+	return mt_wide_vector(arena, averages, sums->nulls, sums->nentries);
+}
+
+static const MtVector *
+interval_averages(MtArena *arena, const MtVector *sums, const int64 *counts)
+{
+	Datum *averages = mt_arena_array0(arena, Datum, sums->nentries);
+
+	for (int i = 0; i < sums->nentries; i++)
+		if (counts[i] > 0)
+			averages[i] = DirectFunctionCall2(interval_div, sums->datums[i],
+											  Float8GetDatum((double) counts[i]));
+	return mt_vector_make(arena, MT_REP_POINTER, averages, sums->nulls, sums->nentries);
+}
+
 static const MtVector *
 exact_averages(const MtResult *result, MtArena *arena, const MtVector *sums,
 			   const int64 *counts)
 {
+	const MtVector *quick = wide_averages(arena, sums, counts);
+
+	if (quick != NULL)
+		return quick;
+
 	const MtType *type = &result->value->state_type;
 	Datum *averages = mt_arena_array0(arena, Datum, sums->nentries);
 
@@ -377,6 +439,9 @@ compute(const MtResult *result, MtArena *arena, MtGroupSlice slice, const MtRow 
 
 	if (function == GENERIC)
 		return mt_generic_result(result->value, arena, slice.first, rows, nrows);
+	if (function == PERCENTILE)
+		return mt_percentile_result(result->aggref, result->value, arena, slice.first,
+									rows, nrows);
 
 	const MtVector *value = result->value != NULL
 								? state_of(result->value, arena, slice, rows, nrows)
@@ -384,13 +449,18 @@ compute(const MtResult *result, MtArena *arena, MtGroupSlice slice, const MtRow 
 
 	if (function == SUM_TO_BIGINT)
 		return as_bigints(arena, value);
-	if (function != COUNT_VALUES && function != AVG_EXACT && function != AVG_FLOAT)
+	if (function != COUNT_VALUES && (function < AVG_INTERVAL || function > AVG_FLOAT))
 		return value;
 
 	const MtVector *counts = select_rows(
 		arena, mt_value_count(result->counts, arena, slice.first, slice.count), rows,
 		nrows);
 
+	if (function == AVG_INTERVAL)
+		return interval_averages(arena, value, counts->ints);
+	if (function == SPREAD_EXACT)
+		return mt_exact_spread(result->aggref->aggfnoid, arena, counts->ints, value,
+							   state_of(result->squares, arena, slice, rows, nrows));
 	if (function == AVG_EXACT)
 		return exact_averages(result, arena, value, counts->ints);
 	if (function == AVG_FLOAT)

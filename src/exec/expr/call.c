@@ -11,7 +11,10 @@
 #include "utils/fmgrtab.h"
 #include "utils/lsyscache.h"
 
-#include "exec/expr/kernel.h"
+#include "exec/expr/words.h"
+
+/* Looking for distinct arguments must save all but one entry in this many. */
+#define WORTHWHILE_REPEATS 4
 
 static const MtKernel *const kernel_tables[] = {
 	mt_compare_kernels, mt_integer_kernels,	 mt_float_kernels,
@@ -30,6 +33,12 @@ mt_kernel_find(Oid function)
 	return NULL;
 }
 
+static inline bool
+is_one_value(const MtVector *arg)
+{
+	return arg->shape == MT_CONSTANT || mt_is_scalar(arg);
+}
+
 /* Arguments that share their codes, or are constant, need no more than their entries.
  */
 static MtVector
@@ -44,7 +53,7 @@ choose_layout(const MtExpr *expr, const MtVector *const *args, int nrows)
 	{
 		const MtVector *arg = args[a];
 
-		if (arg->shape == MT_CONSTANT || mt_is_scalar(arg))
+		if (is_one_value(arg))
 			continue;
 		if (arg->shape == MT_FLAT || arg->nentries > nrows)
 			return by_row;
@@ -54,6 +63,93 @@ choose_layout(const MtExpr *expr, const MtVector *const *args, int nrows)
 			return by_row;
 	}
 	return layout;
+}
+
+/* A flat vector of few consecutive words as a dictionary of them; else as it is. */
+static const MtVector *
+as_range(MtArena *arena, const MtVector *vector, int limit)
+{
+	if (vector->shape != MT_FLAT || !vector->bounded ||
+		vector->display_scales != NULL ||
+		(uint64) vector->max - (uint64) vector->min >= (uint64) limit)
+		return vector;
+
+	int span = (int) (vector->max - vector->min + 1);
+	MtVector *range = mt_vector_copy(arena, vector);
+	int64 *words = mt_arena_array0(arena, int64, span + 1);
+	MtRow *codes = mt_words_to_codes(arena, vector);
+
+	for (int i = 0; i < span; i++)
+		words[i] = vector->min + i;
+	range->shape = MT_DICTIONARY;
+	range->nentries = span;
+	range->ints = words;
+	range->codes = codes;
+	range->all_entries_used = false;
+	if (vector->nulls != NULL)
+	{
+		bool *nulls = mt_arena_array0(arena, bool, ++range->nentries);
+
+		nulls[span] = true;
+		range->nulls = nulls;
+		mt_bits_assign(codes, mt_null_rows(arena, vector, vector->nentries),
+					   vector->nentries, (MtRow) span);
+	}
+	return range;
+}
+
+/* If the arguments have few combinations, make them dictionaries of those. */
+static void
+enumerate_combinations(MtArena *arena, const MtVector **args, int nargs, int nrows)
+{
+	const MtVector **dictionaries = mt_arena_array(arena, const MtVector *, nargs);
+	int limit = nrows / WORTHWHILE_REPEATS;
+	int count = 1;
+
+	for (int a = 0; a < nargs; a++)
+	{
+		if (is_one_value(args[a]))
+			continue;
+		dictionaries[a] = as_range(arena, args[a], limit / count);
+		count *= dictionaries[a]->nentries;
+		if (dictionaries[a]->shape == MT_FLAT || count > limit)
+			return;
+	}
+
+	MtRow *restrict codes = mt_arena_array0(arena, MtRow, nrows);
+	MtRow *entries = mt_arena_array(arena, MtRow, count);
+	int stride = 1;
+
+	for (int a = 0; a < nargs; a++)
+	{
+		if (is_one_value(args[a]))
+			continue;
+
+		const MtVector *dictionary = dictionaries[a];
+		const MtRow *restrict own = dictionary->codes;
+
+		for (int i = 0; i < nrows; i++)
+			codes[i] += (MtRow) (own[i] * stride);
+		for (int i = 0; i < count; i++)
+			entries[i] = (MtRow) (i / stride % dictionary->nentries);
+		stride *= dictionary->nentries;
+
+		MtVector *combined = mt_vector_copy(
+			arena, mt_vector_gather_entries(arena, dictionary, entries, count));
+
+		combined->shape = MT_DICTIONARY;
+		combined->codes = codes;
+		combined->all_entries_used = false;
+		args[a] = combined;
+	}
+}
+
+static bool
+is_costly(const MtExpr *expr)
+{
+	return expr->kernel == NULL
+			   ? expr->fallback != NULL
+			   : expr->kernel->costly || expr->type.rep == MT_REP_POINTER;
 }
 
 static const bool *
@@ -77,6 +173,9 @@ mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch)
 
 	for (int a = 0; a < expr->nargs; a++)
 		args[a] = mt_expr_eval(expr->args[a], batch);
+	if (is_costly(expr) && !expr->is_volatile &&
+		choose_layout(expr, args, batch->nrows).shape == MT_FLAT)
+		enumerate_combinations(arena, args, expr->nargs, batch->nrows);
 	*call = (MtCall){.expr = expr,
 					 .arena = arena,
 					 .args = args,
@@ -85,8 +184,8 @@ mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch)
 
 	for (int a = 0; a < expr->nargs; a++)
 	{
-		bool scalar = (args[a]->shape == MT_CONSTANT || mt_is_scalar(args[a])) &&
-					  (!expr->is_volatile || expr->args[a]->invariant);
+		bool scalar =
+			is_one_value(args[a]) && (!expr->is_volatile || expr->args[a]->invariant);
 
 		if (!scalar && call->layout.shape == MT_FLAT)
 			args[a] = mt_vector_flatten(arena, args[a], call->n);

@@ -15,6 +15,7 @@
 #include "column/decimal.h"
 #include "column/simd.h"
 #include "exec/expr/compare.h"
+#include "exec/expr/wide.h"
 #include "exec/expr/words.h"
 
 static int
@@ -100,6 +101,33 @@ test_floats(const MtCall *call)
 	return test_pairs(call, call->args[0], call->args[1]);
 }
 
+static inline int
+outcome_of(int128 difference)
+{
+	return difference < 0 ? MT_LESS : difference > 0 ? MT_GREATER : MT_EQUAL;
+}
+
+static const uint64 *
+test_wide(const MtCall *call)
+{
+	bool *out = mt_arena_array0(call->arena, bool, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		MtWide x;
+		MtWide y;
+
+		if (mt_call_is_null(call, i))
+			continue;
+		if (!mt_wide_of_entry(call->args[0], mt_arg_index(call->args[0], i), &x) ||
+			!mt_wide_of_entry(call->args[1], mt_arg_index(call->args[1], i), &y) ||
+			!mt_wide_add(x, (MtWide){-y.value, y.scale}, &x))
+			return NULL;
+		out[i] = call->variant & outcome_of(x.value);
+	}
+	return mt_bits_from_bools(call->arena, out, call->n);
+}
+
 /* Integers are decimals of scale zero. */
 static const uint64 *
 test_words(const MtCall *call)
@@ -109,7 +137,7 @@ test_words(const MtCall *call)
 	int outcomes = call->variant & MT_OUTCOMES;
 
 	if (a->rep == MT_REP_POINTER || b->rep == MT_REP_POINTER)
-		return NULL;
+		return test_wide(call);
 	if (!mt_is_scalar(b) && mt_is_scalar(a))
 	{
 		a = call->args[1];
@@ -134,13 +162,7 @@ test_words(const MtCall *call)
 		a = mt_words_affine(call->arena, a, mt_powers_of_ten[b->scale - a->scale], 0);
 	else if (b->scale < a->scale)
 		b = mt_words_affine(call->arena, b, mt_powers_of_ten[a->scale - b->scale], 0);
-	return a != NULL && b != NULL ? test_pairs(call, a, b) : NULL;
-}
-
-static inline int
-outcome_of(int128 difference)
-{
-	return difference < 0 ? MT_LESS : difference > 0 ? MT_GREATER : MT_EQUAL;
+	return a != NULL && b != NULL ? test_pairs(call, a, b) : test_wide(call);
 }
 
 /* The words of a column that equal a date or timestamp of another type. */

@@ -54,6 +54,9 @@ struct MtKernel
 
 	/* Once prepared, PostgreSQL's function cannot fail either. */
 	bool infallible;
+
+	/* An entry takes so long that it pays to look for few distinct arguments. */
+	bool costly;
 };
 
 /* Each table ends with InvalidOid. */

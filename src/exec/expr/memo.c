@@ -18,7 +18,11 @@
 /* The memo is judged after each round of lookups, by timing a few of the calls. */
 #define ROUND_LOOKUPS 32768
 #define TIMED_CALL_INTERVAL 64
-#define LOOKUP_SECONDS 50e-9
+
+/* A lookup in a table that the processor's cache holds, and in a larger one. */
+#define CACHED_ANSWERS 4096
+#define NEAR_SECONDS 20e-9
+#define FAR_SECONDS 100e-9
 
 typedef struct Answer
 {
@@ -183,9 +187,9 @@ end_round(MtMemo *memo)
 	double call_seconds = INSTR_TIME_GET_DOUBLE(memo->call_time) / memo->timed_calls;
 	int hits = memo->lookups - memo->misses;
 
-	/* A lookup that nearly always hits stays in the processor's cache. */
-	memo->pays =
-		memo->misses < hits / 4 || hits * call_seconds > memo->lookups * LOOKUP_SECONDS;
+	double lookup_seconds = memo->count <= CACHED_ANSWERS ? NEAR_SECONDS : FAR_SECONDS;
+
+	memo->pays = hits * call_seconds > memo->lookups * lookup_seconds;
 	memo->lookups = memo->misses = 0;
 }
 

@@ -2,8 +2,7 @@
  * numeric.c
  *		Kernels for numeric, over scaled integers.
  *
- * A result that outgrows int64 is computed in 128 bits and returned as numerics.
- * Arguments that are not decimals are left to PostgreSQL.
+ * What outgrows int64 is computed entry by entry, in 128 bits.
  */
 #include "compat.h"
 
@@ -11,14 +10,11 @@
 
 #include "column/decimal.h"
 #include "column/simd.h"
+#include "exec/expr/wide.h"
 #include "exec/expr/words.h"
 
-/* PostgreSQL gives a quotient this many significant digits, counted in groups. */
+/* PostgreSQL gives a quotient at least this many significant digits. */
 #define QUOTIENT_DIGITS 16
-#define GROUP_DIGITS 4
-#define GROUP_BASE 10000
-
-#define MAX_WIDE_SCALE (2 * MT_DECIMAL_MAX_SCALE)
 
 /* Whole numbers up to here are exact as doubles. */
 #define EXACT_IN_DOUBLE (INT64CONST(1) << 53)
@@ -48,13 +44,6 @@ as_decimals(MtVector *words, int scale, const uint8 *display_scales)
 		words->display_scales = display_scales;
 	}
 	return words;
-}
-
-static inline int128
-wide_power(int exponent)
-{
-	return (int128) mt_powers_of_ten[exponent / 2] *
-		   mt_powers_of_ten[exponent - exponent / 2];
 }
 
 uint8 *
@@ -88,28 +77,33 @@ result_scales(const MtCall *call)
 	return scales;
 }
 
+static inline bool
+combine_wide(MtOperator op, MtWide a, MtWide b, MtWide *result)
+{
+	if (op == MT_ADD || op == MT_SUBTRACT)
+		return mt_wide_add(a, (MtWide){op == MT_ADD ? b.value : -b.value, b.scale},
+						   result);
+	if (op == MT_MULTIPLY)
+		return mt_wide_multiply(a, b, result);
+	return op == MT_DIVIDE && mt_wide_divide(a, b, result);
+}
+
 static const MtVector *
-wide_arithmetic(const MtCall *call, int scale, const uint8 *scales)
+wide_arithmetic(const MtCall *call)
 {
 	const MtVector *a = call->args[0];
 	const MtVector *b = call->args[1];
-	Datum *out = mt_arena_array0(call->arena, Datum, call->n);
+	MtWide *out = mt_arena_array(call->arena, MtWide, call->n);
+	MtWide x;
+	MtWide y;
 
 	for (int i = 0; i < call->n; i++)
-	{
-		int128 x = a->ints[mt_arg_index(a, i)];
-		int128 y = b->ints[mt_arg_index(b, i)];
-
-		if (mt_call_is_null(call, i))
-			continue;
-		if (call->variant == MT_MULTIPLY)
-			x *= y;
-		else
-			x = x * mt_powers_of_ten[scale - a->scale] +
-				(call->variant == MT_ADD ? y : -y) * mt_powers_of_ten[scale - b->scale];
-		out[i] = mt_decimal_to_numeric(x, scale, scales != NULL ? scales[i] : scale);
-	}
-	return mt_vector_make(call->arena, MT_REP_POINTER, out, call->nulls, call->n);
+		if (!mt_call_is_null(call, i) &&
+			!(mt_wide_of_entry(a, mt_arg_index(a, i), &x) &&
+			  mt_wide_of_entry(b, mt_arg_index(b, i), &y) &&
+			  combine_wide(call->variant, x, y, &out[i])))
+			return NULL;
+	return mt_wide_vector(call->arena, out, call->nulls, call->n);
 }
 
 static MtVector *
@@ -123,7 +117,7 @@ static const MtVector *
 arithmetic(const MtCall *call)
 {
 	if (!are_decimals(call))
-		return NULL;
+		return wide_arithmetic(call);
 
 	const MtVector *a = call->args[0];
 	const MtVector *b = call->args[1];
@@ -141,90 +135,7 @@ arithmetic(const MtCall *call)
 		words = mt_words_combine(call, call->variant, a, b, PG_INT64_MIN, PG_INT64_MAX);
 	if (words != NULL)
 		return as_decimals(words, scale, scales);
-	return call->variant == MT_MODULO ? NULL : wide_arithmetic(call, scale, scales);
-}
-
-/* The first group of digits that is not zero, and its power of GROUP_BASE. */
-static inline int
-leading_group(uint64 magnitude, int scale, int *weight)
-{
-	int partial = scale % GROUP_DIGITS;
-
-	*weight = 0;
-	if (magnitude == 0)
-		return 0;
-	*weight = -(scale / GROUP_DIGITS);
-	if (magnitude < (uint64) mt_powers_of_ten[partial])
-	{
-		--*weight;
-		return (int) (magnitude * mt_powers_of_ten[GROUP_DIGITS - partial]);
-	}
-	for (magnitude /= mt_powers_of_ten[partial]; magnitude >= GROUP_BASE; ++*weight)
-		magnitude /= GROUP_BASE;
-	return (int) magnitude;
-}
-
-static inline uint64
-magnitude_of(int64 value)
-{
-	return value < 0 ? -(uint64) value : (uint64) value;
-}
-
-/* Entry i of the quotient, at the scale that PostgreSQL would choose. */
-static inline bool
-divide_entry(const MtCall *call, int i, int128 *quotient, int *scale)
-{
-	const MtVector *a = call->args[0];
-	const MtVector *b = call->args[1];
-	int ai = mt_arg_index(a, i);
-	int bi = mt_arg_index(b, i);
-	uint128 dividend = magnitude_of(a->ints[ai]);
-	uint128 divisor = magnitude_of(b->ints[bi]);
-	int a_weight;
-	int b_weight;
-	int a_group = leading_group((uint64) dividend, a->scale, &a_weight);
-	int b_group = leading_group((uint64) divisor, b->scale, &b_weight);
-
-	*scale =
-		QUOTIENT_DIGITS - GROUP_DIGITS * (a_weight - b_weight - (a_group <= b_group));
-	*scale = Max(*scale, Max(mt_display_scale(a, ai), mt_display_scale(b, bi)));
-
-	int shift = *scale + b->scale - a->scale;
-
-	if (divisor == 0 || *scale > MAX_WIDE_SCALE || shift > MAX_WIDE_SCALE)
-		return false;
-	if (shift < 0)
-		divisor *= wide_power(-shift);
-	else if (__builtin_mul_overflow(dividend, wide_power(shift), &dividend) ||
-			 dividend >> 126)
-		return false;
-	*quotient = (int128) ((dividend + divisor / 2) / divisor);
-	if ((a->ints[ai] < 0) != (b->ints[bi] < 0))
-		*quotient = -*quotient;
-	return true;
-}
-
-static const MtVector *
-divide(const MtCall *call)
-{
-	if (!are_decimals(call))
-		return NULL;
-
-	Datum *out = mt_arena_array0(call->arena, Datum, call->n);
-
-	for (int i = 0; i < call->n; i++)
-	{
-		int128 quotient;
-		int scale;
-
-		if (mt_call_is_null(call, i))
-			continue;
-		if (!divide_entry(call, i, &quotient, &scale))
-			return NULL;
-		out[i] = mt_decimal_to_numeric(quotient, scale, scale);
-	}
-	return mt_vector_from_datums(call->arena, &call->expr->type, out, call->nulls,
-								 call->n);
+	return wide_arithmetic(call);
 }
 
 static inline int64
@@ -266,13 +177,44 @@ divide_rounding(MtArena *arena, const MtVector *dividends, int64 unit,
 	return result;
 }
 
+static MtVector *
+rounded_wide(MtArena *arena, const MtVector *numerics, int scale, Rounding rounding)
+{
+	int64 *out = mt_arena_array0(arena, int64, numerics->nentries);
+
+	for (int i = 0; i < numerics->nentries; i++)
+	{
+		MtWide number;
+
+		if (mt_vector_entry_is_null(numerics, i))
+			continue;
+		if (!mt_wide_of_entry(numerics, i, &number) ||
+			!mt_wide_rescale(&number, Max(number.scale, scale)))
+			return NULL;
+
+		int128 unit = mt_wide_power(number.scale - scale);
+		int128 whole = number.value / unit;
+		int128 rest = number.value - whole * unit;
+
+		if (rounding == NEAREST)
+			whole += (2 * rest >= unit) - (2 * rest <= -unit);
+		else
+			whole += (rounding == UP && rest > 0) - (rounding == DOWN && rest < 0);
+		if (whole != (int64) whole)
+			return NULL;
+		out[i] = (int64) whole;
+	}
+	return mt_vector_make(arena, MT_REP_INT, out, numerics->nulls, numerics->nentries);
+}
+
 /* The words of the decimals at another scale, or NULL. */
 static MtVector *
 rounded(MtArena *arena, const MtVector *decimals, int64 scale, Rounding rounding)
 {
-	if (decimals->rep != MT_REP_DECIMAL || scale > MT_DECIMAL_MAX_SCALE ||
-		decimals->scale - scale > MT_DECIMAL_MAX_SCALE)
+	if (scale > MT_DECIMAL_MAX_SCALE || decimals->scale - scale > MT_DECIMAL_MAX_SCALE)
 		return NULL;
+	if (decimals->rep == MT_REP_POINTER)
+		return scale < 0 ? NULL : rounded_wide(arena, decimals, (int) scale, rounding);
 	if (scale >= decimals->scale)
 		return scaled_up(arena, decimals, (int) scale);
 	return divide_rounding(arena, decimals, mt_powers_of_ten[decimals->scale - scale],
@@ -385,7 +327,7 @@ round_quotient(MtExpr *expr, MtBatch *batch)
 	const Const *second =
 		expr->nargs > 1 ? (const Const *) expr->args[1]->source : NULL;
 
-	if (division->kernel == NULL || division->kernel->compute != divide ||
+	if (division->kernel == NULL || division->kernel->function != F_NUMERIC_DIV ||
 		division->is_volatile ||
 		(second != NULL && (!IsA(second, Const) || second->constisnull)))
 		return NULL;
@@ -461,7 +403,7 @@ const MtKernel mt_numeric_kernels[] = {
 	{F_NUMERIC_MUL, arithmetic, .variant = MT_MULTIPLY},
 	{F_NUMERIC_MOD, arithmetic, .variant = MT_MODULO},
 	{F_MOD_NUMERIC_NUMERIC, arithmetic, .variant = MT_MODULO},
-	{F_NUMERIC_DIV, divide},
+	{F_NUMERIC_DIV, wide_arithmetic, .variant = MT_DIVIDE, .costly = true},
 	{F_NUMERIC_UMINUS, negate, .infallible = true},
 	{F_NUMERIC_ABS, absolute, .infallible = true},
 	{F_ABS_NUMERIC, absolute, .infallible = true},

@@ -96,15 +96,17 @@ candidates(const MtCall *call, const MtRegex *regex, int *count)
 {
 	MtArena *arena = call->arena;
 	int n = call->n;
-	const uint64 *bits;
+	const uint64 *bits = NULL;
+	ListCell *cell;
 
-	if (regex->required != NULL && (regex->steps[0].op != MT_REGEX_START ||
-									regex->required != &regex->steps[1].literal))
-		bits = mt_search_entries(arena, regex->required, call->args[0]);
-	else if (call->nulls != NULL)
-		bits = mt_bits_not(arena, mt_bits_from_bools(arena, call->nulls, n), n);
-	else
-		bits = mt_bits_filled(arena, n, true);
+	if (regex->steps[0].op != MT_REGEX_START ||
+		!list_member_ptr(regex->required, &regex->steps[1].literal))
+		foreach (cell, regex->required)
+			bits = mt_bits_or(arena, bits,
+							  mt_search_entries(arena, lfirst(cell), call->args[0]), n);
+	if (bits == NULL)
+		bits = mt_bits_without(arena, mt_bits_filled(arena, n, true),
+							   mt_null_rows(arena, call->args[0], n), n);
 	return mt_bits_rows(arena, bits, n, count);
 }
 

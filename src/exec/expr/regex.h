@@ -55,9 +55,10 @@ typedef struct MtRegex
 	int nsteps;
 	int ngroups;
 	bool utf8;
-	bool exact_spans;		  /* not only whether it matches, but where */
-	bool plain_ascii_only;	  /* its classes depend on the locale for all else */
-	const MtNeedle *required; /* every match holds this; may be NULL */
+	bool exact_spans;		 /* not only whether it matches, but where */
+	bool plain_ascii_only;	 /* its classes depend on the locale for all else */
+	List *required;			 /* MtNeedles, of which every match holds one; may be NIL */
+	MtByteClass first_bytes; /* those at which a match may start */
 } MtRegex;
 
 typedef enum MtRegexAnswer

@@ -13,6 +13,7 @@
 
 #define MAX_PATTERN_SIZE 1024
 #define MAX_DEPTH 16
+#define MAX_REQUIRED 16
 #define MAX_BOUND 255
 #define ASCII_SIZE 128
 
@@ -99,6 +100,13 @@ add_range(const Compiler *compiler, MtByteClass *members, int first, int last)
 		if (compiler->any_case && is_letter((char) byte))
 			members->has[byte ^ ('a' - 'A')] = true;
 	}
+}
+
+static void
+add_members(MtByteClass *members, const MtByteClass *more)
+{
+	for (size_t byte = 0; byte < lengthof(members->has); byte++)
+		members->has[byte] |= more->has[byte];
 }
 
 static void
@@ -503,7 +511,6 @@ static void
 analyze(MtRegex *regex)
 {
 	bool place_is_fixed = true;
-	int optional_until = 0;
 
 	for (int s = 0; s < regex->nsteps; s++)
 	{
@@ -517,15 +524,70 @@ analyze(MtRegex *regex)
 			place_is_fixed &= step->keeps_all;
 		}
 		else if (step->op == MT_REGEX_FORK || step->op == MT_REGEX_JUMP)
-		{
 			regex->exact_spans &= place_is_fixed;
-			optional_until = Max(optional_until, step->target);
-		}
-		else if (step->op == MT_REGEX_LITERAL && s >= optional_until &&
-				 (regex->required == NULL ||
-				  step->literal.bytes.length > regex->required->bytes.length))
-			regex->required = &step->literal;
 	}
+}
+
+/* Literals of which a match holds one, and the length of the shortest. */
+typedef struct Required
+{
+	List *needles;
+	int length;
+} Required;
+
+/*
+ * Working back from the end, find for each step the best literals that every path
+ * from it must pass, and the bytes that such a path may begin with.  A jump back
+ * repeats a group that cannot be empty, and is taken to promise nothing.
+ */
+static void
+find_filters(MtRegex *regex)
+{
+	Required *required = palloc0(sizeof(Required) * (regex->nsteps + 1));
+	MtByteClass *firsts = palloc0(sizeof(MtByteClass) * (regex->nsteps + 1));
+
+	for (int s = regex->nsteps - 1; s >= 0; s--)
+	{
+		MtRegexStep *step = &regex->steps[s];
+		int next = step->op == MT_REGEX_JUMP ? step->target : s + 1;
+		bool *first = firsts[s].has;
+
+		if (step->op == MT_REGEX_ACCEPT || next < s)
+		{
+			invert(&firsts[s]);
+			continue;
+		}
+		required[s] = required[next];
+		if (step->op != MT_REGEX_LITERAL &&
+			(step->op != MT_REGEX_CLASS || step->min == 0))
+			firsts[s] = firsts[next];
+		if (step->op == MT_REGEX_LITERAL)
+		{
+			uint8 byte = step->literal.bytes.data[0];
+
+			first[byte] = true;
+			if (step->literal.fold && is_letter((char) byte))
+				first[byte ^ ('a' - 'A')] = true;
+			if (step->literal.bytes.length >= required[s].length)
+				required[s] =
+					(Required){list_make1(&step->literal), step->literal.bytes.length};
+		}
+		else if (step->op == MT_REGEX_CLASS)
+			add_members(&firsts[s], step->members);
+		else if (step->op == MT_REGEX_FORK)
+		{
+			add_members(&firsts[s], &firsts[step->target]);
+			required[s].needles =
+				list_union_ptr(required[s].needles, required[step->target].needles);
+			required[s].length = Min(required[s].length, required[step->target].length);
+		}
+	}
+	if (required[0].length > 0 && list_length(required[0].needles) <= MAX_REQUIRED)
+		regex->required = required[0].needles;
+	regex->first_bytes = firsts[0];
+	for (int byte = 0; regex->utf8 && byte <= PG_UINT8_MAX; byte++)
+		regex->first_bytes.has[byte] &= !mt_is_continuation((char) byte);
+	pfree(firsts);
 }
 
 MtRegex *
@@ -555,5 +617,6 @@ mt_regex_compile(MtBytes pattern, Oid collation, bool any_case)
 	if (compiler.failed)
 		return NULL;
 	analyze(regex);
+	find_filters(regex);
 	return regex;
 }

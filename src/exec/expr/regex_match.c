@@ -71,7 +71,7 @@ may_begin(const MtRegex *regex, const MtRegexStep *step, char byte)
 	if (step->op == MT_REGEX_CLASS && step->min > 0 &&
 		!step->members->has[(uint8) byte])
 		return false;
-	return !(regex->utf8 && mt_is_continuation(byte));
+	return step->op != MT_REGEX_END && !(regex->utf8 && mt_is_continuation(byte));
 }
 
 static inline const MtRegexStep *
@@ -184,30 +184,48 @@ is_plain_ascii(MtBytes string)
 	return unusual == 0;
 }
 
+/* The first place from this one on where a match may start; past the end if none. */
+static inline int
+next_start(const Matcher *matcher, const MtRegexStep *first, int at)
+{
+	if (first->op == MT_REGEX_LITERAL)
+	{
+		const char *found = mt_search(&first->literal, matcher->bytes + at,
+									  matcher->bytes + matcher->length);
+
+		return found != NULL ? (int) (found - matcher->bytes) : matcher->length + 1;
+	}
+	while (at < matcher->length &&
+		   !matcher->regex->first_bytes.has[(uint8) matcher->bytes[at]])
+		at++;
+	return at;
+}
+
 MtRegexAnswer
 mt_regex_match(const MtRegex *regex, MtBytes string, int from, int *spans)
 {
 	Matcher matcher = {regex, string.data, string.length, spans,
 					   BASE_BUDGET + (int64) BUDGET_PER_BYTE * (string.length - from)};
 	const MtRegexStep *first = past_saves(regex->steps);
-	bool starts_anywhere = first->op == MT_REGEX_CLASS && first->is_any &&
-						   first->max == MT_REGEX_UNBOUNDED;
-	int last_start =
-		first->op == MT_REGEX_START || starts_anywhere ? from : string.length;
+	bool anchored = first->op == MT_REGEX_START;
 
 	if (regex->plain_ascii_only && from == 0 && !is_plain_ascii(string))
 		return MT_REGEX_UNDECIDED;
 	memset(spans, -1, sizeof(int) * 2 * MT_REGEX_MAX_GROUPS);
-	for (int at = from; at <= last_start; at++)
+	for (int at = from; at <= string.length; at++)
 	{
-		if (at < string.length && !may_begin(regex, first, string.data[at]))
-			continue;
+		if (!anchored && (at = next_start(&matcher, first, at)) > string.length)
+			break;
 
 		MtRegexAnswer answer = match_from(&matcher, at);
 
 		spans[0] = at;
-		if (answer != MT_REGEX_NO)
+		if (answer != MT_REGEX_NO || anchored)
 			return answer;
+
+		/* A later start within the same run of the class could reach no new place. */
+		if (first->op == MT_REGEX_CLASS && first->max == MT_REGEX_UNBOUNDED)
+			at = take_rest(&matcher, first, at);
 	}
 	return MT_REGEX_NO;
 }

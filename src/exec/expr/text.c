@@ -95,7 +95,9 @@ mt_texts_make(const MtCall *call, const MtBytes *strings)
 static inline int
 continuation_bytes(uint64 word)
 {
-	return __builtin_popcountll(word & ~(word << 1) & UINT64CONST(0x8080808080808080));
+	uint64 ones = UINT64CONST(0x0101010101010101);
+
+	return (int) (((word >> 7) & ~(word >> 6) & ones) * ones >> 56);
 }
 
 static pg_attribute_always_inline int
@@ -140,11 +142,49 @@ without_first(MtBytes string, int nbytes)
 	return (MtBytes){string.data + nbytes, string.length - nbytes};
 }
 
-static MT_KERNEL void
+#ifdef MT_HAVE_AVX2
+/* For 32 bytes or more.  The last block overlaps the one before. */
+static inline MT_AVX2 int
+count_characters_avx2(MtBytes string)
+{
+	int count = string.length;
+	int i = 0;
+
+#define CONTINUATIONS(at)                                                              \
+	((uint32) _mm256_movemask_epi8(_mm256_cmpgt_epi8(                                  \
+		_mm256_set1_epi8((char) 0xC0),                                                 \
+		_mm256_loadu_si256((const __m256i *) (string.data + (at))))))
+	for (; i + 32 < string.length; i += 32)
+		count -= __builtin_popcount(CONTINUATIONS(i));
+	return count - __builtin_popcount(CONTINUATIONS(string.length - 32) >>
+									  (i + 32 - string.length));
+}
+
+static MT_AVX2 void
+measure_utf8_avx2(const MtCall *call, int64 *out)
+{
+	FOR_VALUES(call)
+	{
+		MtBytes string = mt_varlena_bytes(call->args[0]->datums[i]);
+
+		out[i] = string.length >= 32 ? count_characters_avx2(string)
+									 : count_characters(string, true);
+	}
+}
+#endif
+
+static void
 measure_texts(const MtCall *call, int64 *out, bool utf8)
 {
 	bool padded = call->variant == MT_AS_PADDED_TEXT;
 
+#ifdef MT_HAVE_AVX2
+	if (utf8 && !padded && mt_cpu_has_avx2())
+	{
+		measure_utf8_avx2(call, out);
+		return;
+	}
+#endif
 	FOR_VALUES(call)
 	{
 		MtBytes string = mt_varlena_bytes(call->args[0]->datums[i]);

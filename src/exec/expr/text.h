@@ -67,11 +67,31 @@ mt_text_start(char **next, int length, Datum *text)
 	return *next - length;
 }
 
-/* Returns the end of the copy. */
+/* Returns the end of the copy.  Short strings are copied without a call. */
 static inline char *
 mt_copy_bytes(char *out, MtBytes bytes)
 {
-	return (char *) memcpy(out, bytes.data, bytes.length) + bytes.length;
+	int length = bytes.length;
+
+	if (length > 16)
+		memcpy(out, bytes.data, length);
+	else if (length >= 8)
+	{
+		memcpy(out, bytes.data, 8);
+		memcpy(out + length - 8, bytes.data + length - 8, 8);
+	}
+	else if (length >= 4)
+	{
+		memcpy(out, bytes.data, 4);
+		memcpy(out + length - 4, bytes.data + length - 4, 4);
+	}
+	else if (length > 0)
+	{
+		out[0] = bytes.data[0];
+		out[length / 2] = bytes.data[length / 2];
+		out[length - 1] = bytes.data[length - 1];
+	}
+	return out + length;
 }
 
 /* Can the call's encoding and collation be searched by bytes? */

@@ -1,0 +1,174 @@
+/*
+ * moments.c
+ *		Variance and its kin: exact for integers and numerics, running for floats.
+ */
+#include "compat.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "utils/fmgroids.h"
+#include "utils/fmgrprotos.h"
+#include "utils/numeric.h"
+
+#include "exec/aggregate/statistics.h"
+
+#define IS_SPREAD 1
+#define OF_SAMPLE 2
+#define IS_ROOT 4
+
+#define EXACT_TYPES(name)                                                              \
+	case F_##name##_INT2:                                                              \
+	case F_##name##_INT4:                                                              \
+	case F_##name##_INT8:                                                              \
+	case F_##name##_NUMERIC
+
+static int
+traits_of(Oid aggregate)
+{
+	switch (aggregate)
+	{
+		EXACT_TYPES(VAR_POP) : return IS_SPREAD;
+		EXACT_TYPES(VAR_SAMP) : EXACT_TYPES(VARIANCE) : return IS_SPREAD | OF_SAMPLE;
+		EXACT_TYPES(STDDEV_POP) : return IS_SPREAD | IS_ROOT;
+		EXACT_TYPES(STDDEV_SAMP)
+			: EXACT_TYPES(STDDEV) : return IS_SPREAD | OF_SAMPLE | IS_ROOT;
+		default:
+			return 0;
+	}
+}
+
+bool
+mt_is_exact_spread(Oid aggregate)
+{
+	return traits_of(aggregate) != 0;
+}
+
+static Datum
+whole(int64 value)
+{
+	return NumericGetDatum(int64_to_numeric(value));
+}
+
+static Datum
+times(Datum a, Datum b)
+{
+	return DirectFunctionCall2(numeric_mul, a, b);
+}
+
+static Datum
+minus(Datum a, Datum b)
+{
+	return DirectFunctionCall2(numeric_sub, a, b);
+}
+
+static bool
+exceeds(Datum a, Datum b)
+{
+	return DatumGetBool(DirectFunctionCall2(numeric_gt, a, b));
+}
+
+/* The root at the variance's own scale, where sqrt() may give more digits. */
+static Datum
+deviation(Datum variance)
+{
+	Datum scale = DirectFunctionCall1(numeric_scale, variance);
+	Datum half_step =
+		NumericGetDatum(int64_div_fast_to_numeric(5, DatumGetInt32(scale) + 1));
+	Datum root = DirectFunctionCall2(
+		numeric_round, DirectFunctionCall1(numeric_sqrt, variance), scale);
+	Datum least = minus(root, half_step);
+
+	/* Rounding twice may have gone up once too often. */
+	if (exceeds(least, whole(0)) && exceeds(times(least, least), variance))
+		return DirectFunctionCall2(numeric_trunc, least, scale);
+	return root;
+}
+
+static Datum
+spread(int traits, int64 count, Datum sum, Datum squares)
+{
+	Datum excess = minus(times(whole(count), squares), times(sum, sum));
+
+	if (numeric_is_nan(DatumGetNumeric(excess)))
+		return excess;
+	if (!exceeds(excess, whole(0)))
+		return whole(0);
+
+	Datum variance = DirectFunctionCall2(
+		numeric_div, excess,
+		times(whole(count), whole(count - ((traits & OF_SAMPLE) != 0))));
+
+	return traits & IS_ROOT ? deviation(variance) : variance;
+}
+
+const MtVector *
+mt_exact_spread(Oid aggregate, MtArena *arena, const int64 *counts,
+				const MtVector *sums, const MtVector *squares)
+{
+	MtType type = mt_type_of(NUMERICOID);
+	int traits = traits_of(aggregate);
+	int n = sums->nentries;
+	Datum *values = mt_arena_array0(arena, Datum, n);
+	bool *nulls = mt_arena_array(arena, bool, n);
+
+	for (int i = 0; i < n; i++)
+	{
+		nulls[i] = counts[i] < (traits & OF_SAMPLE ? 2 : 1);
+		if (!nulls[i])
+			values[i] = spread(traits, counts[i], mt_vector_entry_datum(sums, &type, i),
+							   mt_vector_entry_datum(squares, &type, i));
+	}
+	return mt_vector_from_datums(arena, &type, values, nulls, n);
+}
+
+/* Youngs and Cramer's update of a count, a sum and a sum of squared deviations. */
+static bool
+step_one(double *moments, double x, double unused)
+{
+	double count = moments[0] + 1;
+	double sum = moments[1] + x;
+	double distance = x * count - sum;
+	double squares = moments[2];
+
+	if (moments[0] > 0)
+		squares += distance * distance / (count * moments[0]);
+	if (!isfinite(sum + squares))
+		return false;
+	moments[0] = count;
+	moments[1] = sum;
+	moments[2] = squares;
+	return true;
+}
+
+/* The same for x and for y, and then the sum of the products of their deviations. */
+static bool
+step_two(double *moments, double y, double x)
+{
+	double next[6] = {moments[0] + 1, moments[1] + x, moments[2],
+					  moments[3] + y, moments[4],	  moments[5]};
+
+	if (moments[0] > 0)
+	{
+		double x_distance = x * next[0] - next[1];
+		double y_distance = y * next[0] - next[3];
+		double weight = 1.0 / (next[0] * moments[0]);
+
+		next[2] += x_distance * x_distance * weight;
+		next[4] += y_distance * y_distance * weight;
+		next[5] += x_distance * y_distance * weight;
+	}
+	if (!isfinite(next[1] + next[2] + next[3] + next[4] + next[5]))
+		return false;
+	for (size_t m = 0; m < lengthof(next); m++)
+		moments[m] = next[m];
+	return true;
+}
+
+MtMomentStep
+mt_moment_step_for(Oid transition)
+{
+	if (transition == F_FLOAT4_ACCUM || transition == F_FLOAT8_ACCUM)
+		return step_one;
+	return transition == F_FLOAT8_REGR_ACCUM ? step_two : NULL;
+}

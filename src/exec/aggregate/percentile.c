@@ -1,0 +1,374 @@
+/*
+ * percentile.c
+ *		percentile_cont and percentile_disc, by selection instead of sorting.
+ *
+ * A group's values are kept as words that order as they do.  The one of a given
+ * rank is found by counting them into ranges and descending into one range, which
+ * is linear whatever the values.
+ */
+#include "compat.h"
+
+#include <math.h>
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "port/pg_bitutils.h"
+#include "utils/array.h"
+#include "utils/float.h"
+#include "utils/fmgroids.h"
+#include "utils/memutils.h"
+#include "utils/typcache.h"
+
+#include "column/simd.h"
+#include "exec/aggregate/statistics.h"
+
+#define FIRST_CAPACITY 3
+#define MAX_VALUES ((int) (MaxAllocSize / sizeof(int64)) - 1)
+#define MAX_RANGE_BITS 11
+
+/* The word before the values has room for a header that makes them a bytea. */
+typedef struct ValueList
+{
+	int64 *values;
+	int count;
+	int capacity;
+} ValueList;
+
+typedef struct ValueLists
+{
+	MtAccumulator accumulator;
+	MemoryContext memory;
+	ValueList *lists;
+} ValueLists;
+
+static void
+lists_resize(MtAccumulator *accumulator, int count)
+{
+	ValueLists *self = (ValueLists *) accumulator;
+
+	if (count == 0)
+		MemoryContextReset(self->memory);
+	self->lists =
+		mt_accumulator_grow(accumulator, self->lists, sizeof(ValueList), count);
+}
+
+static pg_noinline void
+enlarge(ValueLists *self, ValueList *list, int more)
+{
+	if (more > MAX_VALUES - list->count)
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			 errmsg("too many values in one group for a percentile"),
+			 errdetail("The limit is %d, and the planner expected fewer.", MAX_VALUES),
+			 errhint("Run ANALYZE, or set \"mergetree.vectorize\" to off.")));
+	list->capacity =
+		Min(Max(list->count + more, Max(2 * list->capacity + 1, FIRST_CAPACITY)),
+			MAX_VALUES);
+
+	Size size = sizeof(int64) * (list->capacity + 1);
+	int64 *block = list->values != NULL ? repalloc(list->values - 1, size)
+										: MemoryContextAlloc(self->memory, size);
+
+	list->values = block + 1;
+}
+
+/* Turns the bits of a float into a word that orders as it does, and back. */
+static inline int64
+flip_negative(int64 bits)
+{
+	return bits ^ (int64) ((uint64) (bits >> 63) >> 1);
+}
+
+static void
+lists_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+		  const MtVector *const *arguments)
+{
+	ValueLists *self = (ValueLists *) accumulator;
+	const MtVector *vector =
+		mt_vector_flatten(grouping->arena, arguments[0], grouping->nrows);
+	const uint32 *groups = mt_grouping_by_row(grouping);
+	const int64 *words = vector->ints;
+	const bool *nulls = vector->nulls;
+	bool floats = vector->rep == MT_REP_FLOAT;
+	int nrows = grouping->nrows;
+
+	for (int i = 0; i < nrows; i++)
+	{
+		ValueList *list = &self->lists[groups[i]];
+		int64 word = words[i];
+
+		if (unlikely(list->count == list->capacity))
+			enlarge(self, list, 1);
+
+		/* A NaN comes last, whatever its sign. */
+		if (floats)
+			word =
+				isnan(DatumGetFloat8(word)) ? word & PG_INT64_MAX : flip_negative(word);
+		list->values[list->count] = word;
+		list->count += nulls == NULL || !nulls[i];
+	}
+}
+
+static void
+lists_merge(MtAccumulator *accumulator, const MtGrouping *grouping,
+			const MtVector *const *state)
+{
+	ValueLists *self = (ValueLists *) accumulator;
+	const uint32 *groups = mt_grouping_by_row(grouping);
+
+	for (int i = 0; i < grouping->nrows; i++)
+	{
+		ValueList *list = &self->lists[groups[i]];
+		bool isnull;
+		Datum other = mt_vector_datum(state[0], &accumulator->state_type, i, &isnull);
+
+		if (isnull)
+			continue;
+
+		int count = (int) (VARSIZE_ANY_EXHDR(DatumGetPointer(other)) / sizeof(int64));
+
+		if (count > list->capacity - list->count)
+			enlarge(self, list, count);
+		memcpy(list->values + list->count, VARDATA_ANY(DatumGetPointer(other)),
+			   sizeof(int64) * count);
+		list->count += count;
+	}
+}
+
+static const MtVector *
+lists_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
+{
+	const ValueList *lists = ((ValueLists *) accumulator)->lists + first;
+	Datum *states = mt_arena_array0(arena, Datum, count);
+	bool *nulls = mt_arena_array(arena, bool, count);
+
+	for (int i = 0; i < count; i++)
+	{
+		nulls[i] = lists[i].count == 0;
+		if (nulls[i])
+			continue;
+
+		char *state = (char *) lists[i].values - VARHDRSZ;
+
+		SET_VARSIZE(state, VARHDRSZ + sizeof(int64) * lists[i].count);
+		states[i] = PointerGetDatum(state);
+	}
+	return mt_vector_make(arena, MT_REP_POINTER, states, nulls, count);
+}
+
+/* Setting values aside makes no group smaller, so it waits until memory is short. */
+static Size
+lists_extra_memory(const MtAccumulator *accumulator)
+{
+	Size used =
+		MemoryContextMemAllocated(((const ValueLists *) accumulator)->memory, false);
+
+	return sizeof(int64) * accumulator->count +
+		   (used > mt_hash_memory() / 2 ? used : 0);
+}
+
+MtAccumulator *
+mt_value_list_create(void)
+{
+	static const MtAccumulatorMethods methods = {
+		lists_resize, lists_add, lists_merge, lists_state, NULL, lists_extra_memory};
+	ValueLists *self = mt_accumulator_create(sizeof(ValueLists), &methods, BYTEAOID);
+
+	self->memory = AllocSetContextCreate(CurrentMemoryContext, "mergetree percentiles",
+										 ALLOCSET_START_SMALL_SIZES);
+	return &self->accumulator;
+}
+
+static MT_KERNEL void
+find_bounds(const int64 *restrict values, int count, int64 *min, int64 *max)
+{
+	int64 low = PG_INT64_MAX;
+	int64 high = PG_INT64_MIN;
+
+	for (int i = 0; i < count; i++)
+	{
+		low = Min(low, values[i]);
+		high = Max(high, values[i]);
+	}
+	*min = low;
+	*max = high;
+}
+
+/* The value with rank others before it.  The values are reordered. */
+static int64
+select_rank(int64 *values, int count, int rank)
+{
+	for (;;)
+	{
+		int sizes[1 << MAX_RANGE_BITS];
+		int64 min;
+		int64 max;
+
+		CHECK_FOR_INTERRUPTS();
+		find_bounds(values, count, &min, &max);
+		if (min == max || rank == 0 || rank == count - 1)
+			return rank == 0 ? min : max;
+
+		int bits = Min(pg_leftmost_one_pos32(count) + 1, MAX_RANGE_BITS);
+		int shift = Max(pg_leftmost_one_pos64((uint64) max - min) + 1 - bits, 0);
+		uint64 range = 0;
+		int kept = 0;
+
+		memset(sizes, 0, sizeof(int) << bits);
+		for (int i = 0; i < count; i++)
+			sizes[((uint64) values[i] - min) >> shift]++;
+		for (; rank >= sizes[range]; range++)
+			rank -= sizes[range];
+		if (shift == 0)
+			return min + (int64) range;
+		for (int i = 0; i < count; i++)
+		{
+			int64 value = values[i];
+
+			if (((uint64) value - min) >> shift == range)
+			{
+				values[i] = values[kept];
+				values[kept++] = value;
+			}
+		}
+		count = kept;
+	}
+}
+
+/* The value of the rank after that of the given one. */
+static MT_KERNEL int64
+select_next(const int64 *restrict values, int count, int rank, int64 value)
+{
+	int64 next = PG_INT64_MAX;
+	int64 nabove = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		int64 above = -(int64) (values[i] > value);
+		int64 candidate = (values[i] & above) | (PG_INT64_MAX & ~above);
+
+		next = Min(next, candidate);
+		nabove -= above;
+	}
+	return count - nabove > rank + 1 ? value : next;
+}
+
+/* What an aggregate asks for. */
+typedef struct Question
+{
+	MtType type;
+	bool continuous;
+	bool descending;
+	bool is_array;
+	int nfractions;
+	const double *fractions;
+} Question;
+
+static bool
+parse_question(const Aggref *aggref, Question *question)
+{
+	Oid function = aggref->aggfnoid;
+
+	question->continuous = function == F_PERCENTILE_CONT_FLOAT8_FLOAT8 ||
+						   function == F_PERCENTILE_CONT__FLOAT8_FLOAT8;
+	question->is_array = function == F_PERCENTILE_CONT__FLOAT8_FLOAT8 ||
+						 function == F_PERCENTILE_DISC__FLOAT8_ANYELEMENT;
+	if (!question->continuous && !question->is_array &&
+		function != F_PERCENTILE_DISC_FLOAT8_ANYELEMENT)
+		return false;
+
+	const Const *fraction = linitial(aggref->aggdirectargs);
+	Oid order = linitial_node(SortGroupClause, aggref->aggorder)->sortop;
+	Oid type = exprType((Node *) linitial_node(TargetEntry, aggref->args)->expr);
+	const TypeCacheEntry *operators =
+		lookup_type_cache(type, TYPECACHE_LT_OPR | TYPECACHE_GT_OPR);
+
+	question->type = mt_type_of(type);
+	question->descending = order == operators->gt_opr;
+	if (!IsA(fraction, Const) || fraction->constisnull || question->type.oid != type ||
+		!(question->type.int_order || type == FLOAT8OID) ||
+		!(question->descending || order == operators->lt_opr))
+		return false;
+	question->nfractions = 1;
+	question->fractions = (const double *) &fraction->constvalue;
+	if (question->is_array)
+	{
+		ArrayType *array = DatumGetArrayTypeP(fraction->constvalue);
+
+		if (ARR_NDIM(array) != 1 || ARR_LBOUND(array)[0] != 1 || ARR_HASNULL(array))
+			return false;
+		question->nfractions = ARR_DIMS(array)[0];
+		question->fractions =
+			(const double *) ((char *) array + ARR_OVERHEAD_NONULLS(1));
+	}
+	for (int f = 0; f < question->nfractions; f++)
+		if (!(question->fractions[f] >= 0 && question->fractions[f] <= 1))
+			return false;
+	return true;
+}
+
+bool
+mt_percentile_supported(const Aggref *aggref)
+{
+	Question question;
+
+	return parse_question(aggref, &question);
+}
+
+static Datum
+answer(const Question *question, const ValueList *list, double fraction)
+{
+	int last = list->count - 1;
+	double place = question->continuous ? fraction * last
+										: Max(ceil(fraction * list->count), 1) - 1;
+	bool between = place > floor(place);
+	int rank = question->descending ? last - (int) ceil(place) : (int) place;
+	int64 lower = select_rank(list->values, list->count, rank);
+
+	if (question->type.rep != MT_REP_FLOAT)
+		return Int64GetDatum(lower);
+	if (!between)
+		return Int64GetDatum(flip_negative(lower));
+
+	int64 upper = select_next(list->values, list->count, rank, lower);
+	double from = DatumGetFloat8(flip_negative(question->descending ? upper : lower));
+	double to = DatumGetFloat8(flip_negative(question->descending ? lower : upper));
+
+	return Float8GetDatum(from + (place - floor(place)) * (to - from));
+}
+
+const MtVector *
+mt_percentile_result(const Aggref *aggref, MtAccumulator *accumulator, MtArena *arena,
+					 int first, const MtRow *rows, int nrows)
+{
+	const ValueList *lists = ((ValueLists *) accumulator)->lists + first;
+	MtType result_type = mt_type_of(aggref->aggtype);
+	Datum *results = mt_arena_array0(arena, Datum, nrows);
+	bool *nulls = mt_arena_array(arena, bool, nrows);
+	Question question = {0};
+
+	if (!parse_question(aggref, &question))
+		elog(ERROR, "unexpected percentile aggregate %u", aggref->aggfnoid);
+
+	const MtType *type = &question.type;
+	Datum *answers = mt_arena_array(arena, Datum, question.nfractions);
+
+	for (int i = 0; i < nrows; i++)
+	{
+		const ValueList *list = &lists[rows != NULL ? rows[i] : i];
+
+		nulls[i] = list->count == 0;
+		if (nulls[i])
+			continue;
+		for (int f = 0; f < question.nfractions; f++)
+			answers[f] = answer(&question, list, question.fractions[f]);
+		results[i] = !question.is_array
+						 ? answers[0]
+						 : PointerGetDatum(construct_array(answers, question.nfractions,
+														   type->oid, type->length,
+														   true, type->align));
+	}
+	return mt_vector_from_datums(arena, &result_type, results, nulls, nrows);
+}

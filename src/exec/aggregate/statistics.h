@@ -1,0 +1,41 @@
+/*
+ * statistics.h
+ *		Variance, correlation and percentiles.
+ */
+#ifndef MT_STATISTICS_H
+#define MT_STATISTICS_H
+
+#include "exec/aggregate/accumulator.h"
+
+/* moments.c */
+
+/* Is it a variance or a standard deviation of integers or numerics? */
+extern bool mt_is_exact_spread(Oid aggregate);
+
+/* That aggregate's values, palloc'd, from the sums of values and of their squares. */
+extern const MtVector *mt_exact_spread(Oid aggregate, MtArena *arena,
+									   const int64 *counts, const MtVector *sums,
+									   const MtVector *squares);
+
+/*
+ * Does what a transition function over floats does to its array of moments.  Returns
+ * false, having changed nothing, if a value or a moment is not finite.
+ */
+typedef bool (*MtMomentStep)(double *moments, double first, double second);
+
+/* NULL for any other function. */
+extern MtMomentStep mt_moment_step_for(Oid transition);
+
+/* percentile.c */
+
+extern bool mt_percentile_supported(const Aggref *aggref);
+
+/* Keeps all the values of each group, for any number of percentiles. */
+extern MtAccumulator *mt_value_list_create(void);
+
+/* For the given rows of the groups from first on, or for all if rows is NULL. */
+extern const MtVector *mt_percentile_result(const Aggref *aggref, MtAccumulator *lists,
+											MtArena *arena, int first,
+											const MtRow *rows, int nrows);
+
+#endif

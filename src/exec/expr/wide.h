@@ -1,0 +1,86 @@
+/*
+ * wide.h
+ *		Numerics of up to 37 digits, one at a time.
+ *
+ * A quotient has 16 digits or more after its point, and so rarely fits a decimal
+ * vector.  Such values travel as numerics, and are computed with as 128-bit
+ * integers.  Each function returns false where that is not enough.
+ */
+#ifndef MT_WIDE_H
+#define MT_WIDE_H
+
+#include "column/decimal.h"
+#include "column/vector.h"
+
+#define MT_WIDE_MAX_SCALE (2 * MT_DECIMAL_MAX_SCALE)
+
+/* value / 10^scale, which prints with that many digits. */
+typedef struct MtWide
+{
+	int128 value;
+	int scale;
+} MtWide;
+
+/* An entry of a vector of numerics or integers that is not null. */
+static inline bool
+mt_wide_of_entry(const MtVector *vector, int entry, MtWide *result)
+{
+	if (vector->rep == MT_REP_POINTER)
+		return mt_decimal_from_long_numeric(vector->datums[entry], &result->value,
+											&result->scale);
+
+	int scale = vector->display_scales ? vector->display_scales[entry] : vector->scale;
+	int64 value = vector->ints[entry];
+
+	if (scale != vector->scale)
+		value /= mt_powers_of_ten[vector->scale - scale];
+	*result = (MtWide){value, scale};
+	return true;
+}
+
+/* Decimals if they all fit; else numerics, palloc'd.  Null entries are not read. */
+extern const MtVector *mt_wide_vector(MtArena *arena, const MtWide *values,
+									  const bool *nulls, int n);
+
+static inline int128
+mt_wide_power(int exponent)
+{
+	return (int128) mt_powers_of_ten[exponent / 2] *
+		   mt_powers_of_ten[exponent - exponent / 2];
+}
+
+/* The same number at a scale no lower. */
+static inline bool
+mt_wide_rescale(MtWide *number, int scale)
+{
+	int shift = scale - number->scale;
+
+	number->scale = scale;
+	return shift == 0 ||
+		   !__builtin_mul_overflow(number->value, mt_wide_power(shift), &number->value);
+}
+
+static inline bool
+mt_wide_add(MtWide a, MtWide b, MtWide *sum)
+{
+	int scale = Max(a.scale, b.scale);
+
+	if (!mt_wide_rescale(&a, scale) || !mt_wide_rescale(&b, scale) ||
+		__builtin_add_overflow(a.value, b.value, &a.value))
+		return false;
+	*sum = a;
+	return true;
+}
+
+static inline bool
+mt_wide_multiply(MtWide a, MtWide b, MtWide *product)
+{
+	product->scale = a.scale + b.scale;
+	return product->scale <= MT_WIDE_MAX_SCALE &&
+		   !__builtin_mul_overflow(a.value, b.value, &product->value);
+}
+
+/* At the scale that PostgreSQL would choose.  False for a divisor of zero, too. */
+extern bool mt_wide_divide(MtWide a, MtWide b, MtWide *quotient);
+
+#endif
