@@ -78,10 +78,13 @@ struct MtPart
 	int hot_granule;
 	MtArena *hot_arena;
 	struct MtIdChunk *id_chunk;
+	int64 last_id_chunk; /* looked into, plus 1 */
 
 	/* The block being read lazily: its pages, and which are there. */
 	char *lazy_pages;
 	uint64 lazy_offset;
+	Size lazy_size;
+	bool lazy_in_pieces; /* smaller than pages */
 	bool *lazy_present;
 };
 
@@ -136,6 +139,9 @@ extern void mt_part_fetch_pages(MtOrigin *origin, const char *bytes, Size size);
  */
 extern MtBytesIn mt_part_block(MtPart *part, int granule, int column, bool of_bloom,
 							   int nvalues, MtArena *arena);
+
+/* The same for any range of the part, of which a lookup needs few bytes. */
+extern MtBytesIn mt_part_pieces(MtPart *part, uint64 offset, Size size, MtArena *arena);
 
 /* A whole column of a granule, kept while single values come from that granule. */
 extern const MtVector *mt_part_hot_vector(MtPart *part, int granule, int column);

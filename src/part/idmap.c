@@ -96,7 +96,8 @@ get_range(MtIdMapBuilder *builder, Range *range)
 	Datum value;
 	bool isnull;
 
-	if (!tuplesort_getdatum(builder->sort, true MT_GETDATUM_COPY(true), &value, &isnull, NULL))
+	if (!tuplesort_getdatum(builder->sort, true MT_GETDATUM_COPY(true), &value, &isnull,
+							NULL))
 		return false;
 
 	uint64 rest = pg_ntoh64(mt_load64(DatumGetPointer(value) + sizeof(uint64)));
@@ -292,6 +293,35 @@ last_at_most(const int64 *values, int64 count, int64 target)
 	return low;
 }
 
+/* The last range of a chunk that starts at or before the id. */
+static Range
+find_range(MtPart *part, const MtIdDirectory *directory, int64 number, int64 row_id)
+{
+	bool comes_back = part->last_id_chunk == number + 1;
+
+	part->last_id_chunk = number + 1;
+	if (comes_back || (part->id_chunk != NULL && part->id_chunk->number == number))
+	{
+		const MtIdChunk *chunk = load_chunk(part, directory, number);
+		int64 i = last_at_most(chunk->ids, chunk->count, row_id);
+
+		return (Range){chunk->ids[i], chunk->positions[i], chunk->lengths[i]};
+	}
+
+	int count = (int) Min(directory->nranges - number * CHUNK_RANGES, CHUNK_RANGES);
+	MtBytesIn in =
+		mt_part_pieces(part, directory->offsets[number],
+					   directory->offsets[number + 1] - directory->offsets[number],
+					   mt_part_scratch_arena());
+	const int64 *ids = mt_ints_decode(&in, count, NULL, count);
+	MtRow i = (MtRow) last_at_most(ids, count, row_id);
+	Range range = {ids[i]};
+
+	range.position = *mt_ints_decode(&in, count, &i, 1);
+	range.length = *mt_ints_decode(&in, count, &i, 1);
+	return range;
+}
+
 /* Ids mostly rise with positions, so search onwards from the guess. */
 static int64
 search_granule(MtPart *part, int64 range_position, int64 guess, int64 row_id)
@@ -320,13 +350,13 @@ mt_part_find_row(MtPart *part, uint64 row_id)
 		return (int64) (row_id - part->info.min_row_id);
 
 	const MtIdDirectory *directory = load_directory(part);
-	const MtIdChunk *chunk = load_chunk(
+	Range range = find_range(
 		part, directory,
-		last_at_most(directory->first_ids, directory->nchunks, (int64) row_id));
-	int64 i = last_at_most(chunk->ids, chunk->count, (int64) row_id);
-	uint64 distance = row_id - (uint64) chunk->ids[i];
-	int64 length = chunk->lengths[i];
-	int64 position = chunk->positions[i];
+		last_at_most(directory->first_ids, directory->nchunks, (int64) row_id),
+		(int64) row_id);
+	uint64 distance = row_id - (uint64) range.id;
+	int64 length = range.length;
+	int64 position = range.position;
 
 	if (length < 0 || length > 2 * MT_BATCH_ROWS + 1 || position < 0 ||
 		position > part->info.nrows - (RANGE_IS_LOOSE(length) ? 1 : RANGE_IDS(length)))

@@ -27,8 +27,14 @@
 /* Reading one page alone costs as much as this many pages of a long read. */
 #define PAGES_PER_LAZY_VALUE 3
 
+/* A lookup copies this much at a time out of shared buffers, from blocks up to a size.
+ */
+#define PIECE ((uint64) 512)
+#define LARGEST_BLOCK_IN_PIECES ((int64) 1024 * 1024)
+
 /* Decode a whole block once single values have cost about as much. */
-#define BYTES_PER_HOT_READ 16384
+#define MIN_HOT_READS 6
+#define BYTES_PER_HOT_READ 8192
 #define LARGEST_HOT_BLOCK ((int64) 1024 * 1024)
 
 typedef struct GranuleBatch
@@ -67,31 +73,51 @@ page_end(const MtPart *part, uint64 offset)
 	return Min(page_start(offset + PAGE - 1), part->source.blob.size);
 }
 
+static pg_attribute_always_inline void
+fetch_units(MtPart *part, const char *bytes, Size size, uint64 unit_size)
+{
+	uint64 unit = (bytes - part->lazy_pages) / unit_size;
+	uint64 end = (bytes - part->lazy_pages + size + unit_size - 1) / unit_size;
+
+	while (size > 0 && unit < end)
+	{
+		uint64 start = unit * unit_size;
+
+		if (part->lazy_present[unit])
+		{
+			unit++;
+			continue;
+		}
+		while (unit < end && !part->lazy_present[unit])
+			part->lazy_present[unit++] = true;
+		(unit_size == PIECE ? mt_blob_read_buffered : mt_blob_read)(
+			&part->source, part->lazy_offset + start,
+			Min(unit * unit_size, part->lazy_size) - start, part->lazy_pages + start);
+	}
+}
+
 void
 mt_part_fetch_pages(MtOrigin *origin, const char *bytes, Size size)
 {
 	MtPart *part = (MtPart *) origin;
-	uint64 page = (bytes - part->lazy_pages) / PAGE;
-	uint64 end = (bytes - part->lazy_pages + size + PAGE - 1) / PAGE;
 
-	while (size > 0 && page < end)
-	{
-		uint64 first = page;
+	if (part->lazy_in_pieces)
+		fetch_units(part, bytes, size, PIECE);
+	else
+		fetch_units(part, bytes, size, PAGE);
+}
 
-		while (page < end && !part->lazy_present[page])
-			part->lazy_present[page++] = true;
-		if (page == first)
-		{
-			page++;
-			continue;
-		}
+MtBytesIn
+mt_part_pieces(MtPart *part, uint64 offset, Size size, MtArena *arena)
+{
+	char *bytes = mt_arena_alloc(arena, size);
 
-		uint64 offset = part->lazy_offset + first * PAGE;
-
-		mt_blob_read(&part->source, offset,
-					 page_end(part, part->lazy_offset + page * PAGE) - offset,
-					 part->lazy_pages + first * PAGE);
-	}
+	part->lazy_pages = bytes;
+	part->lazy_offset = offset;
+	part->lazy_size = size;
+	part->lazy_in_pieces = true;
+	part->lazy_present = mt_arena_array0(arena, bool, size / PIECE + 1);
+	return (MtBytesIn){bytes, bytes + size, &part->origin, arena, true};
 }
 
 static MtBytesIn
@@ -112,6 +138,8 @@ read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
 	{
 		part->lazy_pages = pages;
 		part->lazy_offset = start;
+		part->lazy_size = span;
+		part->lazy_in_pieces = false;
 		part->lazy_present = mt_arena_array0(arena, bool, span / PAGE + 1);
 	}
 	else
@@ -293,6 +321,22 @@ mt_part_hot_vector(MtPart *part, int granule, int column)
 	return open->hot_vector;
 }
 
+/* size is that of the column's block. */
+static const MtVector *
+single_value(MtPart *part, int granule, int column, MtRow row, int64 size)
+{
+	MtArena *arena = mt_part_scratch_arena();
+
+	if (size > LARGEST_BLOCK_IN_PIECES || mt_granule_rows(part, granule) == 1)
+		return mt_part_vector(part, granule, column, &row, 1, arena);
+
+	MtBytesIn in = mt_part_pieces(
+		part, mt_part_marks(part, column, false)->offsets[granule], size, arena);
+
+	return mt_block_decode(&in, &mt_part_column(part->schema, column)->type,
+						   mt_granule_rows(part, granule), &row, 1);
+}
+
 Datum
 mt_part_value(MtPart *part, int64 position, int column, bool *isnull)
 {
@@ -314,12 +358,11 @@ mt_part_value(MtPart *part, int64 position, int column, bool *isnull)
 	 */
 	int64 size =
 		overlaid ? PG_INT64_MAX : mt_part_marks(part, column, false)->sizes[granule];
-	bool hot =
-		open->hot_vector != NULL || (size <= LARGEST_HOT_BLOCK &&
-									 open->hot_reads++ > 1 + size / BYTES_PER_HOT_READ);
-	const MtVector *vector =
-		hot ? mt_part_hot_vector(part, granule, column)
-			: mt_part_vector(part, granule, column, &row, 1, mt_part_scratch_arena());
+	bool hot = open->hot_vector != NULL ||
+			   (size <= LARGEST_HOT_BLOCK &&
+				open->hot_reads++ > MIN_HOT_READS + size / BYTES_PER_HOT_READ);
+	const MtVector *vector = hot ? mt_part_hot_vector(part, granule, column)
+								 : single_value(part, granule, column, row, size);
 	Datum value = mt_vector_datum(vector, &described->type, hot ? row : 0, isnull);
 
 	if (vector->rep == MT_REP_POINTER && !*isnull)

@@ -78,6 +78,10 @@ extern void mt_blob_read(const MtBlobSource *source, uint64 offset, Size size,
 /* Gives errors a part's name, or NULL.  It must not touch a buffer. */
 extern char *(*mt_blob_part_name_hook)(Relation rel, uint64 part_id);
 
+/* The same through shared buffers at any size, for lookups that come back. */
+extern void mt_blob_read_buffered(const MtBlobSource *source, uint64 offset, Size size,
+								  void *dest);
+
 /* Raise data_corrupted, naming the table and the part.  detail is a sentence. */
 pg_noreturn extern void mt_blob_damaged(const MtBlobSource *source, const char *detail);
 

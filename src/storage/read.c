@@ -13,6 +13,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "common/hashfn.h"
 #include "executor/instrument.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -21,6 +22,7 @@
 #include "storage/file.h"
 #include "storage/page.h"
 #include "storage/smgr.h"
+#include "utils/timestamp.h"
 
 /* The pages of one system call stay in the CPU's cache until they are checked. */
 #define PAGES_PER_CALL 32
@@ -170,6 +172,27 @@ pin_page(const MtBlobSource *source, BlockNumber block)
 	return buffer;
 }
 
+/*
+ * A page is summed once each time that it comes into a buffer.  The proof stays in a
+ * header field that blobs do not use, and is of no worth in another buffer or after a
+ * restart, should it reach the disk.
+ */
+static bool
+is_sound_in_buffer(Buffer buffer, uint64 blob_id, uint32 index)
+{
+	Page page = BufferGetPage(buffer);
+	const MtPageHead *head = (const MtPageHead *) page;
+	TransactionId *proof = &((PageHeader) page)->pd_prune_xid;
+	uint32 expected = murmurhash32((uint32) PgStartTime + (uint32) buffer) | 1;
+
+	if (*proof == expected)
+		return head->blob_id == blob_id && head->index == index;
+	if (!mt_page_is_sound(head, mt_page_payload(page), blob_id, index))
+		return false;
+	*proof = expected;
+	return true;
+}
+
 static void
 read_buffered(const Request *request, uint32 index)
 {
@@ -181,8 +204,7 @@ read_buffered(const Request *request, uint32 index)
 
 	LockBuffer(buffer, BUFFER_LOCK_SHARE);
 	page = BufferGetPage(buffer);
-	sound = mt_page_is_sound((const MtPageHead *) page, mt_page_payload(page),
-							 source->blob.id, index);
+	sound = is_sound_in_buffer(buffer, source->blob.id, index);
 	if (sound)
 		copy_from_page(request, index, mt_page_payload(page));
 	UnlockReleaseBuffer(buffer);
@@ -241,11 +263,11 @@ read_direct(const Request *request, uint32 first, int npages)
 	}
 }
 
-void
-mt_blob_read(const MtBlobSource *source, uint64 offset, Size size, void *dest)
+static void
+read_range(const MtBlobSource *source, uint64 offset, Size size, void *dest,
+		   bool direct)
 {
 	Request request = {source, offset, offset + size, dest};
-	bool direct = OidIsValid(source->blob.file) && size >= MIN_DIRECT_BYTES;
 	uint32 end;
 
 	if (offset > source->blob.size || size > source->blob.size - offset)
@@ -276,4 +298,17 @@ mt_blob_read(const MtBlobSource *source, uint64 offset, Size size, void *dest)
 		else
 			read_buffered(&request, index++);
 	}
+}
+
+void
+mt_blob_read(const MtBlobSource *source, uint64 offset, Size size, void *dest)
+{
+	read_range(source, offset, size, dest,
+			   OidIsValid(source->blob.file) && size >= MIN_DIRECT_BYTES);
+}
+
+void
+mt_blob_read_buffered(const MtBlobSource *source, uint64 offset, Size size, void *dest)
+{
+	read_range(source, offset, size, dest, false);
 }

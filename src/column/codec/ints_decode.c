@@ -11,6 +11,7 @@
 #define FEW_ROWS_RATIO 24
 
 #define CODES_PER_STORE 16
+#define SUMMED_AT_ONCE 512
 
 /* The rows wanted from a stream of n values. */
 typedef struct Request
@@ -455,6 +456,36 @@ add_up(int64 *words, uint64 first, int n)
 	}
 }
 
+static MT_KERNEL uint64
+sum_words(const int64 *words, int n)
+{
+	uint64 total = 0;
+
+	for (int i = 0; i < n; i++)
+		total += (uint64) words[i];
+	return total;
+}
+
+/* The sum of the first count of n packed values, unpacked a cacheful at a time. */
+static uint64
+sum_packed(MtBytesIn *in, int n, int count)
+{
+	MtFrame frame = get_frame(in);
+	const char *packed = mt_skip_bytes(in, mt_packed_size(n, frame.width));
+	int64 *words = new_words(in, SUMMED_AT_ONCE);
+	uint64 total = 0;
+
+	mt_input_fetch(in, packed, mt_packed_size(count, frame.width));
+	for (int done = 0; done < count; done += SUMMED_AT_ONCE)
+	{
+		int some = Min(count - done, SUMMED_AT_ONCE);
+
+		mt_unpack(words, frame, packed + mt_packed_size(done, frame.width), some);
+		total += sum_words(words, some);
+	}
+	return total;
+}
+
 static int64 *
 read_delta(MtBytesIn *in, Request request)
 {
@@ -478,6 +509,12 @@ read_delta(MtBytesIn *in, Request request)
 		else
 			for (int i = 0; i < request.nrows; i++)
 				words[i] = (int64) (first + step * request.rows[i]);
+		return words;
+	}
+	if (kind == MT_INTS_PACKED && request.rows != NULL && request.nrows == 1)
+	{
+		words = new_words(in, 1);
+		*words = (int64) (first + sum_packed(in, deltas.n, request.rows[0]));
 		return words;
 	}
 	words = decode_words_of_kind(in, deltas, kind);
