@@ -7,16 +7,13 @@
  */
 #include "compat.h"
 
-#include "catalog/pg_am_d.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/plancat.h"
 #include "storage/bufmgr.h"
 #include "tcop/utility.h"
 
 #include "am/callbacks.h"
 #include "am/slot.h"
-#include "schema/schema.h"
 #include "table/insert.h"
 #include "table/mask.h"
 
@@ -27,7 +24,6 @@ static ExecutorStart_hook_type next_executor_start;
 static ExecutorRun_hook_type next_executor_run;
 static ExecutorFinish_hook_type next_executor_finish;
 static ProcessUtility_hook_type next_process_utility;
-static get_relation_info_hook_type next_get_relation_info;
 
 /* A node that projects lets nobody else see its rows, so other columns can stay unread.
  */
@@ -206,20 +202,6 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 									   environment, receiver, completion));
 }
 
-/* BRIN indexes are left empty, and so must not be used. */
-static void
-hide_brin_indexes(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
-{
-	ListCell *cell;
-
-	foreach (cell, rel->indexlist)
-		if (lfirst_node(IndexOptInfo, cell)->relam == BRIN_AM_OID &&
-			mt_is_mergetree_oid(relid))
-			rel->indexlist = foreach_delete_current(rel->indexlist, cell);
-	if (next_get_relation_info != NULL)
-		next_get_relation_info(root, relid, inherited, rel);
-}
-
 void
 mt_am_init(void)
 {
@@ -233,11 +215,9 @@ mt_am_init(void)
 		ExecutorFinish_hook ? ExecutorFinish_hook : standard_ExecutorFinish;
 	next_process_utility =
 		ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
-	next_get_relation_info = get_relation_info_hook;
 
 	ExecutorStart_hook = start_executor;
 	ExecutorRun_hook = run_executor;
 	ExecutorFinish_hook = finish_executor;
 	ProcessUtility_hook = process_utility;
-	get_relation_info_hook = hide_brin_indexes;
 }

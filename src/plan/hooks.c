@@ -94,6 +94,7 @@ mt_plan_init(void)
 	RegisterCustomScanMethods(&mt_aggregate_methods);
 	RegisterCustomScanMethods(&mt_top_methods);
 
+	mt_index_cost_init();
 	next_planner = planner_hook;
 	planner_hook = plan_statement;
 	next_rel_paths = set_rel_pathlist_hook;

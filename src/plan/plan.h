@@ -12,4 +12,7 @@
 
 extern void mt_plan_init(void);
 
+/* Private to this stage. */
+extern void mt_index_cost_init(void);
+
 #endif
