@@ -38,11 +38,13 @@ SELECT filter, (compare(filter)).* FROM (VALUES
 	('a IN (1, 5) AND b IN (10, 990)'), ('(a, b) IN ((1, 10), (5, 990), (5, 995))'),
 	('(a, b) > (8, 850)'), ('(a, b) <= (0, 199)'), ('NOT (a < 9 OR b >= 100)'), ('a <> 4'), ('a NOT IN (1, 2)'),
 	('a = 3::int8 AND b < 100::int2'), ('a = 5000000000'), ('i < 199.5'), ('i / 300 = 2'),
-	('i = ANY (ARRAY(SELECT generate_series(9700, 109699)))'), ('a = (SELECT 2)'),
+	('i = ANY (ARRAY(SELECT generate_series(9700, 10099)))'), ('a = (SELECT 2)'),
 	('a = 2 AND b < length(current_setting(''timezone''))'),
 	('name LIKE ''k12%'''), ('name NOT LIKE ''k0%'''), ('name ^@ ''k999'''),
 	('ts::date = ''2025-12-05'''), ('ts >= date ''2026-03-10'''), ('date_trunc(''month'', ts) = ''2026-02-01'''),
 	('extract(year FROM ts) = 2025'), ('sparse IS NULL'), ('sparse IS NOT NULL AND a = 4')) f(filter);
+
+SELECT counter('SELECT i FROM m WHERE i = ANY (ARRAY(SELECT generate_series(9700, 109699)))') AS of_100000_values;
 
 -- Near a change of offset, a day's range grows by the hour that is in doubt.
 SET timezone = 'America/New_York';

@@ -174,11 +174,12 @@ load_key(MtCondition *condition, int k, MtBatch *batch, const MtRow *rows, int n
 }
 
 static int
-find_rows(MtCondition *condition, const MtSpans *spans, Segment whole, MtBatch *batch,
+find_rows(MtCondition *condition, const MtSpans *spans, MtBatch *batch,
 		  const MtRow **rows)
 {
+	Segment whole = {0, batch->nrows, 0, spans->prefixes.count};
 	int nlevels = spans->prefixes.width + (spans->nranges > 0);
-	int capacity = Min(whole.span_end - whole.span_begin, batch->nrows);
+	int capacity = Min(spans->prefixes.count, batch->nrows);
 	const Segment *segments = &whole;
 	int nsegments = 1;
 	int nrows = batch->nrows;
@@ -215,30 +216,22 @@ find_rows(MtCondition *condition, const MtSpans *spans, Segment whole, MtBatch *
 }
 
 int
-mt_search_rows(MtSearch *search, int granule, MtBatch *batch, const MtRow **rows,
-			   MtQualSet *proven)
+mt_search_rows(MtSearch *search, MtBatch *batch, const MtRow **rows, MtQualSet *proven)
 {
 	MtCondition *condition = search->condition;
-	Segment whole = {0, batch->nrows, 0, search->nprefixes};
 
 	*rows = NULL;
 	if (search->nprefixes == 0 || (search->part != NULL && search->marks == NULL))
 		return batch->nrows;
 	*proven |= condition->span_quals;
-	if (search->marks != NULL)
-	{
-		whole.span_begin = mt_find_span(search, 2 * granule, 0, false);
-		whole.span_end = mt_find_span(search, 2 * granule + 1, whole.span_begin, true);
-		if (whole.span_end == whole.span_begin + 1 &&
-			mt_compare_mark_with_span(search, 2 * granule, whole.span_begin) == 0 &&
-			mt_compare_mark_with_span(search, 2 * granule + 1, whole.span_begin) == 0)
-			return batch->nrows;
-	}
 
 	MtSpans spans = *condition->spans;
 
-	spans.prefixes.values = unconstify(Datum *, search->prefixes);
-	return find_rows(condition, &spans, whole, batch, rows);
+	if (search->part != NULL && condition->granule_in_span)
+		return batch->nrows;
+	if (search->part != NULL)
+		spans.prefixes = condition->near_prefixes;
+	return find_rows(condition, &spans, batch, rows);
 }
 
 int
@@ -255,6 +248,5 @@ mt_find_keys(MtCondition *condition, const Datum *keys, int count, MtBatch *batc
 			*rows = NULL;
 			return batch->nrows;
 		}
-	return find_rows(condition, &spans, (Segment){0, batch->nrows, 0, count}, batch,
-					 rows);
+	return find_rows(condition, &spans, batch, rows);
 }

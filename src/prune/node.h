@@ -142,8 +142,11 @@ struct MtCondition
 	List *hints;
 	bool has_bloom_hashes;
 
-	MtSpans *spans;		  /* NULL if the sort key gives none */
-	MtQualSet span_quals; /* true of every row inside them */
+	MtSpans *spans;			/* NULL if the sort key gives none */
+	MtQualSet span_quals;	/* true of every row inside them */
+	MtTuples near_prefixes; /* those that the granule last tested may hold */
+	Datum *near_buffer;
+	bool granule_in_span; /* one of them holds all its rows */
 	MtSplit *span_split;
 	MtSplit *set_split; /* of some other set, if the spans cannot be split */
 
@@ -271,6 +274,9 @@ extern MtSplit *mt_split_tuples(MtCondition *condition, const MtTuples *tuples);
 extern MtTuples mt_split_find(MtSplit *split, Datum partition, bool isnull);
 
 /* verdict.c */
+
+/* Whether the tuple's values, from a term on, are within their terms' extents. */
+extern bool mt_tuple_in_extents(const MtTuples *set, int index, int from_term);
 typedef enum MtVerdict
 {
 	MT_NO_ROWS,

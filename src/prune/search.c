@@ -403,6 +403,40 @@ mt_search_part_may_match(MtSearch *search)
 	return mt_condition_test(search->condition, NULL, NULL) != MT_NO_ROWS;
 }
 
+/* Choose the prefixes that lie between the granule's marks and within its extents. */
+static bool
+choose_near_prefixes(const MtSearch *search, int granule)
+{
+	MtCondition *condition = search->condition;
+	MtTuples *near = &condition->near_prefixes;
+	int begin = mt_find_span(search, 2 * granule, 0, false);
+	int end = mt_find_span(search, 2 * granule + 1, begin, true);
+
+	*near = condition->spans->prefixes;
+	near->values = unconstify(Datum *, search->prefixes) + (Size) begin * near->width;
+	near->count = end - begin;
+	condition->granule_in_span =
+		near->count == 1 &&
+		mt_compare_mark_with_span(search, 2 * granule, begin) == 0 &&
+		mt_compare_mark_with_span(search, 2 * granule + 1, begin) == 0;
+	if (near->width < 2 || near->count < 2)
+		return near->count > 0;
+
+	Size size = sizeof(Datum) * near->width;
+	int kept = 0;
+
+	if (condition->near_buffer == NULL)
+		condition->near_buffer = MemoryContextAllocHuge(
+			condition->bound_context, size * condition->spans->prefixes.count);
+	for (int i = 0; i < near->count; i++)
+		if (mt_tuple_in_extents(near, i, 1))
+			memcpy(condition->near_buffer + (Size) kept++ * near->width,
+				   mt_tuple(near, i), size);
+	near->values = condition->near_buffer;
+	near->count = kept;
+	return kept > 0;
+}
+
 MtSkip
 mt_search_granule(MtSearch *search, int granule, bool alone, MtQualSet *proven)
 {
@@ -414,6 +448,9 @@ mt_search_granule(MtSearch *search, int granule, bool alone, MtQualSet *proven)
 	MtBloomProbe probe = {search->part, granule};
 
 	set_column_extents(search, granule, keys_only);
+	if (condition->spans != NULL && search->marks != NULL &&
+		!choose_near_prefixes(search, granule))
+		return MT_SKIP_BY_MINMAX;
 
 	MtVerdict verdict = mt_condition_test(condition, NULL, proven);
 

@@ -78,11 +78,11 @@ extern MtSkip mt_search_granule(MtSearch *search, int granule, bool alone,
 								MtQualSet *proven);
 
 /*
- * The rows of a granule that lie in the spans, in the batch's arena, with the
- * quals that this proves added to proven.  *rows is NULL for all of them.
+ * The rows of the granule just tested that lie in the spans, in the batch's arena.
+ * The quals that this proves are added to proven.  *rows is NULL for all rows.
  */
-extern int mt_search_rows(MtSearch *search, int granule, MtBatch *batch,
-						  const MtRow **rows, MtQualSet *proven);
+extern int mt_search_rows(MtSearch *search, MtBatch *batch, const MtRow **rows,
+						  MtQualSet *proven);
 
 /*
  * The same for the rows of a sorted batch that may have one of some whole sort keys.

@@ -10,7 +10,7 @@
 #include "prune/node.h"
 
 /* A set with more tuples than this inside the first term's extent is taken to match. */
-#define MAX_TUPLES_TRIED 256
+#define MAX_TUPLES_TRIED 2048
 
 static MtVerdict
 test_range(const MtRange *range)
@@ -77,8 +77,8 @@ clip_to_extent(const MtTuples *set, int t, int *begin, int *end)
 	}
 }
 
-static bool
-tuple_in_extents(const MtTuples *set, int index, int from_term)
+bool
+mt_tuple_in_extents(const MtTuples *set, int index, int from_term)
 {
 	const Datum *tuple = mt_tuple(set, index);
 
@@ -131,7 +131,7 @@ test_set(const MtNode *node, const MtBloomProbe *probe)
 	}
 	if (one_tuple)
 		return nulls ? MT_SOME_ROWS : MT_ALL_ROWS;
-	for (int tried = 0; tried < MAX_TUPLES_TRIED && !tuple_in_extents(set, begin, t);
+	for (int tried = 0; tried < MAX_TUPLES_TRIED && !mt_tuple_in_extents(set, begin, t);
 		 tried++)
 		if (++begin == end)
 			return MT_NO_ROWS;

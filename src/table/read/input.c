@@ -394,7 +394,7 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 						 ? sorted_granule(scan, input, granule, arena)
 						 : stored_granule(scan, input->stored, granule, arena);
 	const MtRow *rows;
-	int nrows = mt_search_rows(&input->search, granule, batch, &rows, &proven);
+	int nrows = mt_search_rows(&input->search, batch, &rows, &proven);
 
 	if (nrows > 0 && input->sorter == NULL)
 		nrows = remove_dead(input->stored, granule, arena, &rows, nrows);

@@ -7,10 +7,8 @@
 #include "table/read/layers.h"
 
 /* Each input may have a granule on a cut, which both sides must decode. */
-#define GRANULES_PER_INPUT 6
+#define GRANULES_PER_INPUT 4
 #define MIN_LAYER_GRANULES 16
-#define WANTED_LAYERS 16
-
 struct MtLayers
 {
 	MtScan *scan;
@@ -89,10 +87,8 @@ next_group(MtLayers *layers)
 			 compare_partitions(inputs[layers->begin], inputs[layers->end], layers) ==
 				 0);
 
-	int64 stride = Min((int64) GRANULES_PER_INPUT * (layers->end - layers->begin),
-					   ngranules / WANTED_LAYERS);
-
-	layers->stride = (int) Max(stride, MIN_LAYER_GRANULES);
+	layers->stride =
+		Max(GRANULES_PER_INPUT * (layers->end - layers->begin), MIN_LAYER_GRANULES);
 	layers->nlayers = 1;
 	if (layers->scan->shared != NULL && ngranules > 0)
 		layers->nlayers += (int) ((ngranules - 1) / layers->stride);

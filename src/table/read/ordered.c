@@ -21,6 +21,9 @@
 /* Keys are looked up, not merged, in a granule that has this many rows for each. */
 #define FEW_HELD_ROWS 32
 
+/* A round has a cost for each held granule, so with many it waits for more rows. */
+#define HELD_PER_NEW_GRANULE 24
+
 /* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
 {
@@ -55,6 +58,7 @@ struct MtOrderedRead
 	Held *held;
 	int nheld;
 	int capacity;
+	int newly_held; /* since the last round was tried */
 
 	MtArena *round_arena;
 	MtOutput round;
@@ -154,7 +158,7 @@ mt_ordered_start(MtOrderedRead *read)
 {
 	read->layers = mt_layers_create(read->scan);
 	binaryheap_reset(read->queue);
-	read->nheld = 0;
+	read->nheld = read->newly_held = 0;
 	read->returned = read->round.nrows = 0;
 }
 
@@ -319,6 +323,7 @@ hold(MtOrderedRead *read, Held *slot, MtBatch *rows, MtQualSet proven)
 	slot->rest = (MtRun){rows, mt_key_columns(read->scan->order, rows), 0, rows->nrows};
 	clip_to_layer(read, slot->rest.keys, &slot->rest.begin, &slot->rest.end);
 	read->nheld += slot->rest.begin < slot->rest.end;
+	read->newly_held++;
 }
 
 /* The held keys up to one, as tuples; NULL if there are too many, or one has a NULL. */
@@ -595,11 +600,14 @@ shorten_long_key(MtOrderedRead *read, MtKeyRef key)
 static bool
 start_round(MtOrderedRead *read)
 {
-	release_used_up(read);
-	if (read->nheld == 0)
-		return false;
-
 	MtKeyRef bound = first_unread_key(read);
+
+	if (read->newly_held == 0)
+		release_used_up(read);
+	if (read->nheld == 0 ||
+		(bound.keys != NULL && read->newly_held < read->nheld / HELD_PER_NEW_GRANULE))
+		return false;
+	read->newly_held = 0;
 
 	if (merge_held(read, bound, read->engine == NULL))
 		return true;
