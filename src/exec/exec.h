@@ -91,6 +91,9 @@ typedef enum MtJoinKind
 
 extern const CustomScanMethods mt_join_methods;
 
+/* Broadcast: all rows of its partial child, in every process.  No settings. */
+extern const CustomScanMethods mt_broadcast_methods;
+
 /*
  * Top-N filter: it drops rows that cannot be among the first N of an order, and
  * leaves the sorting to the node above.  Own expressions: the count and the

@@ -91,6 +91,7 @@ mt_plan_init(void)
 
 	RegisterCustomScanMethods(&mt_scan_methods);
 	RegisterCustomScanMethods(&mt_join_methods);
+	RegisterCustomScanMethods(&mt_broadcast_methods);
 	RegisterCustomScanMethods(&mt_aggregate_methods);
 	RegisterCustomScanMethods(&mt_top_methods);
 

@@ -249,6 +249,44 @@ with_keys(PlannerInfo *root, Path *input, List *hash_clauses, int side)
 	return mt_path_project(root, input, exprs);
 }
 
+static Plan *
+plan_broadcast(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
+			   List *clauses, List *children)
+{
+	CustomScan *plan =
+		mt_plan_create(root, path, &mt_broadcast_methods, tlist, children, NIL, NIL);
+
+	plan->custom_scan_tlist = mt_target_list(
+		((const Path *) linitial(path->custom_paths))->pathtarget->exprs);
+	return &plan->scan.plan;
+}
+
+/* The whole of a relation for each process: made by each, or by all together. */
+static Path *
+cheapest_for_each_process(PlannerInfo *root, RelOptInfo *rel)
+{
+	static const CustomPathMethods methods = {"MergeTreeBroadcast", plan_broadcast};
+	Path *whole = mt_cheapest_input(root, rel->pathlist, true);
+	Path *partial = mt_cheapest_input(root, rel->partial_pathlist, true);
+
+	if (partial == NULL || !enable_parallel_hash ||
+		contain_volatile_functions((Node *) partial->pathtarget->exprs))
+		return whole;
+
+	CustomPath *path =
+		mt_path_create(rel, partial->pathtarget, &methods, list_make1(partial));
+	Cost cost =
+		mt_batch_cost(root, partial) +
+		MT_NANOSECONDS(200000 + rel->rows * (4 + 0.7 * partial->pathtarget->width));
+
+	if (whole != NULL && mt_batch_cost(root, whole) <= cost)
+		return whole;
+	path->path.parallel_aware = true;
+	path->path.rows = rel->rows;
+	mt_path_set_costs(path, cost, cost);
+	return &path->path;
+}
+
 static Path *
 create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 				 List *fields)
@@ -334,7 +372,7 @@ mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 		(kind & (MT_JOIN_MATCHED_BUILD | MT_JOIN_LONE_BUILD)))
 		return;
 	probe = mt_cheapest_input(root, outer->partial_pathlist, true);
-	build = mt_cheapest_input(root, inner->pathlist, true);
-	if (probe != NULL && build != NULL)
+	build = probe != NULL ? cheapest_for_each_process(root, inner) : NULL;
+	if (build != NULL)
 		add_partial_path(rel, create_join_path(root, rel, probe, build, fields));
 }

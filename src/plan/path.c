@@ -16,6 +16,9 @@
 #define PATH_NAME_PREFIX "MergeTree"
 #define SETUP_COST_SHARE 0.35
 
+/* A heap table that is read by the page costs this much less than by the row. */
+#define HEAP_PAGE_SPEEDUP 5
+
 /* Making a tuple of a batch's row, or a batch's row of a tuple. */
 static Cost
 conversion_cost(const Path *path)
@@ -108,6 +111,8 @@ mt_batch_cost(PlannerInfo *root, const Path *path)
 
 	if (is_our_path(path))
 		return Max(path->total_cost - conversion_cost(path), 0);
+	if (path->pathtype == T_SeqScan && path->total_cost < disable_cost)
+		return path->total_cost / HEAP_PAGE_SPEEDUP;
 	if (!mt_path_makes_batches(path))
 		return path->total_cost + conversion_cost(path);
 	foreach (cell, inputs)

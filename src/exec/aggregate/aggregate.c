@@ -34,7 +34,6 @@ typedef struct AggregateNode
 	List *distinct; /* for each lane its groups, or NULL */
 	bool has_plain; /* some rows must go straight to their groups */
 
-	MtTeam team;
 	bool aggregated;
 	MtUsage usage;
 } AggregateNode;
@@ -220,7 +219,7 @@ restart(AggregateNode *self, MtTeam *team)
 static void
 aggregate_input(AggregateNode *self)
 {
-	MtTeam *team = self->team.shared != NULL ? &self->team : NULL;
+	MtTeam *team = self->node.team.shared != NULL ? &self->node.team : NULL;
 	MtBatch *batch;
 	ListCell *lane;
 	ListCell *values;
@@ -382,8 +381,9 @@ aggregate_begin(CustomScanState *state, EState *estate, int eflags)
 	self->arena = mt_arena_create();
 	self->results = mt_results_create(&self->node, self->nkeys);
 
-	Size memory =
-		mt_hash_memory() / (1 + count_distinct_lanes(self) + (self->sets != NIL));
+	self->node.nstreams = 1 + count_distinct_lanes(self);
+
+	Size memory = mt_hash_memory() / (self->node.nstreams + (self->sets != NIL));
 
 	self->groups = mt_groups_create(self->nfinal, self->equalities,
 									self->results.accumulators, memory, &self->usage);
@@ -417,58 +417,6 @@ aggregate_rescan(CustomScanState *state)
 	mt_node_rescan(&self->node, 1);
 }
 
-/* A stream for the final groups, and one for each DISTINCT. */
-static int
-count_streams(const AggregateNode *self)
-{
-	return 1 + count_distinct_lanes(self);
-}
-
-static Size
-aggregate_shared_size(CustomScanState *state, ParallelContext *parallel)
-{
-	return mt_team_size(parallel->nworkers + 1, count_streams((AggregateNode *) state));
-}
-
-static void
-aggregate_shared_init(CustomScanState *state, ParallelContext *parallel, void *shared)
-{
-	AggregateNode *self = (AggregateNode *) state;
-
-	/* Without a segment there are no workers. */
-	if (parallel->seg == NULL)
-		return;
-	mt_team_init(shared, parallel->seg, count_streams(self));
-	self->team.shared = shared;
-	self->node.parallel = parallel;
-}
-
-static void
-aggregate_shared_reinit(CustomScanState *state, ParallelContext *parallel, void *shared)
-{
-	restart((AggregateNode *) state, NULL);
-	if (parallel->seg != NULL)
-		mt_team_reinit(shared);
-}
-
-static void
-aggregate_attach(CustomScanState *state, shm_toc *toc, void *shared)
-{
-	mt_team_attach(shared);
-	((AggregateNode *) state)->team.shared = shared;
-}
-
-static void
-aggregate_shutdown(CustomScanState *state)
-{
-	AggregateNode *self = (AggregateNode *) state;
-
-	if (self->team.shared != NULL)
-		restart(self, NULL);
-	self->team.shared = NULL;
-	mt_node_release_workers(&self->node);
-}
-
 static void
 aggregate_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 {
@@ -489,18 +437,13 @@ static Node *
 aggregate_create(CustomScan *plan)
 {
 	static const MtSourceMethods raw = {aggregate_next};
-	static const CustomExecMethods methods = {
-		.CustomName = "MergeTreeAggregate",
-		.BeginCustomScan = aggregate_begin,
-		.ExecCustomScan = mt_node_exec,
-		.EndCustomScan = mt_node_end,
-		.ReScanCustomScan = aggregate_rescan,
-		.EstimateDSMCustomScan = aggregate_shared_size,
-		.InitializeDSMCustomScan = aggregate_shared_init,
-		.ReInitializeDSMCustomScan = aggregate_shared_reinit,
-		.InitializeWorkerCustomScan = aggregate_attach,
-		.ShutdownCustomScan = aggregate_shutdown,
-		.ExplainCustomScan = aggregate_explain};
+	static const CustomExecMethods methods = {.CustomName = "MergeTreeAggregate",
+											  .BeginCustomScan = aggregate_begin,
+											  .ExecCustomScan = mt_node_exec,
+											  .EndCustomScan = mt_node_end,
+											  .ReScanCustomScan = aggregate_rescan,
+											  MT_TEAM_METHODS,
+											  .ExplainCustomScan = aggregate_explain};
 
 	return mt_node_create(sizeof(AggregateNode), &methods, &raw);
 }

@@ -11,6 +11,9 @@
 #define REDUCING_TABLE_SIZE ((Size) 32 * 1024 * 1024)
 #define USEFUL_LOOKUPS_PER_GROUP 2
 
+/* New keys still arrive at this much of their average rate. */
+#define CLUSTERED_SHARE 0.85
+
 /* While it does not, keys are not looked up, but for a trial now and then. */
 #define BLIND_TABLE_SIZE ((Size) 2 * 1024 * 1024)
 #define BLIND_TABLES_PER_TRIAL 32
@@ -37,6 +40,7 @@ struct MtGroups
 	List *accumulators;
 	Size memory;
 	Size limit;		  /* of the table */
+	double new_share; /* of recent lookups, those that made a group */
 	int blind_tables; /* left before the next trial */
 	MtTeam *team;
 	int stream;
@@ -199,7 +203,11 @@ make_room(MtGroups *groups)
 				   repeats * (double) largest / (double) groups->limit >
 					   USEFUL_LOOKUPS_PER_GROUP - 1;
 
-	if (reduces && groups->limit < largest)
+	/* Keys that come and go with time are reduced as well by a small table. */
+	bool clustered = repeats >= USEFUL_LOOKUPS_PER_GROUP - 1 &&
+					 groups->new_share * (repeats + 1) > CLUSTERED_SHARE;
+
+	if (reduces && !clustered && groups->limit < largest)
 	{
 		groups->limit = Min(4 * groups->limit, largest);
 		return;
@@ -220,7 +228,14 @@ mt_groups_find(MtGroups *groups, MtArena *arena, const MtVector *const *keys, in
 	if (mt_groups_full(groups))
 		(groups->depth == 0 ? make_room : set_aside)(groups);
 
+	int count = mt_keys_count(groups->keys);
+	double lookups = mt_keys_lookups(groups->keys);
 	MtGrouping grouping = mt_keys_add(groups->keys, arena, keys, nrows);
+
+	groups->new_share += ((mt_keys_count(groups->keys) - count) /
+							  (mt_keys_lookups(groups->keys) - lookups) -
+						  groups->new_share) /
+						 2;
 
 	resize_accumulators(groups);
 	return grouping;

@@ -473,12 +473,10 @@ describe_side(JoinNode *self, MtJoinSide side)
 														: MT_JOIN_BUILD_KEYS);
 	int ncolumns = list_length(child->targetlist);
 	int nkeys = list_length(keys);
-	MtType *types = palloc(sizeof(MtType) * ncolumns);
+	const MtType *types = mt_node_input_types(node, side);
 	int *key_columns = palloc(sizeof(int) * nkeys);
 	MtEquality *equalities = palloc(sizeof(MtEquality) * nkeys);
 
-	for (int i = 0; i < ncolumns; i++)
-		types[i] = mt_node_input_type(node, side, i);
 	for (int k = 0; k < nkeys; k++)
 	{
 		key_columns[k] = list_nth_int(keys, k);
@@ -521,6 +519,8 @@ join_begin(CustomScanState *state, EState *estate, int eflags)
 		((const Plan *) linitial(mt_node_plan(&self->node)->custom_plans))->plan_rows;
 	mt_build_init(&rounds->table, &rounds->formats[MT_BUILD],
 				  (self->kind & ~PROBE_ROWS_KINDS) == 0 && join_quals == NIL);
+	rounds->nbuild =
+		((const Plan *) lsecond(mt_node_plan(&self->node)->custom_plans))->plan_rows;
 }
 
 static void

@@ -35,13 +35,10 @@ partition_side(MtRounds *rounds, MtJoinSide side, MtRowStore *rows)
 	while ((batch = mt_source_next(rounds->inputs[side])) != NULL)
 	{
 		if (mt_row_store_used(rows) > Min(mt_hash_memory() / 3, MAX_RUN_SIZE))
-		{
-			mt_partitions_add_rows(partitions, rows);
-			mt_row_store_reset(rows);
-		}
+			mt_partitions_move_rows(partitions, rows);
 		mt_row_store_append(rows, batch);
 	}
-	mt_partitions_add_rows(partitions, rows);
+	mt_partitions_move_rows(partitions, rows);
 }
 
 static void
@@ -53,7 +50,6 @@ partition_inputs(MtRounds *rounds)
 	if (rounds->probe_rows.columns == NULL)
 		mt_row_store_init(&rounds->probe_rows, format->ncolumns, format->types);
 	partition_side(rounds, MT_PROBE, &rounds->probe_rows);
-	mt_row_store_reset(&rounds->probe_rows);
 }
 
 static bool
@@ -92,6 +88,7 @@ mt_rounds_next(MtRounds *rounds)
 	if (rounds->started)
 		return rounds->partitions[MT_BUILD] != NULL && next_partitioned(rounds);
 	rounds->started = true;
+	mt_keys_anticipate(rounds->table.keys, rounds->nbuild + rounds->nprobes / 8);
 	while ((batch = mt_source_next(rounds->inputs[MT_BUILD])) != NULL)
 	{
 		mt_build_add(&rounds->table, batch);

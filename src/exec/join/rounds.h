@@ -25,7 +25,8 @@ typedef struct MtRounds
 	MtSource *inputs[2];
 	MtRowFormat formats[2];
 	MtBuildTable table;
-	double nprobes; /* estimated */
+	double nprobes; /* both estimated */
+	double nbuild;
 
 	/* Whether this is the first, or the last, round for its probe rows. */
 	bool first_pass;

@@ -5,15 +5,11 @@
 #include "compat.h"
 
 #include "executor/executor.h"
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/ruleutils.h"
 
 #include "exec/node/emitter.h"
-
-/* Launchers and merges. */
-#define OTHER_WORKERS 4
 
 bool
 mt_is_node(const PlanState *plan)
@@ -101,28 +97,6 @@ mt_node_end(CustomScanState *state)
 }
 
 void
-mt_node_release_workers(MtNode *node)
-{
-	const ParallelContext *parallel = node->parallel;
-
-	node->parallel = NULL;
-	
-	/* The next statement must find free slots while these are still taken. */
-	if (parallel == NULL || 2 * parallel->nworkers_launched > Min(max_parallel_workers, max_worker_processes - OTHER_WORKERS))
-		return;
-	for (int i = 0; i < parallel->nworkers_launched; i++)
-	{
-		ParallelWorkerInfo *worker = &parallel->worker[i];
-
-		if (worker->error_mqh == NULL && worker->bgwhandle != NULL)
-		{
-			pfree(worker->bgwhandle);
-			worker->bgwhandle = NULL;
-		}
-	}
-}
-
-void
 mt_node_rescan(MtNode *node, int ninputs)
 {
 	Bitmapset *changed = node->css.ss.ps.chgParam;
@@ -157,6 +131,17 @@ MtType
 mt_node_input_type(const MtNode *node, int input, int column)
 {
 	return mt_type_of(exprType((Node *) mt_node_input_expr(node, input, column)));
+}
+
+MtType *
+mt_node_input_types(const MtNode *node, int input)
+{
+	const Plan *child = list_nth(mt_node_plan(node)->custom_plans, input);
+	MtType *types = palloc(sizeof(MtType) * list_length(child->targetlist));
+
+	for (int i = 0; i < list_length(child->targetlist); i++)
+		types[i] = mt_node_input_type(node, input, i);
+	return types;
 }
 
 static char *

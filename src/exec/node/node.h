@@ -14,6 +14,7 @@
 #include "exec/exec.h"
 #include "exec/node/project.h"
 #include "exec/table/memory.h"
+#include "exec/table/team.h"
 
 typedef struct MtEmitter MtEmitter;
 
@@ -28,7 +29,10 @@ typedef struct MtNode
 
 	struct ParallelContext *parallel; /* in the leader of a parallel scan or team */
 
-	/* Optional: release what ending the memory context would not. */
+	MtTeam team;
+	int nstreams; /* for each of its members */
+
+	/* Optional: release files.  A team must be able to start again after it. */
 	void (*finish)(struct MtNode *node);
 } MtNode;
 
@@ -68,6 +72,22 @@ extern void mt_node_begin(MtNode *node, int eflags);
 extern TupleTableSlot *mt_node_exec(CustomScanState *state);
 extern void mt_node_end(CustomScanState *state);
 
+/* For an operator that has a team. */
+extern Size mt_node_team_size(CustomScanState *state, ParallelContext *parallel);
+extern void mt_node_team_init(CustomScanState *state, ParallelContext *parallel,
+							  void *shared);
+extern void mt_node_team_reinit(CustomScanState *state, ParallelContext *parallel,
+								void *shared);
+extern void mt_node_team_attach(CustomScanState *state, shm_toc *toc, void *shared);
+extern void mt_node_team_shutdown(CustomScanState *state);
+
+#define MT_TEAM_METHODS                                                                \
+	.EstimateDSMCustomScan = mt_node_team_size,                                        \
+	.InitializeDSMCustomScan = mt_node_team_init,                                      \
+	.ReInitializeDSMCustomScan = mt_node_team_reinit,                                  \
+	.InitializeWorkerCustomScan = mt_node_team_attach,                                 \
+	.ShutdownCustomScan = mt_node_team_shutdown
+
 /*
  * For the leader's ShutdownCustomScan: spare it the wait for the exit of workers
  * that have already ended their transactions and reported so.
@@ -87,6 +107,7 @@ extern void mt_node_explain_quals(MtNode *node, const char *label, List *quals,
 
 /* The type of a column of a child. */
 extern MtType mt_node_input_type(const MtNode *node, int input, int column);
+extern MtType *mt_node_input_types(const MtNode *node, int input);
 extern Expr *mt_node_input_expr(const MtNode *node, int input, int column);
 
 #endif

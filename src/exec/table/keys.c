@@ -341,6 +341,13 @@ mt_keys_add(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int 
 }
 
 void
+mt_keys_anticipate(MtKeyTable *table, double nrows)
+{
+	if (table->words != NULL)
+		mt_words_anticipate(table->words, nrows);
+}
+
+void
 mt_keys_expect(MtKeyTable *table, double nrows)
 {
 	if (table->words != NULL)

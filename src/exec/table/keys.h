@@ -44,6 +44,9 @@ extern void mt_keys_add_blindly(MtKeyTable *table);
 /* How many keys have been looked up since the last reset. */
 extern double mt_keys_lookups(const MtKeyTable *table);
 
+/* About this many lookups are to come before the next reset. */
+extern void mt_keys_anticipate(MtKeyTable *table, double nrows);
+
 /* Call between adding and finding, with about how many rows are to be found. */
 extern void mt_keys_expect(MtKeyTable *table, double nrows);
 

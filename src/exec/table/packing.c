@@ -18,11 +18,19 @@ mask_of(int bits)
 	return bits == 64 ? PG_UINT64_MAX : (UINT64CONST(1) << bits) - 1;
 }
 
+static int
+bits_needed(const MtPackedField *field)
+{
+	return field->min >= field->max
+			   ? 0
+			   : pg_leftmost_one_pos64((uint64) field->max - (uint64) field->min) + 1;
+}
+
 void
 mt_packing_init(MtPacking *packing, int nfields)
 {
 	packing->nfields = nfields;
-	packing->fields = palloc(sizeof(MtPackedField) * nfields);
+	packing->fields = palloc0(sizeof(MtPackedField) * nfields);
 	mt_packing_forget(packing);
 }
 
@@ -32,7 +40,12 @@ mt_packing_forget(MtPacking *packing)
 	packing->nwords = 1;
 	packing->bits = 0;
 	for (int i = 0; i < packing->nfields; i++)
-		packing->fields[i] = (MtPackedField){.min = PG_INT64_MAX, .max = PG_INT64_MIN};
+	{
+		MtPackedField *field = &packing->fields[i];
+
+		*field = (MtPackedField){
+			.min = PG_INT64_MAX, .max = PG_INT64_MIN, .usual_bits = bits_needed(field)};
+	}
 }
 
 static inline bool
@@ -66,14 +79,16 @@ mt_packing_covers(const MtPacking *packing, const MtVector *const *vectors)
 
 /* Spare codes go on the side where the range is growing. */
 static void
-widen(MtPackedField *field)
+widen(MtPackedField *field, int spare_bits)
 {
 	uint64 span = (uint64) field->max - (uint64) field->min;
-	int bits = span == 0 ? 0 : pg_leftmost_one_pos64(span) + 1;
+	int bits = Max(bits_needed(field), field->usual_bits);
 	bool falling = field->widenings > 0 && field->min < field->base;
 
 	if (++field->widenings > TIGHT_WIDENINGS)
 		bits = Min(Max(bits, field->bits + 1), 64);
+	if (field->widenings > 1 && bits < 64)
+		bits += Min(spare_bits, 64 - bits);
 
 	uint64 spare = mask_of(bits) - span;
 	uint64 room_below = (uint64) field->min - (uint64) PG_INT64_MIN;
@@ -103,6 +118,11 @@ place(MtPacking *packing, int bits, int *word, int *shift)
 void
 mt_packing_include(MtPacking *packing, const MtVector *const *vectors)
 {
+	/* Once no array can serve, bits that the word has anyway cost nothing. */
+	int spare_bits = packing->nwords > 1 || packing->bits > MT_MAX_ARRAY_BITS
+						 ? (64 - packing->bits) / (2 * packing->nfields)
+						 : 0;
+
 	packing->nwords = 1;
 	packing->bits = 0;
 	for (int i = 0; i < packing->nfields; i++)
@@ -115,7 +135,7 @@ mt_packing_include(MtPacking *packing, const MtVector *const *vectors)
 			field->min = Min(field->min, vectors[i]->min);
 			field->max = Max(field->max, vectors[i]->max);
 			if (!covers_range(field, field->min, field->max))
-				widen(field);
+				widen(field, spare_bits);
 		}
 		place(packing, field->bits, &field->word, &field->shift);
 		place(packing, field->nullable, &field->null_word, &field->null_shift);

@@ -7,12 +7,16 @@
 
 #include "column/vector.h"
 
+/* A tuple of more bits than this is never an index into an array. */
+#define MT_MAX_ARRAY_BITS 25
+
 typedef struct MtPackedField
 {
 	int64 min; /* of the values seen; above max if there were none */
 	int64 max;
 	bool nullable;
 	int widenings;
+	int usual_bits; /* as many as the last set of values took */
 
 	/* The value less base is at this place, and NULL is a bit of its own. */
 	int64 base;

@@ -121,11 +121,6 @@ write_runs(MtPartitions *partitions, MtPartitionRange kept)
 					  header->first_byte[kept.begin]);
 		write_stretch(run, header->first_byte[kept.end],
 					  header->first_byte[MT_PARTITIONS]);
-		if (kept.begin == kept.end)
-		{
-			partitions->usage->spilled += header->first_byte[MT_PARTITIONS];
-			run->contents = NULL;
-		}
 	}
 }
 
@@ -153,7 +148,12 @@ mt_partitions_add(MtPartitions *partitions, const MtRowTable *table)
 								 table, &partitions->heap);
 	if (mt_heap_used(&partitions->heap) > partitions->memory)
 	{
+		ListCell *cell;
+
 		write_runs(partitions, (MtPartitionRange){0, 0});
+		foreach (cell, partitions->runs)
+			((StoredRun *) lfirst(cell))->contents = NULL;
+		partitions->usage->spilled += mt_heap_used(&partitions->heap);
 		mt_heap_reset(&partitions->heap);
 	}
 	MemoryContextSwitchTo(caller);
@@ -166,23 +166,21 @@ slice_rows(void *rows, MtArena *arena, int column, int first, int count)
 }
 
 void
-mt_partitions_add_rows(MtPartitions *partitions, MtRowStore *rows)
+mt_partitions_move_rows(MtPartitions *partitions, MtRowStore *rows)
 {
 	mt_partitions_add(partitions, &(MtRowTable){rows->nrows, slice_rows, rows});
+	mt_row_store_reset(rows);
 }
 
-void
-mt_partitions_exchange(MtPartitions *partitions, MtTeam *team, int number)
+/* Let the others read our runs, but for some partitions. */
+static void
+publish(MtPartitions *partitions, MtPartitionRange kept)
 {
-	MemoryContext caller = MemoryContextSwitchTo(partitions->context);
 	Size header_size = MT_RUN_HEADER_SIZE(partitions->format->ncolumns);
 	MtStream *stream = linitial(partitions->streams);
 	ListCell *cell;
 
-	partitions->share =
-		(MtPartitionRange){MT_PARTITIONS * team->member / team->nmembers,
-						   MT_PARTITIONS * (team->member + 1) / team->nmembers};
-	write_runs(partitions, partitions->share);
+	write_runs(partitions, kept);
 
 	Directory directory = {partitions->stream_end, list_length(partitions->runs)};
 
@@ -191,12 +189,28 @@ mt_partitions_exchange(MtPartitions *partitions, MtTeam *team, int number)
 		mt_stream_write(stream,
 						directory.position + header_size * foreach_current_index(cell),
 						((StoredRun *) lfirst(cell))->header, header_size);
-	mt_team_wait(team);
+}
+
+void
+mt_partitions_publish(MtPartitions *partitions)
+{
+	publish(partitions, (MtPartitionRange){0, 0});
+}
+
+void
+mt_partitions_collect(MtPartitions *partitions, const MtTeam *team, int number)
+{
+	MemoryContext caller = MemoryContextSwitchTo(partitions->context);
+	Size header_size = MT_RUN_HEADER_SIZE(partitions->format->ncolumns);
+
 	for (int member = 0; member < team->nmembers; member++)
 	{
 		if (member == team->member)
 			continue;
-		stream = mt_stream_open(team, member, number);
+
+		MtStream *stream = mt_stream_open(team, member, number);
+		Directory directory;
+
 		partitions->streams = lappend(partitions->streams, stream);
 		mt_stream_read(stream, 0, &directory, sizeof(directory));
 		for (uint64 i = 0; i < directory.nruns; i++)
@@ -204,6 +218,17 @@ mt_partitions_exchange(MtPartitions *partitions, MtTeam *team, int number)
 						   add_run(partitions, stream)->header, header_size);
 	}
 	MemoryContextSwitchTo(caller);
+}
+
+void
+mt_partitions_exchange(MtPartitions *partitions, MtTeam *team, int number)
+{
+	partitions->share =
+		(MtPartitionRange){MT_PARTITIONS * team->member / team->nmembers,
+						   MT_PARTITIONS * (team->member + 1) / team->nmembers};
+	publish(partitions, partitions->share);
+	mt_team_wait(team);
+	mt_partitions_collect(partitions, team, number);
 }
 
 bool

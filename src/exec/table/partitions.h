@@ -31,13 +31,20 @@ extern MtPartitions *mt_partitions_create(const MtRowFormat *format, int level,
 extern void mt_partitions_destroy(MtPartitions *partitions);
 
 extern void mt_partitions_add(MtPartitions *partitions, const MtRowTable *table);
-extern void mt_partitions_add_rows(MtPartitions *partitions, MtRowStore *rows);
+
+/* The same, leaving the store empty. */
+extern void mt_partitions_move_rows(MtPartitions *partitions, MtRowStore *rows);
 
 /*
  * Keep our share of the partitions, with every member's rows for them.  Each
  * member calls this for its stream of the given number.
  */
 extern void mt_partitions_exchange(MtPartitions *partitions, MtTeam *team, int stream);
+
+/* Or let every process have every row: publish, wait, and collect. */
+extern void mt_partitions_publish(MtPartitions *partitions);
+extern void mt_partitions_collect(MtPartitions *partitions, const MtTeam *team,
+								  int stream);
 
 /*
  * Advance a range, at first all zeroes, to the next partitions of our share: as

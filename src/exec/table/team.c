@@ -75,6 +75,8 @@ mt_team_join(MtTeam *team)
 	{
 		/* Leaving counts as arriving, so the others are not kept waiting. */
 		mt_team_leave(team);
+		team->member = -1;
+		team->nmembers = (int) pg_atomic_read_u32(&team->shared->nmembers);
 		return false;
 	}
 	team->member = (int) pg_atomic_fetch_add_u32(&team->shared->nmembers, 1);

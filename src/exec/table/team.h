@@ -21,7 +21,7 @@ typedef struct MtStream MtStream;
 typedef struct MtTeam
 {
 	MtTeamShared *shared;
-	int member;	  /* our number */
+	int member;	  /* our number; -1 if we were turned away */
 	int nmembers; /* known after the first wait */
 	bool joined;
 } MtTeam;

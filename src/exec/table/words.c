@@ -43,7 +43,8 @@ struct MtWordTable
 	Size granted; /* bytes */
 	Size max_array;
 	double lookups; /* since the last reset: they pay for clearing an array */
-	bool stale;		/* the array or the slots must be rebuilt */
+	double anticipated;
+	bool stale; /* the array or the slots must be rebuilt */
 };
 
 MtWordTable *
@@ -66,6 +67,7 @@ mt_words_reset(MtWordTable *table)
 		   table->count < 1 << (table->slot_bits - 3))
 		table->slot_bits--;
 	table->count = 0;
+	table->anticipated = table->lookups;
 	table->lookups = 0;
 	table->stale = true;
 	mt_packing_forget(&table->packing);
@@ -193,14 +195,14 @@ array_pays(const MtWordTable *table)
 {
 	int bits = table->packing.bits;
 
-	if (table->packing.nwords > 1 || bits > 30)
+	if (table->packing.nwords > 1 || bits > MT_MAX_ARRAY_BITS)
 		return false;
 
 	double entries = (double) ((Size) 1 << bits);
 
 	return bits <= FREE_ARRAY_BITS ||
 		   (entries * sizeof(uint32) <= table->max_array &&
-			entries <= 8 * table->lookups &&
+			entries <= 8 * Max(table->lookups, table->anticipated) &&
 			(bits <= SPARSE_ARRAY_BITS || entries <= 8.0 * table->count));
 }
 
@@ -330,6 +332,12 @@ mt_words_add(MtWordTable *table, MtArena *arena, const MtVector *const *fields,
 	prepare(table, nrows);
 	add_packed(table, words, nrows, nrows, numbers);
 	return numbers;
+}
+
+void
+mt_words_anticipate(MtWordTable *table, double nrows)
+{
+	table->anticipated = nrows;
 }
 
 void
