@@ -25,9 +25,11 @@ local $ENV{DATA_SOURCE_NAME} = sprintf 'host=%s port=%d dbname=postgres user=exp
   $node->host, $node->port;
 my $exporter = IPC::Run::start(
 	[
-		'prometheus-postgres-exporter', "--web.listen-address=$address",
+		'prometheus-postgres-exporter',
+		"--web.listen-address=$address",
 		'--extend.query-path=docs/prometheus/queries.yaml'
 	]);
+
 END
 {
 	local $? = $?;
@@ -41,7 +43,8 @@ sub scrape
 	for (1 .. 10 * $PostgreSQL::Test::Utils::timeout_default)
 	{
 		my $response = $client->get("http://$address/metrics");
-		return $response->{content} =~ /^(mergetree_\S+) (\S+)$/gm if $response->{success};
+		return $response->{content} =~ /^(mergetree_\S+) (\S+)$/gm
+		  if $response->{success};
 		sleep 0.1;
 	}
 	return BAIL_OUT('the exporter does not answer');
@@ -68,7 +71,8 @@ for my $name (sort keys %after)
 {
 	my ($metric) = $name =~ /^mergetree_table_(\w+)\{.*"crowded"/;
 	my $value = $made_up{ $metric // q{} } // $after{$name};
-	$test .= sprintf "  - {series: '%s', values: '%d %d+0x120'}\n", $name, $before{$name},
+	$test .= sprintf "  - {series: '%s', values: '%d %d+0x120'}\n", $name,
+	  $before{$name},
 	  $value;
 }
 $test .= "  promql_expr_test:\n";

@@ -24,7 +24,8 @@ sub create_table
 	my ($table, $options) = @_;
 	$options = defined $options ? ", $options" : q{};
 	return sql(
-		"CREATE TABLE $table (k int, n int) USING mergetree WITH (order_by = 'k' $options)");
+		"CREATE TABLE $table (k int, n int) USING mergetree WITH (order_by = 'k' $options)"
+	);
 }
 
 sub insert_part
@@ -50,7 +51,8 @@ is_found('t', 'crowded partition', '"all" has 3 active parts.*from 4 .*from 50 '
 is_found('t', 'cannot merge', 'stopped.*start_merges');
 
 set_setting('max_merge_workers', 0);
-wait_until($node,
+wait_until(
+	$node,
 	q{SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'mergetree worker'},
 	'workers exit when the pool shrinks');
 sql(q{SELECT mergetree.start_merges('t')});
@@ -87,29 +89,36 @@ wait_until(
 	$node,
 	q{SELECT active_parts = 1 FROM mergetree.partitions_of('failing') WHERE partition_id = '0'},
 	'a failing merge stops no other');
-my $failures = q{FROM mergetree.part_log WHERE event = 'failure' AND error = 'the gate is shut'};
+my $failures =
+  q{FROM mergetree.part_log WHERE event = 'failure' AND error = 'the gate is shut'};
 wait_until($node, "SELECT count(*) >= 2 $failures", 'it is retried');
-is(sql("SELECT max(event_time) - min(event_time) >= '1 s' $failures"), 't', 'after a pause');
+is(sql("SELECT max(event_time) - min(event_time) >= '1 s' $failures"),
+	't', 'after a pause');
 release_merges($node);
 is_found('failing', 'nothing to merge', 'one part');
 is(sql(q{SELECT merge_failures FROM mergetree.totals_of('failing')}),
 	0, 'until it goes through');
 
-create_table('slow', q{ttl = 'gate(n)', index_granularity = 4, parts_to_delay_insert = 20});
+create_table('slow',
+	q{ttl = 'gate(n)', index_granularity = 4, parts_to_delay_insert = 20});
 sql(q{SELECT mergetree.stop_merges('slow')});
 insert_part('slow', 1) for 1, 2;
 slow_merges($node, 1);
 sql(q{SELECT mergetree.start_merges('slow')});
 is_found('slow', 'merging', 'process \d+ is merging');
 sql('INSERT INTO slow VALUES (0, 0);' x 12);
-is_found('slow', 'merging too slowly', 'gains [\d.]+ parts a second, and merges remove 0.0');
+is_found(
+	'slow',
+	'merging too slowly',
+	'gains [\d.]+ parts a second, and merges remove 0.0');
 sql('INSERT INTO t VALUES (0, 0)');
 is_found('t', 'cannot merge', 'no free worker.*max_merge_workers \(1\)');
 sql('DROP TABLE slow');
 
 set_setting('max_part_size', q{'1MB'});
 sql(q{CREATE TABLE big (k int, v bytea) USING mergetree});
-sql('INSERT INTO big SELECT i, sha512(i::text::bytea) FROM generate_series(1, 10000) i;' x 2);
+sql('INSERT INTO big SELECT i, sha512(i::text::bytea) FROM generate_series(1, 10000) i;'
+	  x 2);
 is_found('big', 'nothing to merge', 'exceed mergetree.max_part_size');
 set_setting('max_part_size', 'DEFAULT');
 

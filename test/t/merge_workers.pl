@@ -30,8 +30,8 @@ sub start_slow_merge
 		$insert
 		SELECT mergetree.start_merges('$table')});
 	$node->poll_query_until($database,
-		"SELECT progress > 0 FROM mergetree.merges WHERE table_name = '$table'::regclass")
-	  or BAIL_OUT("no merge of $table began");
+		"SELECT progress > 0 FROM mergetree.merges WHERE table_name = '$table'::regclass"
+	) or BAIL_OUT("no merge of $table began");
 	return;
 }
 
@@ -44,7 +44,8 @@ is( sql(q{SELECT partition_id, source_parts > 1, progress < 1, elapsed > '0', ba
 sql(q{CREATE TABLE twin AS SELECT k, n FROM large});
 for my $table (qw(large twin))
 {
-	sql("DELETE FROM $table WHERE k % 10 = 1; UPDATE $table SET k = -k WHERE k % 10 = 3");
+	sql("DELETE FROM $table WHERE k % 10 = 1; UPDATE $table SET k = -k WHERE k % 10 = 3"
+	);
 }
 wait_until(
 	$node,
@@ -75,14 +76,15 @@ $uncommitted->query_safe(
 is(sql(q{SELECT count(*) FROM mergetree.merges WHERE source_bytes > 16 * 2^20}),
 	1, 'which is still running');
 release_merges($node);
-wait_until(
-	$node,
+wait_until($node,
 	q{SELECT count(*) = 0 FROM mergetree.merges WHERE source_bytes > 16 * 2^20},
 	'and ends');
-same_rows($node, 'SELECT k, n FROM large', 'TABLE twin', 'no deletion is lost in the swap');
+same_rows($node, 'SELECT k, n FROM large',
+	'TABLE twin', 'no deletion is lost in the swap');
 $uncommitted->query_safe('COMMIT');
 $uncommitted->quit;
-same_rows($node, 'SELECT k, n FROM large', 'TABLE twin', 'nor one that commits after it');
+same_rows($node, 'SELECT k, n FROM large',
+	'TABLE twin', 'nor one that commits after it');
 sql('DROP TABLE large');
 
 # None of these may wait for the merge.  The deadlock check would end it too late.
@@ -97,8 +99,10 @@ for my $table (sort keys %commands)
 {
 	start_slow_merge($table, 0);
 	sql($commands{$table});
-	wait_until($node, 'SELECT count(*) = 0 FROM mergetree.merges', "$table: the merge gives up")
-	  if $table =~ /stopped|optimized/;
+	wait_until(
+		$node,
+		'SELECT count(*) = 0 FROM mergetree.merges',
+		"$table: the merge gives up") if $table =~ /stopped|optimized/;
 	is(sql("SELECT count(*) FROM $table"), 20000, "$table: the rows are intact");
 	sql("DROP TABLE $table");
 }
@@ -109,7 +113,8 @@ is($node->psql('postgres', 'DROP DATABASE other'), 0, 'DROP DATABASE ends a merg
 
 sql(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 	WHERE backend_type = 'mergetree launcher'});
-sql(q{CREATE TABLE afterwards (k int) USING mergetree; INSERT INTO afterwards VALUES (1)});
+sql(q{CREATE TABLE afterwards (k int) USING mergetree; INSERT INTO afterwards VALUES (1)}
+);
 wait_until(
 	$node,
 	q{SELECT form = 'columns' FROM mergetree.parts_of('afterwards')},

@@ -68,16 +68,20 @@ settles(
 cmp_ok(
 	sql(q{SELECT count(*) FROM mergetree.part_log
 		WHERE table_name = 'loaded'::regclass AND event = 'insert'}),
-	'>', 6, 'from many');
+	'>',
+	6,
+	'from many');
 
 settles('expiring', 'rows = 5000', 'expired rows go');
 is( sql(q{SET enable_seqscan = off;
-		SELECT count(*) FILTER (WHERE at < now()), count(*) FROM expiring WHERE at IS NOT NULL}),
+		SELECT count(*) FILTER (WHERE at < now()), count(*) FROM expiring WHERE at IS NOT NULL}
+	),
 	'0|2500',
 	'also from an index');
 is( sql(q{SELECT bytes FROM mergetree.part_log
 		WHERE table_name = 'expiring'::regclass AND event = 'expire' AND partition_id = '0'}),
-	0, 'a part that has expired as a whole is not rewritten');
+	0,
+	'a part that has expired as a whole is not rewritten');
 wait_until(
 	$node,
 	'SELECT count(*) = 60 AND min(k) = 41 FROM versions',
@@ -99,7 +103,8 @@ sql(q{DO $$ BEGIN FOR batch IN 1..2000 LOOP
 		INSERT INTO stream SELECT i, batch FROM generate_series(1, 1000) i; COMMIT;
 	END LOOP; END $$});
 $reader->query_safe('SELECT');
-is(sql('SELECT count(*) FROM wrong'), 0, 'a reader beside 2,000 inserts saw only whole ones');
+is(sql('SELECT count(*) FROM wrong'),
+	0, 'a reader beside 2,000 inserts saw only whole ones');
 wait_until(
 	$node,
 	q{SELECT active_parts < 30 AND rows = 2000000 AND rejected_inserts = 0
@@ -111,7 +116,10 @@ wait_until(
 	$node,
 	'SELECT k = -10000 FROM changed LIMIT 1',
 	'a part is sorted by a new key');
-wait_until($node, 'SELECT count(*) = 0 FROM mergetree.mutations', 'a mutation is written');
+wait_until(
+	$node,
+	'SELECT count(*) = 0 FROM mergetree.mutations',
+	'a mutation is written');
 same_rows($node, 'SELECT k, n FROM lazy', 'SELECT k, n + 1 FROM changed', 'once');
 sql(q{ALTER TABLE lazy SET (ttl = $$at + interval '1200 hours'$$)});
 settles('lazy', 'rows = 9950', 'a new ttl applies to old parts');
@@ -119,7 +127,10 @@ sql(q{ALTER TABLE lazy SET (ttl = 'at')});
 settles('lazy', 'rows = 9900', 'and so does a changed one');
 
 sql(q{DELETE FROM loaded WHERE g = 0 AND k > 0});
-settles('loaded', 'deleted_rows = 0 AND rows < 150000', 'a part with many dead rows is rewritten');
+settles(
+	'loaded',
+	'deleted_rows = 0 AND rows < 150000',
+	'a part with many dead rows is rewritten');
 
 # Stopping and starting.
 sql(q{CREATE TABLE held (k int) USING mergetree
@@ -153,7 +164,8 @@ wait_until(
 	FROM mergetree.tables WHERE table_name = 'singles'::regclass},
 	'merges go on under an old snapshot');
 $reader->query_safe(q{SELECT mergetree.optimize('singles', final => true)});
-is($reader->query_safe($answer), $before, 'which keeps its answer, even if it optimizes');
+is($reader->query_safe($answer),
+	$before, 'which keeps its answer, even if it optimizes');
 $reader->query_safe('COMMIT');
 settles('singles', 'rows = 102500', 'the space comes back when it ends');
 
@@ -173,7 +185,11 @@ $node->start;
 settles('late', 'rows = 3 AND active_parts = 1', 'merges resume after a crash');
 same_rows($node, 'TABLE late', 'VALUES (1), (2), (3)', 'with every row');
 
-is(sql(q{SELECT count(*) FROM mergetree.part_log WHERE event = 'failure'}), 0, 'none failed');
-unlike(PostgreSQL::Test::Utils::slurp_file($node->logfile), qr/background merge of table/, 'nor wrote to the log');
+is(sql(q{SELECT count(*) FROM mergetree.part_log WHERE event = 'failure'}),
+	0, 'none failed');
+unlike(
+	PostgreSQL::Test::Utils::slurp_file($node->logfile),
+	qr/background merge of table/,
+	'nor wrote to the log');
 
 done_testing();

@@ -8,8 +8,8 @@ use Test::More;
 my $program = PostgreSQL::Test::Utils::tempdir() . '/simulate';
 command_ok(
 	[
-		qw(gcc -O2 -Isrc -o), $program, glob('test/simulator/*.c'),
-		qw(src/merge/selector.c -lm)
+		qw(gcc -O2 -Isrc -o), $program,
+		glob('test/simulator/*.c'), qw(src/merge/selector.c -lm)
 	],
 	'the selector builds without the server');
 command_ok([ $program, 100_000 ],
