@@ -238,6 +238,13 @@ try_on_every_row(const Mutation *mutation, Snapshot snapshot)
 	const MtReadBatch *read;
 	ListCell *cell;
 
+	bool reads_other_columns = constraints != NULL && constraints->num_check > 0;
+
+	/* A virtual column may be NOT NULL too. */
+	for (int c = 0; c < schema->ncolumns; c++)
+		reads_other_columns |=
+			!schema->columns[c].stored && TupleDescAttr(schema->desc, c)->attnotnull;
+
 	InitResultRelInfo(target, mutation->rel, 0, NULL, 0);
 	(void) ExecInitExtraTupleSlot(estate, schema->desc, &TTSOpsVirtual);
 	foreach (cell, mutation->assignments)
@@ -251,7 +258,7 @@ try_on_every_row(const Mutation *mutation, Snapshot snapshot)
 
 	while ((read = mt_reader_next(reader)) != NULL)
 	{
-		bool doubtful = constraints != NULL && constraints->num_check > 0;
+		bool doubtful = reads_other_columns;
 
 		for (int c = -1; (c = bms_next_member(mutation->columns, c)) >= 0;)
 		{
