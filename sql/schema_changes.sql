@@ -102,6 +102,22 @@ SELECT count(*) FROM places WHERE p < '(-200, 0)'::point3;
 DROP TABLE places;
 DROP TYPE point3;
 
+-- A conversion shows how far it has come.
+CREATE FUNCTION watch(n int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+	IF n = 10000 THEN
+		RAISE NOTICE '%', (SELECT (relid::regclass, phase, heap_tuples_written > 5000)
+			FROM pg_stat_progress_cluster WHERE pid = pg_backend_pid());
+	END IF;
+	RETURN n;
+END
+$$;
+CREATE TABLE long USING heap AS SELECT generate_series(1, 10000) AS n;
+ALTER TABLE long SET ACCESS METHOD mergetree, ALTER n TYPE bigint USING watch(n);
+SELECT count(*) FROM pg_stat_progress_cluster WHERE pid = pg_backend_pid();
+DROP TABLE long;
+DROP FUNCTION watch;
+
 -- Event triggers hear of a change of options.
 CREATE FUNCTION announce() RETURNS event_trigger LANGUAGE plpgsql
 	AS $$BEGIN RAISE NOTICE '%', (SELECT object_identity FROM pg_event_trigger_ddl_commands()); END$$;

@@ -28,7 +28,9 @@ typedef struct Measure
 	uint64 manifest_version;
 	MtRowId last_id;
 	double rows;
-	double row_bytes; /* in a heap; 0 if there are no rows to tell by */
+	double unfolded;	/* how many entries had to be read */
+	double rows_per_id; /* less than 1 if ids have lately gone to updates */
+	double row_bytes;	/* in a heap; 0 if there are no rows to tell by */
 } Measure;
 
 static BlockNumber
@@ -62,8 +64,12 @@ take_measure(Relation rel)
 		dead += masks->entries[i].rows;
 
 	measure.rows = stored > dead ? (double) (stored - dead) : 0;
+	measure.unfolded = (double) (unfolded.rows + unfolded.deletions);
+	measure.rows_per_id =
+		fmax(0, 1 - (double) unfolded.deletions / (double) (unfolded.rows + 1));
 	if (stored > 0)
-		measure.row_bytes = Min((double) bytes / (double) stored, HEAP_PAGE_SPACE / 4.0);
+		measure.row_bytes =
+			Min((double) bytes / (double) stored, HEAP_PAGE_SPACE / 4.0);
 	return measure;
 }
 
@@ -78,9 +84,10 @@ estimate(Relation rel, bool exact)
 
 	if (exact || !RelFileLocatorEquals(known->locator, rel->rd_locator) ||
 		known->manifest_version != mt_manifest_get(rel, NULL)->version ||
-		last_id < known->last_id || (double) (last_id - known->last_id) > known->rows / 8)
+		last_id < known->last_id ||
+		(double) (last_id - known->last_id) > Max(known->rows, known->unfolded) / 8)
 		return *known = take_measure(rel);
-	measure.rows += (double) (last_id - known->last_id);
+	measure.rows += (double) (last_id - known->last_id) * known->rows_per_id;
 	return measure;
 }
 

@@ -9,7 +9,9 @@
 #include "access/xact.h"
 #include "catalog/pg_index.h"
 #include "lib/ilist.h"
+#include "commands/progress.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "storage/predicate.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
@@ -343,9 +345,13 @@ load_row(MtWriter *writer, TupleTableSlot *slot)
 		generation++;
 	}
 	writer->flushing = false;
-	if (++rows_loaded % MEMORY_CHECK_ROWS == 0)
-		for (MtWriter *largest; (largest = writer_to_relieve()) != NULL;)
-			end_load(largest);
+	if (++rows_loaded % MEMORY_CHECK_ROWS != 0)
+		return id;
+	if (OidIsValid(writer->rel->rd_rel->relrewrite))
+		pgstat_progress_update_param(PROGRESS_CLUSTER_HEAP_TUPLES_WRITTEN,
+									 (int64) writer->nrows);
+	for (MtWriter *largest; (largest = writer_to_relieve()) != NULL;)
+		end_load(largest);
 	return id;
 }
 

@@ -10,7 +10,9 @@
 #include "access/xact.h"
 #include "catalog/index.h"
 #include "catalog/pg_constraint.h"
+#include "commands/progress.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -146,6 +148,11 @@ mt_change_note_rewrite(MtDdl *statement, Relation transient)
 	mt_options_write(RelationGetRelid(transient), &texts);
 	mt_schema_set_successor(change->relid, transient);
 	change->rewritten = true;
+
+	/* PostgreSQL reports the later phases of any rewrite as if it were CLUSTER's. */
+	pgstat_progress_start_command(PROGRESS_COMMAND_CLUSTER, change->relid);
+	pgstat_progress_update_param(PROGRESS_CLUSTER_PHASE,
+								 PROGRESS_CLUSTER_PHASE_SEQ_SCAN_HEAP);
 }
 
 /* They may read a column that is about to change, so they must be written first. */
@@ -333,6 +340,12 @@ mt_changes_release(MtDdl *statement)
 	ListCell *cell;
 
 	foreach (cell, statement->changes)
-		if (((MtChange *) lfirst(cell))->pinned != NULL)
-			mt_schema_unpin(((MtChange *) lfirst(cell))->relid);
+	{
+		const MtChange *change = lfirst(cell);
+
+		if (change->pinned != NULL)
+			mt_schema_unpin(change->relid);
+		if (change->rewritten)
+			pgstat_progress_end_command();
+	}
 }
