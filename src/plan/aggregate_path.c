@@ -19,6 +19,9 @@
 
 #include "plan/path.h"
 
+/* A costly input that is said to have few rows may well have many. */
+#define BENEFIT_OF_DOUBT 0.95
+
 typedef struct Grouping
 {
 	PlannerInfo *root;
@@ -205,7 +208,7 @@ create_aggregate_path(const Grouping *grouping, RelOptInfo *rel, PathTarget *tar
 	CustomPath *path = mt_path_create(rel, target, &methods, list_make1(input));
 	double share = partial ? mt_parallel_share(input->parallel_workers) : 1;
 	double row_time = grouping->row_time * (1 + Min(groups / 50000, 3));
-	Cost cost = mt_batch_cost(root, input) +
+	Cost cost = mt_batch_cost(root, input) * BENEFIT_OF_DOUBT +
 				MT_NANOSECONDS(5000 + input->rows * row_time + groups * share * 15);
 
 	if (needs_only_summaries(grouping, input))

@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
@@ -14,6 +15,9 @@
 #include "utils/lsyscache.h"
 
 #include "plan/path.h"
+
+/* In bytes. */
+#define BUILD_ROW_OVERHEAD 24
 
 /* What a join's clauses are for.  It is a path's custom_private. */
 typedef enum JoinField
@@ -306,6 +310,15 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 	/* A probe misses the cache more often as the table grows. */
 	double probe_time = nkeys * (1 + Min(build->rows / 200000, 6));
 	double build_time = 5 * nkeys + probe_time + 0.5 * build->pathtarget->width;
+
+	/* If the table does not fit, both sides are written out and read back. */
+	if (build->rows * (BUILD_ROW_OVERHEAD + 2 * build->pathtarget->width) >
+		(double) get_hash_memory_limit())
+	{
+		build_time += 15 + build->pathtarget->width;
+		probe_time += 15 + probe->pathtarget->width;
+	}
+
 	Cost startup =
 		mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
 

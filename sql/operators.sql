@@ -1,0 +1,122 @@
+-- Each query runs on heap twins with PostgreSQL's executor, and on the vector
+-- operators, whose presence and spilling are read from EXPLAIN ANALYZE.
+CREATE SCHEMA on_heap;
+CREATE SCHEMA on_parts;
+
+CREATE TABLE on_heap.facts AS
+SELECT i AS id, i / 7 AS visit, (i * 7919::bigint) % 50021 AS spread,
+       CASE WHEN i % 3 = 0 THEN 1 ELSE i END AS skewed,
+       CASE WHEN i % 11 > 0 THEN i % 40 END AS small,
+       'name ' || (i * 31) % 30011 || repeat('x', i % 90) AS name,
+       (ARRAY['red', 'green', NULL])[1 + i % 3] AS colour,
+       md5((i / 3)::text)::uuid AS token,
+       CASE WHEN i % 20 = 0 THEN round(i / 8.0, 2) END AS sparse,
+       CASE WHEN i = 70000 THEN 1e30 ELSE round((i % 500) / 4.0, i % 3) END AS mixed,
+       4611686018427387904 + i AS huge
+FROM generate_series(1, 80000) i;
+CREATE TABLE on_parts.facts USING mergetree WITH (order_by = 'id') AS TABLE on_heap.facts;
+
+-- A heap dimension with NULLs, a dropped, an added and a toasted column.
+CREATE TABLE public.dimension (small int, gone text, flag bool, label text, story text);
+INSERT INTO dimension
+SELECT i % 45, 'gone', i % 2 = 0, nullif('label ' || i % 6, 'label 0'),
+       CASE WHEN i % 9 = 0 THEN repeat(md5(i::text), 4000) END
+FROM generate_series(1, 60) i;
+ALTER TABLE dimension DROP gone, ADD weight bigint DEFAULT 7;
+INSERT INTO dimension VALUES (3, NULL, 'late', 'short', 9);
+DELETE FROM dimension WHERE small = 5;
+ANALYZE on_heap.facts, on_parts.facts, dimension;
+
+CREATE TABLE queries (n serial, operator text, spills bool, query text, answer text);
+INSERT INTO queries (operator, spills, query) VALUES
+('Aggregate', true, 'SELECT id, count(*), sum(spread), max(name) FROM facts GROUP BY id'),
+('Aggregate', true, 'SELECT name, count(sparse), sum(sparse), sum(mixed) FROM facts GROUP BY 1'),
+('Aggregate', true, 'SELECT token, colour, min(id), sum(huge) FROM facts GROUP BY 1, 2'),
+('Aggregate', true, 'SELECT spread, trim_scale(mixed), bit_xor(id) FROM facts GROUP BY 1, mixed'),
+('Aggregate', true, 'SELECT small, count(DISTINCT name), sum(DISTINCT spread) FILTER (WHERE id > 9),
+                            count(*) FROM facts GROUP BY 1'),
+('Aggregate', true, 'SELECT spread, colour, grouping(spread, colour), avg(sparse), count(DISTINCT small)
+                     FROM facts GROUP BY CUBE (spread, colour)'),
+('Aggregate', false, 'SELECT n, count(*) FROM (SELECT visit, count(colour) n FROM facts GROUP BY 1) v
+                      GROUP BY ROLLUP (n)'),
+('Aggregate', false, 'SELECT count(*), sum(huge), max(name) FROM facts WHERE spread % 2 = 5'),
+('Aggregate', true, 'SELECT DISTINCT name, small FROM facts'),
+('Join', true, 'SELECT a.id, b.name FROM facts a JOIN facts b ON b.spread = a.id'),
+('Join', true, 'SELECT a.id, b.name FROM facts a LEFT JOIN facts b ON b.skewed = a.id AND b.small <> a.small'),
+('Join', true, 'SELECT a.name, b.name FROM facts a FULL JOIN facts b ON b.skewed = a.spread'),
+('Join', true, 'SELECT id FROM facts a WHERE EXISTS
+                (SELECT FROM facts b WHERE b.skewed = a.id AND b.name > a.name)'),
+('Join', true, 'SELECT id FROM facts a WHERE NOT EXISTS
+                (SELECT FROM facts b WHERE b.name = a.name || ''x'')'),
+('Join', false, 'SELECT label, flag, sum(weight), max(length(story)), count(*)
+                 FROM facts LEFT JOIN dimension USING (small) WHERE id < 3000 GROUP BY 1, 2'),
+('Join', false, 'SELECT f.id, v.total FROM facts f LEFT JOIN (SELECT visit % 50 AS visit,
+                 count(DISTINCT name) total FROM facts GROUP BY 1 HAVING sum(spread) > 0) v ON v.visit = f.spread'),
+('Join', false, 'SELECT g, (SELECT count(*) FROM facts JOIN dimension USING (small)
+                            WHERE id > g * 10000 AND weight > g) FROM generate_series(5, 9) g'),
+('Top', false, 'SELECT id, name FROM facts ORDER BY small DESC, sparse NULLS FIRST, name, id LIMIT 20 OFFSET 5'),
+('Top', false, 'SELECT id FROM facts ORDER BY spread FETCH FIRST 10 ROWS WITH TIES'),
+('Top', false, 'SELECT spread, sum(mixed) FROM facts GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 7');
+
+CREATE FUNCTION digest(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	result text;
+BEGIN
+	EXECUTE format('CREATE TEMP TABLE found AS SELECT q::text AS line FROM (%s OFFSET 0) q',
+				   format('SELECT * FROM (%s) q', query));
+	SELECT count(*) || ' ' || sum(hashtextextended(line, 0)) INTO STRICT result FROM found;
+	DROP TABLE found;
+	RETURN result;
+END $$;
+
+CREATE FUNCTION plan_of(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	plan jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (ANALYZE, TIMING OFF, FORMAT JSON) ' || query INTO plan;
+	RETURN plan::text;
+END $$;
+
+SET search_path = on_heap, public;
+UPDATE queries SET answer = digest(query);
+SELECT count(answer) FROM queries;
+SET search_path = on_parts, public;
+SET enable_mergejoin = off;
+SET enable_nestloop = off;
+
+CREATE VIEW wrong AS SELECT n FROM queries WHERE digest(query) IS DISTINCT FROM answer;
+
+-- Serial, in memory.
+SET max_parallel_workers_per_gather = 0;
+SET work_mem = '64MB';
+TABLE wrong;
+SELECT n FROM queries, plan_of(query) plan
+WHERE plan NOT LIKE '%MergeTree' || operator || '%' OR plan ~ '"Disk Usage": [1-9]';
+
+-- Serial, spilling.
+SET work_mem = '64kB';
+TABLE wrong;
+SELECT n FROM queries WHERE spills AND plan_of(query) !~ '"Disk Usage": [1-9]';
+
+-- Parallel, spilling and not.
+SET parallel_setup_cost = 0;
+SET parallel_tuple_cost = 0;
+SET min_parallel_table_scan_size = 0;
+SET max_parallel_workers_per_gather = 2;
+TABLE wrong;
+SET work_mem = '64MB';
+SET parallel_leader_participation = off;
+TABLE wrong;
+RESET parallel_leader_participation;
+SELECT plan_of(query) LIKE '%MergeTreeBroadcast%' AS shares_its_build_side
+FROM queries WHERE n = 16;
+
+-- Parallel plans whose workers cannot start.
+SET max_parallel_workers = 0;
+TABLE wrong;
+
+RESET ALL;
+SET client_min_messages = warning;
+DROP SCHEMA on_heap, on_parts CASCADE;
+DROP TABLE dimension, queries CASCADE;
+DROP FUNCTION digest, plan_of;
