@@ -145,23 +145,24 @@ step_one(double *moments, double x, double unused)
 static bool
 step_two(double *moments, double y, double x)
 {
-	double next[6] = {moments[0] + 1, moments[1] + x, moments[2],
-					  moments[3] + y, moments[4],	  moments[5]};
+	double count = moments[0] + 1;
+	double x_sum = moments[1] + x;
+	double y_sum = moments[3] + y;
+	double x_distance = x * count - x_sum;
+	double y_distance = y * count - y_sum;
+	double weight = moments[0] > 0 ? 1.0 / (count * moments[0]) : 0;
+	double x_squares = moments[2] + x_distance * x_distance * weight;
+	double y_squares = moments[4] + y_distance * y_distance * weight;
+	double products = moments[5] + x_distance * y_distance * weight;
 
-	if (moments[0] > 0)
-	{
-		double x_distance = x * next[0] - next[1];
-		double y_distance = y * next[0] - next[3];
-		double weight = 1.0 / (next[0] * moments[0]);
-
-		next[2] += x_distance * x_distance * weight;
-		next[4] += y_distance * y_distance * weight;
-		next[5] += x_distance * y_distance * weight;
-	}
-	if (!isfinite(next[1] + next[2] + next[3] + next[4] + next[5]))
+	if (!isfinite(x_sum + y_sum + x_squares + y_squares + products))
 		return false;
-	for (size_t m = 0; m < lengthof(next); m++)
-		moments[m] = next[m];
+	moments[0] = count;
+	moments[1] = x_sum;
+	moments[2] = x_squares;
+	moments[3] = y_sum;
+	moments[4] = y_squares;
+	moments[5] = products;
 	return true;
 }
 

@@ -110,8 +110,7 @@ mt_wide_divide(MtWide a, MtWide b, MtWide *quotient)
 	int shift = scale + b.scale - a.scale;
 
 	if (Max(scale, shift) > MT_WIDE_MAX_SCALE ||
-		__builtin_mul_overflow(dividend, (uint128) mt_wide_power(shift), &dividend) ||
-		dividend >> 126)
+		!mt_wide_times((int128) dividend, mt_wide_power(shift), (int128 *) &dividend))
 		return false;
 	quotient->value = (int128) ((dividend + divisor / 2) / divisor);
 	quotient->scale = scale;

@@ -45,8 +45,28 @@ extern const MtVector *mt_wide_vector(MtArena *arena, const MtWide *values,
 static inline int128
 mt_wide_power(int exponent)
 {
-	return (int128) mt_powers_of_ten[exponent / 2] *
-		   mt_powers_of_ten[exponent - exponent / 2];
+	if (exponent <= MT_DECIMAL_MAX_SCALE)
+		return mt_powers_of_ten[exponent];
+	return (int128) mt_powers_of_ten[MT_DECIMAL_MAX_SCALE] *
+		   mt_powers_of_ten[exponent - MT_DECIMAL_MAX_SCALE];
+}
+
+static inline int
+mt_wide_bits(int128 value)
+{
+	uint128 magnitude = value < 0 ? -(uint128) value : (uint128) value;
+	uint64 high = (uint64) (magnitude >> 64);
+
+	return high != 0 ? 128 - __builtin_clzll(high)
+					 : 64 - __builtin_clzll((uint64) magnitude | 1);
+}
+
+/* Counting bits is much faster than an exact test for overflow. */
+static inline bool
+mt_wide_times(int128 a, int128 b, int128 *product)
+{
+	*product = (int128) ((uint128) a * (uint128) b);
+	return mt_wide_bits(a) + mt_wide_bits(b) <= 126;
 }
 
 /* The same number at a scale no lower. */
@@ -57,7 +77,7 @@ mt_wide_rescale(MtWide *number, int scale)
 
 	number->scale = scale;
 	return shift == 0 ||
-		   !__builtin_mul_overflow(number->value, mt_wide_power(shift), &number->value);
+		   mt_wide_times(number->value, mt_wide_power(shift), &number->value);
 }
 
 static inline bool
@@ -68,7 +88,8 @@ mt_wide_add(MtWide a, MtWide b, MtWide *sum)
 	if (!mt_wide_rescale(&a, scale) || !mt_wide_rescale(&b, scale) ||
 		__builtin_add_overflow(a.value, b.value, &a.value))
 		return false;
-	*sum = a;
+	sum->value = a.value;
+	sum->scale = scale;
 	return true;
 }
 
@@ -77,7 +98,7 @@ mt_wide_multiply(MtWide a, MtWide b, MtWide *product)
 {
 	product->scale = a.scale + b.scale;
 	return product->scale <= MT_WIDE_MAX_SCALE &&
-		   !__builtin_mul_overflow(a.value, b.value, &product->value);
+		   mt_wide_times(a.value, b.value, &product->value);
 }
 
 /* At the scale that PostgreSQL would choose.  False for a divisor of zero, too. */
