@@ -126,7 +126,7 @@ static inline int64 *
 start_row(MtRowBuffer *buffer, uint64 row_id)
 {
 	int ncolumns = buffer->schema->ncolumns;
-	int64 *row = (int64 *) allocate(buffer, (sizeof(int64) + 1) * (ncolumns + 1));
+	int64 *row = (int64 *) allocate(buffer, mt_buffer_row_bytes(buffer->schema));
 
 	if (unlikely(buffer->nrows == buffer->capacity))
 	{

@@ -50,6 +50,13 @@ extern void mt_buffer_row(const MtRowBuffer *buffer, int64 n, Datum *values,
 extern MtBatch *mt_buffer_batch(const MtRowBuffer *buffer, MtArena *arena, int64 first,
 								int nrows, bool whole);
 
+/* Apart from by-reference values. */
+static inline Size
+mt_buffer_row_bytes(const MtSchema *schema)
+{
+	return (sizeof(int64) + 1) * (schema->ncolumns + 1);
+}
+
 /* The bytes that a Datum of a by-reference type points to. */
 static inline Size
 mt_pointer_size(const MtType *type, Datum value)

@@ -102,7 +102,7 @@ static void
 check_order(MtPart *part, MtArena *arena)
 {
 	MtKeyOrder *order = mt_key_order_create(part->schema);
-	MtKeyColumn marks[MT_MAX_SORT_KEYS];
+	MtKeyColumn marks[MT_MAX_SORT_KEYS] = {0};
 	int highest = part->info.unique_keys ? -1 : 0;
 
 	for (int k = 0; k < order->nkeys; k++)

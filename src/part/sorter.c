@@ -21,13 +21,15 @@
 
 #define INSERTION_SORT_ROWS 24
 #define RADIX_SORT_ROWS 200
-#define MAX_DIGIT_BITS 11
+/* Few rows would not pay for clearing many counters. */
+#define SHORT_DIGIT_BITS 8
+#define LONG_DIGIT_BITS 11
 
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
 /* Sorting's memory for each row: in all, and for each expression of the key. */
-#define SORT_BYTES_PER_ROW 40
-#define SORT_BYTES_PER_KEY 14
+#define SORT_BYTES_PER_ROW 36
+#define SORT_BYTES_PER_KEY 12
 #define RANK_BYTES_PER_ROW 48
 
 typedef struct SortKey
@@ -107,8 +109,29 @@ add_key(MtSorter *sorter, const MtKey *key)
 	sort_key->key = key;
 	if (key->value.attnum == 0)
 		sort_key->evaluator = mt_evaluator_create(sorter->buffer.schema, &key->value);
-	sorter->sort_bytes_per_row +=
-		SORT_BYTES_PER_KEY + (key->value.type.int_order ? 0 : RANK_BYTES_PER_ROW);
+}
+
+static Size
+sort_bytes_of_key(const MtKey *key)
+{
+	return SORT_BYTES_PER_KEY + (key->value.type.int_order ? 0 : RANK_BYTES_PER_ROW);
+}
+
+static Size
+sort_bytes_per_row(const MtSchema *schema)
+{
+	Size bytes = SORT_BYTES_PER_ROW +
+				 (schema->partition ? sort_bytes_of_key(schema->partition) : 0);
+
+	for (int k = 0; k < schema->nkeys; k++)
+		bytes += sort_bytes_of_key(&schema->keys[k]);
+	return bytes;
+}
+
+Size
+mt_sorter_row_bytes(const MtSchema *schema)
+{
+	return MAXALIGN(mt_buffer_row_bytes(schema)) + sort_bytes_per_row(schema);
 }
 
 MtSorter *
@@ -124,7 +147,7 @@ mt_sorter_create(const MtSchema *schema, bool by_partition)
 		AllocSetContextCreate(context, "mergetree sorted ranges", ALLOCSET_SMALL_SIZES);
 	sorter->by_partition = by_partition && schema->partition != NULL;
 	sorter->keys = palloc0(sizeof(SortKey) * (schema->nkeys + 1));
-	sorter->sort_bytes_per_row = SORT_BYTES_PER_ROW;
+	sorter->sort_bytes_per_row = sort_bytes_per_row(schema);
 	mt_buffer_init(&sorter->buffer, schema);
 	if (sorter->by_partition)
 		add_key(sorter, schema->partition);
@@ -181,12 +204,12 @@ mt_sorter_row(const MtSorter *sorter, int64 n, Datum *values, bool *nulls)
 }
 
 void
-mt_sorter_renumber(MtSorter *sorter, uint64 first_id)
+mt_sorter_renumber(MtSorter *sorter, int64 first, uint64 first_id)
 {
 	int column = sorter->buffer.schema->ncolumns;
 
-	for (int64 i = 0; i < sorter->buffer.nrows; i++)
-		sorter->buffer.rows[i][column] = (int64) first_id + i;
+	for (int64 i = first; i < sorter->buffer.nrows; i++)
+		sorter->buffer.rows[i][column] = (int64) first_id + (i - first);
 }
 
 MtBatch *
@@ -375,7 +398,7 @@ static Chunks
 make_chunks(MtSorter *sorter)
 {
 	int64 nrows = sorter->buffer.nrows;
-	Chunks chunks = {.row_bits = mt_width_of(nrows),
+	Chunks chunks = {.row_bits = pg_leftmost_one_pos32((uint32) nrows) + 1,
 					 .spare = huge_array(uint64, nrows, 0)};
 	int total = 0;
 	int used = 0;
@@ -411,8 +434,8 @@ make_chunks(MtSorter *sorter)
 static void
 radix_sort(uint64 *items, uint64 *spare, int64 n, int low, int high)
 {
-	int most = Min(MAX_DIGIT_BITS, mt_width_of(n));
-	int passes = (high - low + most - 1) / most;
+	int most = n < 1 << LONG_DIGIT_BITS ? SHORT_DIGIT_BITS : LONG_DIGIT_BITS;
+	int passes = 1 + (high - low - 1) / most;
 	int bits = (high - low + passes - 1) / passes;
 	uint64 mask = mt_width_mask(bits);
 	uint64 *from = items;
@@ -420,7 +443,7 @@ radix_sort(uint64 *items, uint64 *spare, int64 n, int low, int high)
 
 	for (int shift = low; shift < high; shift += bits)
 	{
-		uint32 starts[1 << MAX_DIGIT_BITS];
+		uint32 starts[1 << LONG_DIGIT_BITS];
 		uint64 *swap = from;
 		uint32 total = 0;
 

@@ -45,14 +45,17 @@ extern int64 mt_sorter_rows(const MtSorter *sorter);
 /* Memory in use, with what sorting will need. */
 extern Size mt_sorter_bytes(const MtSorter *sorter);
 
+/* What mt_sorter_bytes counts for each row, apart from by-reference values. */
+extern Size mt_sorter_row_bytes(const MtSchema *schema);
+
 /* Before sorting: the values of the n-th row added, which last until a reset. */
 extern void mt_sorter_row(const MtSorter *sorter, int64 n, Datum *values, bool *nulls);
 
 /* Returns the number of ranges.  No row may be added until the next reset. */
 extern int mt_sorter_sort(MtSorter *sorter, const MtSortedRange **ranges);
 
-/* Give the rows, in their present order, the ids first_id, first_id + 1, ... */
-extern void mt_sorter_renumber(MtSorter *sorter, uint64 first_id);
+/* Give the rows from the first on, in their present order, ids that count up. */
+extern void mt_sorter_renumber(MtSorter *sorter, int64 first, uint64 first_id);
 
 /*
  * At most MT_BATCH_ROWS sorted rows, as a lazy batch with the row ids in column

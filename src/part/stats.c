@@ -213,7 +213,7 @@ bound_datums(MtStatsBuilder *builder, const MtVector *values, MtSummary *summary
 			summary->min = value;
 		first = false;
 	}
-	if (builder->type->by_value)
+	if (first || builder->type->by_value)
 		return;
 	if (mt_pointer_size(builder->type, summary->min) > LONGEST_BOUND)
 		summary->flags &= ~MT_STATS_HAS_MIN;

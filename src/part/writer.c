@@ -265,7 +265,7 @@ note_key_marks(MtPartWriter *writer, const MtKeyColumn *keys, int first, int las
 
 	if ((writer->footer.flags & MT_FOOTER_UNIQUE_KEYS) && previous > 0)
 	{
-		MtKeyColumn marks[MT_MAX_SORT_KEYS];
+		MtKeyColumn marks[MT_MAX_SORT_KEYS] = {0};
 
 		for (int k = 0; k < schema->nkeys; k++)
 		{
@@ -500,7 +500,7 @@ copy_column(MtPartWriter *writer, int c, MtPart *source, int granule)
 static void
 copy_key_marks(MtPartWriter *writer, MtPart *source, int granule)
 {
-	MtKeyColumn keys[MT_MAX_SORT_KEYS];
+	MtKeyColumn keys[MT_MAX_SORT_KEYS] = {0};
 
 	/* Another granule may be the one with equal keys. */
 	if ((writer->footer.flags & MT_FOOTER_UNIQUE_KEYS) && !source->info.unique_keys)

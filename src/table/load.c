@@ -10,6 +10,7 @@
 #include "utils/memutils.h"
 
 #include "part/sorter.h"
+#include "part/stash.h"
 #include "part/writer.h"
 #include "rows/rows.h"
 #include "table/activity.h"
@@ -24,6 +25,10 @@
 /* So that a part always fits an extent. */
 #define MAX_SORTED_BYTES (MT_BLOB_MAX_EXTENT / 2)
 
+/* Rows wait in the stash if they would make such small parts in so many partitions. */
+#define SMALL_PART_ROWS (4 * MT_BATCH_ROWS)
+#define MANY_PARTITIONS 4
+
 struct MtLoad
 {
 	MemoryContext context;
@@ -31,9 +36,20 @@ struct MtLoad
 	const MtSchema *schema;
 	MtLoadOptions options;
 	MtSorter *sorter;
-	Size limit;
+	MtStash *stash; /* made when first needed */
+	Size limit;		/* for each of the two */
+
+	/* Of equal keys the higher id is the newer, and partitions would mix them up. */
+	bool ids_follow_arrival;
+	int64 nnumbered; /* of the sorter's rows */
 	MtRowId next_id; /* of those that the caller has reserved, if any */
+
+	/* Rows that mt_load_pending_row has taken out of the stash, and the last few. */
+	int64 nunstashed;
+	MtSorter *unstashed;
 };
+
+static void make_room(MtLoad *load);
 
 MtLoad *
 mt_load_begin(Relation rel, MtLoadOptions options)
@@ -51,6 +67,8 @@ mt_load_begin(Relation rel, MtLoadOptions options)
 					 .schema = schema,
 					 .options = options,
 					 .sorter = mt_sorter_create(schema, true),
+					 .ids_follow_arrival = schema->options.engine != MT_ENGINE_PLAIN &&
+										   schema->partition != NULL,
 					 .limit =
 						 Min(memory - Min(memory / 4, WRITER_BYTES), MAX_SORTED_BYTES)};
 	MemoryContextSwitchTo(caller);
@@ -67,7 +85,7 @@ static inline void
 flush_if_full(MtLoad *load)
 {
 	if (unlikely(mt_load_is_full(load)) && !load->options.manual_flush)
-		mt_load_flush(load);
+		make_room(load);
 }
 
 void
@@ -91,16 +109,41 @@ mt_load_batch(MtLoad *load, MtBatch *batch)
 	flush_if_full(load);
 }
 
+static inline int64
+rows_before_sorter(const MtLoad *load)
+{
+	return load->stash == NULL ? 0
+							   : load->nunstashed + mt_stash_rows(load->stash, NULL);
+}
+
 int64
 mt_load_pending_rows(const MtLoad *load)
 {
-	return mt_sorter_rows(load->sorter);
+	return rows_before_sorter(load) + mt_sorter_rows(load->sorter);
 }
 
 void
-mt_load_pending_row(const MtLoad *load, int64 n, Datum *values, bool *nulls)
+mt_load_pending_row(MtLoad *load, int64 n, Datum *values, bool *nulls)
 {
-	mt_sorter_row(load->sorter, n, values, nulls);
+	if (n >= rows_before_sorter(load))
+	{
+		mt_sorter_row(load->sorter, n - rows_before_sorter(load), values, nulls);
+		return;
+	}
+	if (n == load->nunstashed)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+		if (load->unstashed == NULL)
+			load->unstashed = mt_sorter_create(load->schema, false);
+		mt_sorter_reset(load->unstashed);
+		mt_stash_take(load->stash, mt_stash_fullest(load->stash), load->unstashed);
+		load->nunstashed += mt_sorter_rows(load->unstashed);
+		MemoryContextSwitchTo(caller);
+	}
+	mt_sorter_row(load->unstashed,
+				  n - load->nunstashed + mt_sorter_rows(load->unstashed), values,
+				  nulls);
 }
 
 static void
@@ -141,10 +184,9 @@ write_part(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena *
 }
 
 static void
-store_range(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena *arena)
+store_range(MtLoad *load, const MtSortedRange *range, const char *partition_id,
+			MtExpiry *expiry, MtArena *arena)
 {
-	char *partition_id =
-		mt_partition_id(load->schema, range->partition, range->partition_is_null);
 	instr_time start;
 	instr_time elapsed;
 
@@ -179,31 +221,73 @@ mt_load_note_part(Relation rel, const MtPartNote *part)
 						  part->duration_us);
 }
 
+/* Number the sorter's rows that have no id yet, in their present order. */
+static void
+number_rows(MtLoad *load)
+{
+	int64 count = mt_sorter_rows(load->sorter) - load->nnumbered;
+	MtRowId first_id = load->next_id;
+
+	if (load->options.keep_row_ids || count == 0)
+		return;
+	if (first_id == MT_NO_ROW_ID)
+		first_id = mt_rows_reserve(load->rel, count, GetCurrentTransactionId());
+	else
+		load->next_id += count;
+	mt_sorter_renumber(load->sorter, load->nnumbered, first_id);
+	load->nnumbered += count;
+}
+
 void
 mt_load_use_ids(MtLoad *load, uint64 first_id)
 {
+	if (load->ids_follow_arrival)
+		number_rows(load);
 	load->next_id = first_id;
 }
 
 static void
-number_rows(MtLoad *load)
+stash_range(MtLoad *load, const MtSortedRange *range, const char *partition_id,
+			MtArena *arena)
 {
-	int64 nrows = mt_sorter_rows(load->sorter);
+	int granule_rows = mt_part_granule_rows(load->schema);
 
-	if (load->options.keep_row_ids)
-		return;
-	if (load->next_id == MT_NO_ROW_ID)
-		mt_sorter_renumber(
-			load->sorter, mt_rows_reserve(load->rel, nrows, GetCurrentTransactionId()));
-	else
+	if (load->stash == NULL)
 	{
-		mt_sorter_renumber(load->sorter, load->next_id);
-		load->next_id += nrows;
+		MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+		load->stash = mt_stash_create(load->schema);
+		MemoryContextSwitchTo(caller);
+	}
+	for (int64 done = 0; done < range->nrows; done += granule_rows)
+	{
+		mt_stash_add(load->stash, partition_id,
+					 mt_sorter_batch(load->sorter, arena, range->first + done,
+									 (int) Min(granule_rows, range->nrows - done)));
+		mt_arena_reset(arena);
 	}
 }
 
-void
-mt_load_flush(MtLoad *load)
+/* Why the sorter is emptied. */
+typedef enum Occasion
+{
+	MORE_TO_COME,
+	LAST_ROWS,
+	OUT_OF_STASH
+} Occasion;
+
+static bool
+should_wait(const MtLoad *load, Occasion occasion, const MtSortedRange *range,
+			int nranges, const char *partition_id)
+{
+	if (occasion == MORE_TO_COME)
+		return nranges >= MANY_PARTITIONS && range->nrows < SMALL_PART_ROWS;
+	return occasion == LAST_ROWS && load->stash != NULL &&
+		   mt_stash_rows(load->stash, partition_id) > 0;
+}
+
+static void
+empty_sorter(MtLoad *load, Occasion occasion)
 {
 	if (mt_sorter_rows(load->sorter) == 0)
 		return;
@@ -215,24 +299,70 @@ mt_load_flush(MtLoad *load)
 	MtArena *arena = mt_arena_create();
 	const MtSortedRange *ranges;
 
-	/* Of equal keys the higher id is the newer, and partitions would mix them up. */
-	bool ids_follow_arrival = load->schema->options.engine != MT_ENGINE_PLAIN &&
-							  load->schema->partition != NULL;
-
-	if (ids_follow_arrival)
+	if (load->ids_follow_arrival && occasion != OUT_OF_STASH)
 		number_rows(load);
 
 	int nranges = mt_sorter_sort(load->sorter, &ranges);
 
 	if (!load->options.internal)
 		mt_backpressure_before_block(load->rel, nranges);
-	if (!ids_follow_arrival)
+	if (!load->ids_follow_arrival)
 		number_rows(load);
-	for (int i = 0; i < nranges; i++)
-		store_range(load, &ranges[i], expiry, arena);
+	for (const MtSortedRange *range = ranges; range < ranges + nranges; range++)
+	{
+		const char *partition_id =
+			mt_partition_id(load->schema, range->partition, range->partition_is_null);
+
+		if (should_wait(load, occasion, range, nranges, partition_id))
+			stash_range(load, range, partition_id, arena);
+		else
+			store_range(load, range, partition_id, expiry, arena);
+	}
 	mt_sorter_reset(load->sorter);
+	load->nnumbered = 0;
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(scratch);
+}
+
+/* Write parts from the stash until it takes at most this many bytes. */
+static void
+shrink_stash(MtLoad *load, Size bytes)
+{
+	while (load->stash != NULL && mt_stash_bytes(load->stash) > bytes)
+	{
+		const char *partition_id = mt_stash_fullest(load->stash);
+
+		while (!mt_load_is_full(load) &&
+			   mt_stash_take(load->stash, partition_id, load->sorter))
+			CHECK_FOR_INTERRUPTS();
+		empty_sorter(load, OUT_OF_STASH);
+	}
+}
+
+static pg_noinline void
+make_room(MtLoad *load)
+{
+	bool had_stash = load->stash != NULL;
+
+	empty_sorter(load, MORE_TO_COME);
+	if (load->stash != NULL && !had_stash)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(load->context);
+
+		/* The sorter would keep the memory that it now has to share. */
+		mt_sorter_destroy(load->sorter);
+		load->sorter = mt_sorter_create(load->schema, true);
+		load->limit /= 2;
+		MemoryContextSwitchTo(caller);
+	}
+	shrink_stash(load, load->limit);
+}
+
+void
+mt_load_flush(MtLoad *load)
+{
+	empty_sorter(load, LAST_ROWS);
+	shrink_stash(load, 0);
 }
 
 void

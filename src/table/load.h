@@ -3,7 +3,8 @@
  *		Write many rows straight into parts.
  *
  * A load collects rows until they fill maintenance_work_mem, sorts them, writes
- * a part for each partition and adds those to the manifest.  It calls
+ * a part for each partition and adds those to the manifest.  Rows that would make
+ * many small parts first wait for more in part/stash.h.  The load calls
  * table/backpressure.h and table/activity.h itself; indexes, statistics counters
  * and logical decoding are the caller's business.
  *
@@ -76,10 +77,12 @@ extern void mt_load_use_ids(MtLoad *load, uint64 first_id);
 
 extern void mt_load_note_part(Relation rel, const MtPartNote *part);
 
-/* Rows not flushed yet, and the n-th of them in order of arrival. */
+/*
+ * Rows not flushed yet, and the n-th of them.  With manual_flush that is in order
+ * of arrival.  Otherwise n must count up from 0, and the load is then of no use.
+ */
 extern int64 mt_load_pending_rows(const MtLoad *load);
-extern void mt_load_pending_row(const MtLoad *load, int64 n, Datum *values,
-								bool *nulls);
+extern void mt_load_pending_row(MtLoad *load, int64 n, Datum *values, bool *nulls);
 
 extern bool mt_load_is_full(const MtLoad *load);
 

@@ -175,6 +175,14 @@ is( $node->safe_psql(
 	'97|19904|20000',
 	'a replacing table keeps the last line of each key');
 
+is( $node->safe_psql(
+		'postgres', "CREATE TABLE moving ($columns) USING mergetree
+		WITH (order_by = k, engine = replacing, partition_by = 'id % 5');
+		COPY moving FROM PROGRAM 'cat $plain; head -n 40000 $plain';
+		SELECT count(*), min(id), max(id) FROM moving;"),
+	'97|19904|20000',
+	'and does so across partitions');
+
 # The workers' parts belong to the leader's transaction.
 is( $node->safe_psql(
 		'postgres', "CREATE TABLE undone ($columns) USING mergetree WITH (order_by = k);

@@ -18,6 +18,7 @@
 
 #include "am/copy/parallel.h"
 #include "am/copy/parser.h"
+#include "part/sorter.h"
 #include "rows/rows.h"
 #include "schema/schema.h"
 #include "storage/blob.h"
@@ -29,9 +30,8 @@
 #define RUN_BYTES ((Size) 480 * 1024)
 #define RUNS_IN_FLIGHT ((int) (MT_COPY_RUN_QUEUE_BYTES / (RUN_BYTES + 1024)))
 
-/* Runs that become parts by themselves take this share of a process's memory. */
-#define ORDERED_RUN_SHARE 5
-#define LARGEST_ORDERED_RUN ((Size) 256 * 1024 * 1024)
+/* For runs that become parts by themselves. */
+#define LARGEST_RUN ((Size) 256 * 1024 * 1024)
 
 typedef struct Worker
 {
@@ -50,8 +50,8 @@ typedef struct Leader
 	MtLoad *load;
 	uint64 nrows;
 
-	/* Row ids must follow the input's order, so no part may mix runs. */
-	bool ordered;
+	bool ids_follow_input;
+	bool flush_each_run;
 
 	ParallelContext *context;
 	Worker *workers;
@@ -224,9 +224,10 @@ next_run(Leader *leader, MtCopyRun *run, MtCopyRunHeader *header)
 	if (leader->failure != NULL || !mt_copy_source_next(leader->source, run))
 		return false;
 	header->lines_before = run->lines_before;
-	header->first_row_id = leader->ordered ? mt_rows_reserve(leader->rel, run->nlines,
-															 GetCurrentTransactionId())
-										   : 0;
+	header->first_row_id =
+		leader->ids_follow_input
+			? mt_rows_reserve(leader->rel, run->nlines, GetCurrentTransactionId())
+			: 0;
 	return true;
 }
 
@@ -243,7 +244,7 @@ feed_workers(void *arg)
 		MtCopyRun run;
 
 		take_reports(leader, worker);
-		while (worker->nin_flight < (leader->ordered ? 1 : RUNS_IN_FLIGHT) &&
+		while (worker->nin_flight < (leader->flush_each_run ? 1 : RUNS_IN_FLIGHT) &&
 			   next_run(leader, &run, &header))
 		{
 			shm_mq_iovec pieces[] = {{(const char *) &header, sizeof(header)},
@@ -274,7 +275,7 @@ load_runs(Leader *leader, Size run_bytes)
 		leader->own_failure = mt_copy_parse_run(leader->parser, &run, &nrows);
 		if (leader->own_failure != NULL)
 			note_failure(leader, leader->own_failure, run.lines_before);
-		else if (leader->ordered)
+		else if (leader->flush_each_run)
 			mt_load_flush(leader->load);
 		count_rows(leader, nrows);
 	}
@@ -343,6 +344,26 @@ await_workers(Leader *leader)
 	ExitParallelMode();
 }
 
+/* The longest run that fits in memory twice as text, and once as rows to sort. */
+static Size
+part_sized_run(CopyFromState copy, const MtSchema *schema, Size memory,
+			   uint64 rows_before)
+{
+	double line_bytes = (double) copy->bytes_processed / (double) rows_before;
+	double row_bytes = (double) mt_sorter_row_bytes(schema);
+	int nreferences = 0;
+
+	for (int c = 0; c < schema->ncolumns; c++)
+		nreferences += !schema->columns[c].type.by_value;
+	if (nreferences > 0)
+		row_bytes += line_bytes + nreferences * sizeof(Datum) / 2.0;
+
+	/* A load leaves a quarter of its memory to the writer.  Lines also vary. */
+	double expansion = row_bytes / line_bytes / 0.72;
+
+	return Max((Size) Min((double) memory / (2 + expansion), LARGEST_RUN), RUN_BYTES);
+}
+
 uint64
 mt_copy_rest(CopyFromState copy, const CopyStmt *statement, CommandId command,
 			 uint64 rows_before)
@@ -352,15 +373,23 @@ mt_copy_rest(CopyFromState copy, const CopyStmt *statement, CommandId command,
 	Size memory = (Size) maintenance_work_mem * 1024 / (nworkers + 1);
 	Leader leader = {.rel = copy->rel, .nrows = rows_before};
 
-	leader.ordered = nworkers > 0 &&
-					 (schema->nkeys == 0 || schema->options.engine != MT_ENGINE_PLAIN);
+	bool has_engine = schema->options.engine != MT_ENGINE_PLAIN;
 
-	Size run_bytes = leader.ordered
-						 ? Min(memory / ORDERED_RUN_SHARE, LARGEST_ORDERED_RUN)
+	/* Without partitions, rows are numbered after sorting, so no part may mix runs. */
+	leader.flush_each_run =
+		nworkers > 0 && schema->partition == NULL && (has_engine || schema->nkeys == 0);
+	leader.ids_follow_input = leader.flush_each_run || (nworkers > 0 && has_engine);
+
+	Size run_bytes = leader.flush_each_run
+						 ? part_sized_run(copy, schema, memory, rows_before)
 						 : RUN_BYTES;
-	MtCopySetup setup = {RelationGetRelid(copy->rel), command,
-						 leader.ordered ? memory - run_bytes : memory, copy->eol_type,
-						 copy->file_encoding};
+	MtCopySetup setup = {.relid = RelationGetRelid(copy->rel),
+						 .command = command,
+						 .memory =
+							 leader.flush_each_run ? memory - 2 * run_bytes : memory,
+						 .flush_each_run = leader.flush_each_run,
+						 .eol_type = copy->eol_type,
+						 .file_encoding = copy->file_encoding};
 
 	leader.source = mt_copy_source_begin(copy, run_bytes);
 	leader.load = mt_load_begin(

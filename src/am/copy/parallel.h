@@ -35,6 +35,7 @@ typedef struct MtCopySetup
 	Oid relid;
 	CommandId command;
 	Size memory; /* for each process's load */
+	bool flush_each_run;
 	EolType eol_type;
 	int file_encoding;
 } MtCopySetup;
@@ -43,7 +44,7 @@ typedef struct MtCopySetup
 typedef struct MtCopyRunHeader
 {
 	uint64 lines_before;
-	uint64 first_row_id; /* if not 0, the run is to be flushed alone, with these ids */
+	uint64 first_row_id; /* of those reserved for the run, or 0 */
 } MtCopyRunHeader;
 
 typedef enum MtCopyReportKind

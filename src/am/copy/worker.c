@@ -99,8 +99,8 @@ begin_copy(Relation rel, const MtCopySetup *setup, List *statement)
 }
 
 static void
-load_runs(MtCopyParser *parser, MtLoad *load, shm_mq_handle *runs,
-		  shm_mq_handle *reports)
+load_runs(const MtCopySetup *setup, MtCopyParser *parser, MtLoad *load,
+		  shm_mq_handle *runs, shm_mq_handle *reports)
 {
 	for (;;)
 	{
@@ -123,7 +123,7 @@ load_runs(MtCopyParser *parser, MtLoad *load, shm_mq_handle *runs,
 
 		if (error != NULL)
 			report_failure(reports, error);
-		if (header->first_row_id != 0)
+		if (setup->flush_each_run)
 			mt_load_flush(load);
 		send_report(reports, report);
 	}
@@ -154,7 +154,7 @@ mt_copy_worker_main(dsm_segment *segment, shm_toc *toc)
 	MtCopyParser *parser = mt_copy_parser_begin(copy, load, NULL, NULL);
 
 	InstrStartParallelQuery();
-	load_runs(parser, load, runs, reports);
+	load_runs(setup, parser, load, runs, reports);
 	mt_load_end(load);
 	InstrEndParallelQuery(&usage[ParallelWorkerNumber].buffers,
 						  &usage[ParallelWorkerNumber].wal);

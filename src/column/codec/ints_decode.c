@@ -47,7 +47,7 @@ nested_alike(Request parent)
 static inline bool
 wants_few(Request request)
 {
-	return request.rows != NULL && request.nrows * FEW_ROWS_RATIO < request.n;
+	return request.nrows * FEW_ROWS_RATIO < request.n;
 }
 
 /* With room for one more, which sums of differences and sparse vectors need. */
@@ -226,7 +226,7 @@ get_runs(MtBytesIn *in, Request request)
 static MtRow *
 spread_runs(MtBytesIn *in, Request request, Runs runs, const MtRow *heads)
 {
-	if (!wants_few(request))
+	if (request.rows == NULL || !wants_few(request))
 	{
 		MtRow *codes = mt_arena_array(in->arena, MtRow, request.n);
 
@@ -324,7 +324,7 @@ read_patched(MtBytesIn *in, Request request, MtIntsKind kind)
 
 	const int64 *values = decode_words(in, nested_whole(request, exceptions.count));
 
-	if (few)
+	if (request.rows != NULL && few)
 	{
 		for (int i = 0, e = 0, row = exceptions.gaps[0] - 1; i < request.nrows; i++)
 		{

@@ -372,14 +372,15 @@ static MtVector *
 read_float_decimals(MtBytesIn *in, int n, const MtRow *rows, int nrows)
 {
 	int header = (int) mt_get_bounded(in, 0, 2 * MT_DECIMAL_MAX_SCALE + 1);
+	int64 power = mt_powers_of_ten[header / 2];
 	int nodd = (int) mt_get_bounded(in, 0, n);
 	uint64 first_odd = nodd > 0 ? (uint64) mt_get_signed(in) : 0;
 	const int64 *odd = nodd > 0 ? mt_ints_decode(in, nodd, NULL, nodd) : NULL;
 	MtVector *vector = read_words(in, n, rows, nrows);
 	double *floats = mt_arena_array(in->arena, double, vector->nentries);
 
-	integers_to_floats(floats, vector->ints, vector->nentries,
-					   (double) mt_powers_of_ten[header / 2], header % 2);
+	integers_to_floats(floats, vector->ints, vector->nentries, (double) power,
+					   header % 2);
 	for (int i = 0; nodd > 0 && i < vector->nentries; i++)
 	{
 		uint64 index = (uint64) vector->ints[i] - first_odd;

@@ -385,9 +385,10 @@ try_symbols(MtEncoder *encoder, MtBytesOut *out, MtArena *arena, Strings *string
 	if (trial || encoder->symbol_ratio >= LZ4_OVER_PLAIN)
 		choose_method(encoder, arena, strings, text, size);
 	*method = encoder->method;
-	if (encoder->use_symbols)
-		write_symbols(encoder->symbols, out, arena, strings, codes, ncodes);
-	return encoder->use_symbols;
+	if (codes == NULL || !encoder->use_symbols)
+		return false;
+	write_symbols(encoder->symbols, out, arena, strings, codes, ncodes);
+	return true;
 }
 
 MtEncoded
