@@ -42,6 +42,7 @@ SELECT filter, (compare(filter)).* FROM (VALUES
 	('a = 2 AND b < length(current_setting(''timezone''))'),
 	('name LIKE ''k12%'''), ('name NOT LIKE ''k0%'''), ('name ^@ ''k999'''),
 	('ts::date = ''2025-12-05'''), ('ts >= date ''2026-03-10'''), ('date_trunc(''month'', ts) = ''2026-02-01'''),
+	('(ts AT TIME ZONE ''Asia/Tokyo'')::date = ''2026-01-05'''),
 	('extract(year FROM ts) = 2025'), ('sparse IS NULL'), ('sparse IS NOT NULL AND a = 4')) f(filter);
 
 SELECT counter('SELECT i FROM m WHERE i = ANY (ARRAY(SELECT generate_series(9700, 109699)))') AS of_100000_values;
@@ -54,6 +55,15 @@ SET timezone = 'UTC';
 -- Min/max cannot find a scattered value; a bloom filter can.
 SELECT counter('SELECT i FROM m WHERE token = 5000', 'Granules After Min/Max') AS after_minmax,
 	   counter('SELECT i FROM m WHERE token = 5000') BETWEEN 1 AND 8 AS few_read;
+
+-- Without ANALYZE, EXPLAIN tells what constants would leave.
+DO $$
+DECLARE
+	plan jsonb;
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT json) SELECT i FROM m WHERE a = 3 AND i < 3200' INTO plan;
+	RAISE NOTICE 'sort key: %, min/max: %', plan #> '{0,Plan,Granules After Sort Key}', plan #> '{0,Plan,Granules After Min/Max}';
+END $$;
 
 -- The sort key leaves the filter nothing to remove.
 SELECT counter('SELECT i FROM m WHERE (a, b) IN ((1, 10), (5, 990))', 'Rows Removed by Filter') AS removed;

@@ -264,6 +264,24 @@ scan_shutdown(CustomScanState *state)
 	mt_node_release_workers(&scan->node);
 }
 
+/* What the constants among the quals leave.  NULL if there is nothing to tell. */
+static MtReader *
+survey_table(const ScanNode *scan)
+{
+	const ScanState *state = &scan->node.css.ss;
+	MtReadOptions options = {.condition =
+								 mt_condition_without_parameters(scan->condition)};
+
+	if (mt_condition_useful_quals(options.condition) == NIL)
+		return NULL;
+
+	MtReader *reader = mt_reader_begin(state->ss_currentRelation,
+									   state->ps.state->es_snapshot, &options);
+
+	mt_reader_survey(reader);
+	return reader;
+}
+
 static void
 scan_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 {
@@ -285,15 +303,19 @@ scan_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 							order == MT_READ_FORWARD ? "Forward" : "Backward", es);
 	mt_node_explain_quals(&scan->node, "Pruning Condition", useful, ancestors, es);
 	mt_node_explain(&scan->node, ancestors, es);
-	for (int i = 0; es->analyze && i < MT_READ_COUNTERS; i++)
+	MtReader *survey = !es->analyze && es->costs ? survey_table(scan) : NULL;
+	const MtReader *counted = es->analyze ? scan->reader : survey;
+
+	for (int i = 0; counted != NULL && i < MT_READ_COUNTERS; i++)
 	{
 		bool is_stage = i != MT_PARTS_TOTAL && i != MT_PARTS_READ &&
 						i != MT_GRANULES_TOTAL && i != MT_GRANULES_READ;
 
 		if (!is_stage || useful != NIL)
-			ExplainPropertyUInteger(labels[i], NULL, mt_reader_counter(scan->reader, i),
-									es);
+			ExplainPropertyUInteger(labels[i], NULL, mt_reader_counter(counted, i), es);
 	}
+	if (survey != NULL)
+		mt_reader_end(survey);
 }
 
 static Node *

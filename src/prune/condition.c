@@ -27,12 +27,12 @@ mt_condition_init(void)
 		&mt_prune_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
 }
 
-MtCondition *
-mt_condition_create(Relation rel, List *quals, int ntrusted, PlanState *parent)
+static MtCondition *
+make_condition(const MtSchema *schema, List *quals, int ntrusted, PlanState *parent)
 {
 	MtCondition *condition = palloc0(sizeof(MtCondition));
 
-	condition->schema = mt_schema_get(rel);
+	condition->schema = schema;
 	condition->quals = quals;
 	condition->ntrusted = ntrusted;
 	condition->parent = parent;
@@ -41,6 +41,19 @@ mt_condition_create(Relation rel, List *quals, int ntrusted, PlanState *parent)
 	condition->bound_context = AllocSetContextCreate(
 		CurrentMemoryContext, "mergetree condition", ALLOCSET_DEFAULT_SIZES);
 	return condition;
+}
+
+MtCondition *
+mt_condition_create(Relation rel, List *quals, int ntrusted, PlanState *parent)
+{
+	return make_condition(mt_schema_get(rel), quals, ntrusted, parent);
+}
+
+MtCondition *
+mt_condition_without_parameters(const MtCondition *condition)
+{
+	return make_condition(condition->schema, condition->quals, condition->ntrusted,
+						  NULL);
 }
 
 void

@@ -48,6 +48,9 @@ extern void mt_condition_init(void);
 extern MtCondition *mt_condition_create(Relation rel, List *quals, int ntrusted,
 										PlanState *parent);
 
+/* A new condition on the same quals, in which only constants count. */
+extern MtCondition *mt_condition_without_parameters(const MtCondition *condition);
+
 /*
  * Before a rescan: forget the values of parameters, and whatever was added at
  * run time.

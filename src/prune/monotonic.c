@@ -54,6 +54,7 @@ typedef struct Step
 typedef struct Function
 {
 	Expr *argument;
+	const pg_tz *zone; /* of local time; NULL for the session's */
 	int nsteps;
 	Step steps[3];
 } Function;
@@ -79,9 +80,9 @@ divide_up(int64 value, int64 divisor)
 	return value / divisor + (value % divisor > 0);
 }
 
-/* The session's lowest and highest offset from UTC near a time, in microseconds. */
+/* A zone's lowest and highest offset from UTC near a time, in microseconds. */
 static bool
-offsets_near(int64 time, int64 *lowest, int64 *highest)
+offsets_near(const pg_tz *zone, int64 time, int64 *lowest, int64 *highest)
 {
 	pg_time_t from = time / USECS_PER_SEC + UNIX_EPOCH_SECS - OFFSET_WINDOW_SECS;
 	pg_time_t until = from + 2 * OFFSET_WINDOW_SECS;
@@ -97,7 +98,7 @@ offsets_near(int64 time, int64 *lowest, int64 *highest)
 		pg_time_t boundary = 0;
 
 		found = pg_next_dst_boundary(&from, &before, &is_dst, &boundary, &after,
-									 &is_dst, session_timezone);
+									 &is_dst, zone != NULL ? zone : session_timezone);
 		if (found < 0)
 			return false;
 		*lowest = Min(*lowest, before * USECS_PER_SEC);
@@ -150,7 +151,7 @@ safe_limit(Step step)
  * does.  They differ only near a change of offset.
  */
 static bool
-invert(Step step, int64 value, int64 *early, int64 *late)
+invert(Step step, const pg_tz *zone, int64 value, int64 *early, int64 *late)
 {
 	/* Weeks start on Monday, and day 0 was a Saturday. */
 	int64 origin = step.amount == 7 * USECS_PER_DAY ? 2 * USECS_PER_DAY : 0;
@@ -183,7 +184,7 @@ invert(Step step, int64 value, int64 *early, int64 *late)
 			break;
 		case STEP_TO_LOCAL:
 		case STEP_FROM_LOCAL:
-			if (!offsets_near(value, &lowest, &highest))
+			if (!offsets_near(zone, value, &lowest, &highest))
 				return false;
 			*early = step.kind == STEP_TO_LOCAL ? value - highest : value + lowest;
 			*late = *early + (highest - lowest);
@@ -194,7 +195,7 @@ invert(Step step, int64 value, int64 *early, int64 *late)
 }
 
 static bool
-step_back(Step step, MtInterval *interval)
+step_back(Step step, const pg_tz *zone, MtInterval *interval)
 {
 	int64 early;
 	int64 late;
@@ -204,14 +205,14 @@ step_back(Step step, MtInterval *interval)
 		return false;
 	if (interval->low != PG_INT64_MIN)
 	{
-		if (!invert(step, interval->low, &early, &late))
+		if (!invert(step, zone, interval->low, &early, &late))
 			return false;
 		interval->low = early;
 		interval->loose |= early != late;
 	}
 	if (interval->high != PG_INT64_MAX)
 	{
-		if (!invert(step, interval->high + 1, &early, &late))
+		if (!invert(step, zone, interval->high + 1, &early, &late))
 			return false;
 		interval->high = late - 1;
 		interval->loose |= early != late;
@@ -258,8 +259,20 @@ unit_of(Expr *expr)
 	return DecodeUnits(0, lower, &unit) == UNITS ? unit : -1;
 }
 
+/* Other names could be abbreviations, which depend on a setting and come first. */
+static const pg_tz *
+zone_of(Expr *expr)
+{
+	const Const *constant = known_constant(expr);
+	const char *name =
+		constant != NULL ? TextDatumGetCString(constant->constvalue) : "";
+
+	return strchr(name, '/') != NULL || pg_strcasecmp(name, "UTC") == 0 ? pg_tzset(name)
+																		: NULL;
+}
+
 static bool
-add_truncation(Function *function, int unit)
+add_truncation(Function *function, Expr *unit_name, Oid type)
 {
 	static const struct
 	{
@@ -274,10 +287,14 @@ add_truncation(Function *function, int unit)
 				 {DTK_QUARTER, {STEP_TRUNCATE_MONTHS, 3}},
 				 {DTK_YEAR, {STEP_TRUNCATE_MONTHS, MONTHS_PER_YEAR}}};
 
+	int unit = unit_of(unit_name);
+
 	for (size_t i = 0; i < lengthof(units); i++)
 		if (units[i].unit == unit)
 		{
+			add_cast(function, TIMESTAMPOID, type);
 			add_step(function, units[i].step.kind, units[i].step.amount);
+			add_cast(function, type, TIMESTAMPOID);
 			return true;
 		}
 	return false;
@@ -326,13 +343,19 @@ describe_call(Oid funcid, List *args, Oid result_type, Function *function)
 		case F_TIMESTAMPTZ_TIMESTAMP:
 			add_cast(function, last_type, result_type);
 			return mt_is_datetime(last_type);
+		case F_TIMEZONE_TEXT_TIMESTAMP:
+		case F_TIMEZONE_TEXT_TIMESTAMPTZ:
+			add_cast(function, last_type, result_type);
+			function->zone = zone_of(first);
+			return function->zone != NULL && mt_is_datetime(last_type);
+		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT:
+			function->argument = lsecond(args);
+			function->zone = zone_of(last);
+			return function->zone != NULL &&
+				   add_truncation(function, first, result_type);
 		case F_DATE_TRUNC_TEXT_TIMESTAMP:
 		case F_DATE_TRUNC_TEXT_TIMESTAMPTZ:
-			add_cast(function, TIMESTAMPOID, result_type);
-			if (!add_truncation(function, unit_of(first)))
-				return false;
-			add_cast(function, result_type, TIMESTAMPOID);
-			return true;
+			return add_truncation(function, first, result_type);
 		case F_EXTRACT_TEXT_DATE:
 		case F_EXTRACT_TEXT_TIMESTAMP:
 		case F_EXTRACT_TEXT_TIMESTAMPTZ:
@@ -385,7 +408,7 @@ static MtNode *
 build_argument(MtCondition *condition, const Function *function, MtInterval wanted)
 {
 	for (int i = 0; i < function->nsteps; i++)
-		if (!step_back(function->steps[i], &wanted))
+		if (!step_back(function->steps[i], function->zone, &wanted))
 			return mt_node_make(MT_NODE_UNKNOWN);
 	return mt_build_preimage(condition, function->argument, wanted);
 }

@@ -241,6 +241,14 @@ mt_reader_next(MtReader *reader)
 }
 
 void
+mt_reader_survey(MtReader *reader)
+{
+	open_reader(reader);
+	start_pass(reader);
+	mt_scan_survey(&reader->scan);
+}
+
+void
 mt_reader_rescan(MtReader *reader)
 {
 	if (reader->started)

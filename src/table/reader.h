@@ -137,6 +137,9 @@ extern void mt_reader_attach(MtReader *reader, MtReaderShared *shared);
 /* The leader keeps all processes' counters, before the shared memory goes. */
 extern void mt_reader_detach(MtReader *reader);
 
+/* Instead of reading a new reader: count what reading it to the end would. */
+extern void mt_reader_survey(MtReader *reader);
+
 extern uint64 mt_reader_counter(const MtReader *reader, MtReadCounter counter);
 
 /*

@@ -377,6 +377,26 @@ count_granule(MtScan *scan, MtScanInput *input, MtSkip skip)
 	input->was_read = true;
 }
 
+/* Of several parts of an engine table, any granule is taken to overlap another. */
+void
+mt_scan_survey(MtScan *scan)
+{
+	for (int i = 0; i < scan->snapshot->nparts; i++)
+	{
+		MtScanInput *input = &scan->inputs[i];
+		bool alone = scan->ninputs == 1 && input->unique_keys;
+		MtQualSet proven = 0;
+
+		for (int granule = 0;
+			 (granule = mt_search_seek(&input->search, granule, false)) >= 0; granule++)
+		{
+			CHECK_FOR_INTERRUPTS();
+			count_granule(scan, input,
+						  mt_search_granule(&input->search, granule, alone, &proven));
+		}
+	}
+}
+
 bool
 mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena *arena,
 			  MtReadBatch *result)

@@ -69,6 +69,9 @@ extern void mt_scan_open_inputs(MtScan *scan);
 /* Start a pass, in the current memory context.  Returns the granules left to test. */
 extern int64 mt_scan_search_inputs(MtScan *scan);
 
+/* Count the granules that a pass would read, without reading any. */
+extern void mt_scan_survey(MtScan *scan);
+
 /* The keys at the ends of each granule, as in MtKeyMarks. */
 extern const MtKeyColumn *mt_input_marks(MtScan *scan, MtScanInput *input);
 

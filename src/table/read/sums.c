@@ -60,7 +60,7 @@ report_overflow(const Sums *sums)
 				NameStr(TupleDescAttr(schema->desc, sums->column)->attname),
 				get_rel_name(schema->relid), format_type_be(sums->type->oid)),
 		 errhint(
-			 "Set \"mergetree.final\" to off, then widen the column or delete some of the rows that are added up.")));
+			 "With \"mergetree.final\" off, move some of the key's rows to another table.  Then widen the column and insert them again.")));
 }
 
 static void
