@@ -37,6 +37,7 @@ typedef struct TableChunks
 } TableChunks;
 
 static MemoryContext kept_context;
+static Size kept_bytes;
 static HTAB *tables;
 
 static void
@@ -67,7 +68,11 @@ release_pin(void *pin)
 static void
 drop_chunk(TableChunks *table, int index)
 {
-	release_chunk(list_nth(table->chunks, index));
+	MtChunk *chunk = list_nth(table->chunks, index);
+
+	kept_bytes -= chunk->kept_bytes;
+	chunk->kept_bytes = 0;
+	release_chunk(chunk);
 	table->chunks = list_delete_nth_cell(table->chunks, index);
 }
 
@@ -173,12 +178,6 @@ kept_chunk(Relation rel, MtRowId id)
 	return chunk != NULL && chunk->first_id <= id ? chunk : NULL;
 }
 
-static bool
-has_room(void)
-{
-	return MemoryContextMemAllocated(kept_context, true) < KEPT_BYTES;
-}
-
 /* Keep a chunk that is new or has grown, in place of any that it overlaps. */
 static void
 keep_chunk(const MtChunkRequest *request, MtChunk *chunk)
@@ -212,18 +211,23 @@ keep_chunk(const MtChunkRequest *request, MtChunk *chunk)
 		else
 			break;
 	}
-	if (is_kept)
-		return;
-	if (!has_room())
+	if (!is_kept && kept_bytes >= KEPT_BYTES)
 		forget_tables_except(relid);
-	if (!has_room())
-		return;
+	if (!is_kept && kept_bytes < KEPT_BYTES)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(kept_context);
 
-	MemoryContext caller = MemoryContextSwitchTo(kept_context);
-
-	table->chunks = list_insert_nth(table->chunks, index, chunk);
-	chunk->references++;
-	MemoryContextSwitchTo(caller);
+		table->chunks = list_insert_nth(table->chunks, index, chunk);
+		chunk->references++;
+		is_kept = true;
+		MemoryContextSwitchTo(caller);
+	}
+	if (is_kept)
+	{
+		kept_bytes -= chunk->kept_bytes;
+		chunk->kept_bytes = MemoryContextMemAllocated(chunk->context, false);
+		kept_bytes += chunk->kept_bytes;
+	}
 }
 
 /*

@@ -32,6 +32,7 @@ typedef struct MtChunk
 {
 	MemoryContext context;
 	int references;
+	Size kept_bytes; /* what it counts for among the kept chunks */
 	MtRowId first_id;
 	int count;
 	int capacity;

@@ -31,8 +31,12 @@
 #define MIN_PART_ROWS 512
 #define MIN_PART_BYTES ((Size) 4 * 1024 * 1024)
 
-/* Reservations double up to this size, so at most half of the ids go unused. */
+/* Reservations double between these sizes, so at most half of the ids go unused. */
+#define MIN_RESERVATION 32
 #define MAX_RESERVATION ((uint64) 1 << 20)
+
+/* After so many loads in a row that had less than that, expect no more from a table. */
+#define SMALL_LOADS_TOLERATED 3
 
 /* How often, in rows, several loads at once are held to one memory limit. */
 #define MEMORY_CHECK_ROWS 256
@@ -70,6 +74,7 @@ struct MtWriter
 	bool fills_new_table;
 	bool flushing;
 	uint64 nrows;
+	uint64 rows_at_cut; /* when a load last ended in row form */
 
 	Load *load;
 	MtRowId next_id; /* the unused part of a reservation */
@@ -85,6 +90,29 @@ static uint64 next_writer_number;
 static uint64 generation;
 static MtStatement statement;
 static int statement_depth;
+
+/* A statement that is run again and again may be misjudged every time. */
+static int *
+small_loads_of(Oid relid)
+{
+	static struct
+	{
+		Oid relid;
+		int count;
+	} tables[64];
+	Size slot = relid % lengthof(tables);
+
+	if (tables[slot].relid != relid)
+		tables[slot].count = 0;
+	tables[slot].relid = relid;
+	return &tables[slot].count;
+}
+
+static bool
+is_mostly_small(Oid relid)
+{
+	return *small_loads_of(relid) >= SMALL_LOADS_TOLERATED;
+}
 
 /* Serializable readers that came before a write could be found have locked by now. */
 static void
@@ -221,7 +249,7 @@ end_load_in_row_form(MtWriter *writer, bool may_refuse)
 
 	/* Whatever cut this load short may do the same to the next. */
 	writer->many_rows = false;
-	writer->nrows = 0;
+	writer->rows_at_cut = writer->nrows;
 	writer->next_id = writer->end_id;
 }
 
@@ -244,6 +272,10 @@ end_load(MtWriter *writer)
 			mt_load_end(load->rows);
 		writer->flushing = false;
 	}
+	if (writer->nrows >= MIN_RESERVATION)
+		*small_loads_of(writer->relid) = 0;
+	else
+		++*small_loads_of(writer->relid);
 	generation++;
 	note_write(writer->rel);
 	drop_load(writer);
@@ -290,7 +322,7 @@ prepare_load(MtWriter *writer)
 	if (writer->load != NULL)
 		return true;
 	if (writer->row_form_only ||
-		(!writer->many_rows && writer->nrows < ROWS_BEFORE_LOAD))
+		(!writer->many_rows && writer->nrows - writer->rows_at_cut < ROWS_BEFORE_LOAD))
 		return false;
 	writer->row_form_only = has_exclusion_constraint(writer->rel);
 	if (!writer->row_form_only)
@@ -303,7 +335,8 @@ reserved_id(MtWriter *writer)
 {
 	if (writer->next_id == writer->end_id)
 	{
-		uint64 count = Min(Max(writer->nrows, MIN_PART_ROWS), MAX_RESERVATION);
+		uint64 count = Min(Max(writer->nrows - writer->rows_at_cut, MIN_RESERVATION),
+						   MAX_RESERVATION);
 
 		writer->next_id = mt_rows_reserve(writer->rel, count, writer->stamp.xid);
 		writer->end_id = writer->next_id + count;
@@ -501,7 +534,7 @@ mt_writer_get(Relation rel, CommandId cid)
 	writer->rel = rel;
 	writer->subtransaction = subtransaction;
 	writer->stamp = stamp;
-	writer->many_rows = statement.many_rows;
+	writer->many_rows = statement.many_rows && !is_mostly_small(writer->relid);
 	writer->needs_ids = statement.returns_rows;
 	dlist_push_head(&writers, &writer->link);
 	return writer;
@@ -516,8 +549,10 @@ mt_writer_stamp(const MtWriter *writer)
 void
 mt_writer_expect_many(MtWriter *writer, int options)
 {
-	writer->many_rows = true;
+	if (writer->nrows > 0)
+		return;
 	writer->fills_new_table = (options & TABLE_INSERT_SKIP_FSM) != 0;
+	writer->many_rows = writer->fills_new_table || !is_mostly_small(writer->relid);
 }
 
 MtRowId

@@ -77,3 +77,9 @@ CREATE TABLE spans (span int4range, EXCLUDE USING gist (span WITH &&)) :using;
 INSERT INTO spans SELECT int4range(g, g + 1 + g / 1500) FROM generate_series(1, 1501) g;
 INSERT INTO spans SELECT int4range(g, g + 1) FROM generate_series(1, 1501) g;
 SELECT count(*) FROM spans;
+
+-- A statement that is always thought large, and never is, uses up few TIDs.
+CREATE TABLE misjudged (id int PRIMARY KEY) :using;
+CREATE FUNCTION just(i int) RETURNS SETOF int LANGUAGE plpgsql ROWS 1000 AS 'BEGIN RETURN NEXT i; END';
+DO 'BEGIN FOR i IN 1..1000 LOOP INSERT INTO misjudged SELECT just(i); END LOOP; END';
+SELECT count(*), max(ctid) < '(6,1)' FROM misjudged;
