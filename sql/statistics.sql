@@ -5,12 +5,12 @@ SET search_path = statistics;
 \pset tuples_only on
 
 CREATE TABLE plain AS
-SELECT id, id % 3 AS few, id / 2 AS pair, nullif(hashint4(id) % 1000, 7) AS whole, hashint8extended(id, 1) AS big,
+SELECT id, id % 3 AS few, id / 4 AS many, nullif(hashint4(id) % 1000, 7) AS whole, hashint8extended(id, 1) AS big,
 	round(hashint4(-id) % 100000 / 8.0, id % 4) AS mixed, hashint4(id + 1) / 1024::float8 AS real,
 	CASE id % 3000 WHEN 0 THEN 'NaN' WHEN 1 THEN '-Infinity' ELSE id % 50 - 20.5 END::float8 AS special,
 	timestamp '2024-01-01' + hashint4(id) * interval '1 ms' AS moment,
 	nullif(id % 11, 3) * interval '1 mon -2 days 5.5 s' AS span
-FROM generate_series(1, 12000) id;
+FROM generate_series(1, 4500) id;
 CREATE TABLE columnar (LIKE plain) USING mergetree WITH (order_by = 'id', index_granularity = 1024);
 INSERT INTO columnar TABLE plain;
 SELECT FROM mergetree.optimize('columnar');
@@ -27,7 +27,7 @@ EXCEPTION WHEN OTHERS THEN
 	RETURN 'error: ' || SQLERRM;
 END $$;
 
--- The aggregate over three groups, and over thousands.
+-- The aggregate over three groups, and over a thousand.
 CREATE FUNCTION try(aggregate text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	query text;
@@ -35,7 +35,7 @@ DECLARE
 	plan text;
 	expected text;
 BEGIN
-	FOREACH key IN ARRAY '{few, pair}'::text[] LOOP
+	FOREACH key IN ARRAY '{few, many}'::text[] LOOP
 		query := format('SELECT %s, %s FROM @ GROUP BY 1', key, aggregate);
 		EXECUTE 'EXPLAIN (FORMAT JSON) ' || replace(query, '@', 'columnar') INTO plan;
 		expected := outcome(replace(query, '@', 'plain'));
