@@ -59,6 +59,15 @@ mt_claim_init(void)
 	RegisterSubXactCallback(end_subtransaction, NULL);
 }
 
+static int
+compare_ids(const void *a, const void *b)
+{
+	uint64 x = *(const uint64 *) a;
+	uint64 y = *(const uint64 *) b;
+
+	return (x > y) - (x < y);
+}
+
 void
 mt_claim_parts(Relation rel, const List *parts)
 {
@@ -74,6 +83,7 @@ mt_claim_parts(Relation rel, const List *parts)
 					  .background = mt_my_worker != NULL};
 	foreach (cell, parts)
 		mine->part_ids[mine->nparts++] = ((const MtEntry *) lfirst(cell))->id;
+	qsort(mine->part_ids, mine->nparts, sizeof(uint64), compare_ids);
 	LWLockRelease(area.lock);
 }
 
@@ -145,10 +155,8 @@ is_on(const MtClaim *claim, Oid relid)
 static bool
 includes(const MtClaim *claim, uint64 part_id)
 {
-	for (int i = 0; i < claim->nparts; i++)
-		if (claim->part_ids[i] == part_id)
-			return true;
-	return false;
+	return bsearch(&part_id, claim->part_ids, claim->nparts, sizeof(uint64),
+				   compare_ids) != NULL;
 }
 
 void

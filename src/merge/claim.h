@@ -13,7 +13,7 @@
 #include "schema/schema.h"
 
 /* A process may claim the inputs of several small merges at once. */
-#define MT_MAX_CLAIMED_PARTS 256
+#define MT_MAX_CLAIMED_PARTS 1024
 
 typedef struct MtProgress
 {
@@ -36,7 +36,7 @@ typedef struct MtClaim
 	bool cancelled;
 	MtProgress progress;
 	int nparts;
-	uint64 part_ids[MT_MAX_CLAIMED_PARTS];
+	uint64 part_ids[MT_MAX_CLAIMED_PARTS]; /* ascending */
 } MtClaim;
 
 extern void mt_claim_init(void);

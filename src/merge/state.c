@@ -62,10 +62,13 @@ find_claim(const Table *table, const MtPartition *partition)
 	ListCell *part;
 
 	foreach (claim, table->claims)
+	{
+		const List *one = list_make1(lfirst(claim));
+
 		foreach (part, partition->parts)
-			if (mt_claims_include(list_make1(lfirst(claim)),
-								  ((MtEntry *) lfirst(part))->id))
+			if (mt_claims_include(one, ((MtEntry *) lfirst(part))->id))
 				return lfirst(claim);
+	}
 	return NULL;
 }
 
