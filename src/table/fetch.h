@@ -16,7 +16,7 @@ typedef struct MtFoundRow
 {
 	Relation rel;
 	MtRowId id;
-	MtStamp inserted; /* frozen once the row is folded or merged */
+	MtStamp inserted; /* or whoever last folded or merged it */
 	uint32 speculative_token;
 
 	/* Where the values are: in a part, in a tuple, or yet to be looked for. */

@@ -340,13 +340,13 @@ set_place(MtLocator *locator, MtFoundRow *row, const MtEntry *entry, MtPart *par
 	row->part = part;
 	row->position = position;
 
-	/* A merged row's inserter is long forgotten, unless it may be this transaction. */
-	if (entry->add_effect == MT_CHANGES_ROWS && entry->level == 0)
-		row->inserted = (MtStamp){entry->xmin, entry->cmin};
-	else if (TransactionIdIsCurrentTransactionId(entry->xmin))
-		row->inserted = (MtStamp){entry->xmin, FirstCommandId};
-	else
-		row->inserted = (MtStamp){FrozenTransactionId, FirstCommandId};
+	/*
+	 * A merged row's inserter is forgotten.  The merger stands in, so that two versions
+	 * of a row never show one xmin: applications detect changes by it.
+	 */
+	bool as_inserted = entry->add_effect == MT_CHANGES_ROWS && entry->level == 0;
+
+	row->inserted = (MtStamp){entry->xmin, as_inserted ? entry->cmin : FirstCommandId};
 	note_position(locator, part, position);
 }
 

@@ -60,3 +60,12 @@ SET work_mem = '64kB';
 SET enable_seqscan = off;
 SET enable_indexscan = off;
 SELECT count(*), sum(id) FROM big WHERE id % 100 = 1;
+
+-- An update that checks xmin misses a row that has changed, even after merges.
+RESET ALL;
+CALL settle(:heap);
+SELECT xmin AS seen FROM t WHERE id = 1 \gset
+UPDATE t SET k = 1 WHERE id = 1;
+CALL settle(:heap);
+UPDATE t SET k = 2 WHERE id = 1 AND xmin::text = :'seen' RETURNING id;
+SELECT k FROM t WHERE id = 1;
