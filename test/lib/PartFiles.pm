@@ -79,9 +79,10 @@ sub part_files
 	my $oid = $node->safe_psql($database // 'postgres',
 		'SELECT oid FROM pg_database WHERE datname = current_database()');
 	my $data = $node->data_dir;
+	my $major = $node->pg_version->major;
 	my @files = sort map { substr $_, length "$data/" } grep { _has_label($_) }
 	  grep { m{/(\d+)$}x && $1 >= 16_384 }
-	  glob "$data/base/$oid/* $data/pg_tblspc/*/*/$oid/*";
+	  glob "$data/base/$oid/* $data/pg_tblspc/*/PG_${major}_*/$oid/*";
 	return @files;
 }
 
