@@ -32,10 +32,13 @@ $node->start;
 $node->safe_psql('postgres', 'CREATE EXTENSION mergetree')
   unless grep { $_->{sql} =~ /CREATE EXTENSION mergetree/ } @examples;
 
+# A block may omit its last semicolon, but after COPY's data psql stops at a spare one.
+$_->{sql} .= ";\n" for grep { $_->{sql} !~ /^\\[.]\n\z/m } @examples;
+
 my $end = '-- end of example --';
 my (undef, undef, $stderr) = $node->psql(
 	'postgres',
-	join(q{}, map { "$_->{sql};\n\\warn '$end'\n" } @examples),
+	join(q{}, map { "$_->{sql}\\warn '$end'\n" } @examples),
 	on_error_stop => 0);
 my @messages = split /\Q$end\E/, $stderr, -1;
 pop @messages;
