@@ -54,6 +54,12 @@ INSERT INTO queries (operator, spills, query) VALUES
                  count(DISTINCT name) total FROM facts GROUP BY 1 HAVING sum(spread) > 0) v ON v.visit = f.spread'),
 ('Join', false, 'SELECT g, (SELECT count(*) FROM facts JOIN dimension USING (small)
                             WHERE id > g * 10000 AND weight > g) FROM generate_series(5, 9) g'),
+('Join', false, 'SELECT low, count(*), sum(spread) FROM facts JOIN (VALUES (0, 9), (5, 30)) b (low, high)
+                 ON small >= low AND small < high GROUP BY 1'),
+('Aggregate', false, 'SELECT small FROM facts WHERE id < 70000 AND now() IS NOT NULL
+                      EXCEPT SELECT small + 3 FROM facts'),
+('Scan', false, 'SELECT g, (SELECT sum(mixed) || max(name) FROM facts WHERE spread = nullif(g, 30))
+                 FROM generate_series(1, 40) g'),
 ('Top', false, 'SELECT id, name FROM facts ORDER BY small DESC, sparse NULLS FIRST, name, id LIMIT 20 OFFSET 5'),
 ('Top', false, 'SELECT id FROM facts ORDER BY spread FETCH FIRST 10 ROWS WITH TIES'),
 ('Top', false, 'SELECT spread, sum(mixed) FROM facts GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 7');
@@ -92,6 +98,8 @@ SET work_mem = '64MB';
 TABLE wrong;
 SELECT n FROM queries, plan_of(query) plan
 WHERE plan NOT LIKE '%MergeTree' || operator || '%' OR plan ~ '"Disk Usage": [1-9]';
+
+SELECT n FROM queries WHERE plan_of(query) LIKE '%Hashed For Rescans%';
 
 -- Serial, spilling.
 SET work_mem = '64kB';

@@ -10,6 +10,7 @@
 #include "tcop/pquery.h"
 #include "utils/rel.h"
 
+#include "exec/join/rescans.h"
 #include "exec/node/emitter.h"
 
 typedef struct ScanNode
@@ -22,6 +23,11 @@ typedef struct ScanNode
 	bool finished;		/* the reader has no more */
 	ExprState *recheck; /* the batch quals, for EvalPlanQual's tuples */
 	bool makes_results; /* the emitter projects, so ExecScan is not needed */
+
+	double rows_read;	  /* since the last rescan */
+	bool index_considered;
+	MtRescanIndex *index; /* NULL if there can be none */
+	bool indexed;		  /* it gives this scan's rows */
 } ScanNode;
 
 static MtBatch *
@@ -46,12 +52,20 @@ scan_next(MtSource *source)
 	ScanNode *scan = mt_node_of(ScanNode, source);
 	Relation rel = scan->node.css.ss.ss_currentRelation;
 
+	if (scan->indexed)
+	{
+		scan->node.filtered->proven = 0;
+		return mt_rescan_index_next(scan->index);
+	}
 	if (scan->batches_read == 0)
 		pgstat_count_heap_scan(rel);
 
 	MtBatch *batch = read_batch(scan);
 
-	if (batch != NULL && pgstat_should_count_relation(rel))
+	if (batch == NULL)
+		return NULL;
+	scan->rows_read += batch->nrows;
+	if (pgstat_should_count_relation(rel))
 		mt_tuples_returned(rel) += batch->nrows;
 	return batch;
 }
@@ -59,7 +73,9 @@ scan_next(MtSource *source)
 static bool
 scan_summary(MtSource *source, int column, MtBatchSummary *summary)
 {
-	return mt_reader_summary(mt_node_of(ScanNode, source)->reader, column, summary);
+	ScanNode *scan = mt_node_of(ScanNode, source);
+
+	return !scan->indexed && mt_reader_summary(scan->reader, column, summary);
 }
 
 static void
@@ -213,10 +229,34 @@ scan_begin(CustomScanState *state, EState *estate, int eflags)
 		scan->makes_results = !(eflags & EXEC_FLAG_BACKWARD);
 }
 
+/* An index has neither the rows' ids nor their order. */
+static void
+consider_index(ScanNode *scan)
+{
+	MtNode *node = &scan->node;
+
+	if (scan->rows_read > 0 && !scan->index_considered)
+	{
+		scan->index_considered = true;
+		if (scan->makes_results && !node->css.ss.ps.plan->parallel_aware &&
+			list_nth_int(mt_node_setting(node, 1), MT_SCAN_ORDER) == MT_READ_UNORDERED)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(node->css.ss.ps.state->es_query_cxt);
+
+			scan->index = mt_rescan_index_create(&node->css.ss, node->filtered->quals);
+			MemoryContextSwitchTo(caller);
+		}
+	}
+	scan->indexed = scan->index != NULL && mt_rescan_index_start(scan->index, scan->rows_read);
+	scan->rows_read = 0;
+}
+
 static void
 scan_rescan(CustomScanState *state)
 {
 	ScanNode *scan = (ScanNode *) state;
+
+	consider_index(scan);
 
 	mt_condition_reset(scan->condition);
 	restart_reader(scan);
@@ -303,6 +343,9 @@ scan_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 							order == MT_READ_FORWARD ? "Forward" : "Backward", es);
 	mt_node_explain_quals(&scan->node, "Pruning Condition", useful, ancestors, es);
 	mt_node_explain(&scan->node, ancestors, es);
+	if (scan->indexed)
+		ExplainPropertyBool("Hashed For Rescans", true, es);
+
 	MtReader *survey = !es->analyze && es->costs ? survey_table(scan) : NULL;
 	const MtReader *counted = es->analyze ? scan->reader : survey;
 

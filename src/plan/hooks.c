@@ -28,6 +28,8 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 	bool outer = reads_mergetree;
 
 	reads_mergetree = false;
+	if (mt_vectorize)
+		mt_thin_set_operations(query);
 
 	PlannedStmt *plan = next_planner != NULL
 							? next_planner(query, text, options, params)

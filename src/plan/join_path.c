@@ -19,6 +19,9 @@
 /* In bytes. */
 #define BUILD_ROW_OVERHEAD 24
 
+/* PostgreSQL counts too few runs of a subplan in its own joins, which must not win by that. */
+#define MAX_QUAL_COST MT_NANOSECONDS(100)
+
 /* What a join's clauses are for.  It is a path's custom_private. */
 typedef enum JoinField
 {
@@ -319,8 +322,7 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 		probe_time += 15 + probe->pathtarget->width;
 	}
 
-	Cost startup =
-		mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
+	Cost startup = mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
 
 	bool drops_lone_probes =
 		!(intVal(list_nth(fields, FIELD_KIND)) & MT_JOIN_LONE_PROBE);
@@ -333,9 +335,8 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 	mt_path_set_costs(
 		path, startup + probe->startup_cost,
 		startup + probe_cost +
-			path->path.rows *
-				(MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
-				 mt_expression_cost(root, quals)));
+			path->path.rows * MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
+			(nkeys > 0 ? path->path.rows * Min(mt_expression_cost(root, quals), MAX_QUAL_COST) : probe->rows * build->rows * (MT_NANOSECONDS(3) + mt_expression_cost(root, quals))));
 	return &path->path;
 }
 
@@ -367,7 +368,8 @@ mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 		else
 			join_quals = lappend(join_quals, clause);
 	}
-	if (hash_clauses == NIL ||
+	/* With no keys every row meets every other, as in a nested loop. */
+	if ((hash_clauses == NIL && (type == JOIN_FULL || !enable_nestloop)) ||
 		!reads_only_inputs(root, rel, outer, inner, extra->restrictlist))
 		return;
 

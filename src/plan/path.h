@@ -30,6 +30,9 @@ extern void mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 								  RelOptInfo *rel);
 extern void mt_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
 
+/* Before planning: give DISTINCT to inputs of set operations that gain by it. */
+extern void mt_thin_set_operations(Query *query);
+
 /* It is as parallel as its first child.  The caller sets rows and costs. */
 extern CustomPath *mt_path_create(RelOptInfo *rel, PathTarget *target,
 								  const CustomPathMethods *methods, List *children);

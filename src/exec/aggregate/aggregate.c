@@ -118,6 +118,22 @@ filter_lane(const MtLane *lane, MtBatch *batch, const MtRow **selected)
 	return nrows > 0 ? mt_batch_select(batch, rows, nrows) : NULL;
 }
 
+static MtBatch *
+rows_of_new_groups(const MtGrouping *grouping, MtBatch *batch, const MtRow **selected)
+{
+	MtRow *rows = mt_arena_array(batch->arena, MtRow, batch->nrows);
+	int count = grouping->nruns > 0 ? grouping->nruns : grouping->nrows;
+	int nrows = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		rows[nrows] = (MtRow) (grouping->nruns > 0 ? grouping->run_starts[i] : i);
+		nrows += grouping->groups[i] >= grouping->first_new;
+	}
+	*selected = rows;
+	return nrows > 0 ? mt_batch_select(batch, rows, nrows) : NULL;
+}
+
 static const MtVector **
 load_keys(const AggregateNode *self, MtBatch *batch)
 {
@@ -145,7 +161,7 @@ add_plain(AggregateNode *self, MtBatch *batch)
 	{
 		const MtLane *lane = lfirst(cell);
 		const MtRow *rows = NULL;
-		MtBatch *passed = lane->distinct < 0 ? filter_lane(lane, batch, &rows) : NULL;
+		MtBatch *passed = lane->filter == MT_FIRST_ROWS ? rows_of_new_groups(&grouping, batch, &rows) : lane->distinct < 0 ? filter_lane(lane, batch, &rows) : NULL;
 
 		if (passed == batch)
 			mt_lane_feed(lane, &grouping, batch, self->node.inputs[0]);
@@ -227,6 +243,8 @@ aggregate_input(AggregateNode *self)
 	if (team != NULL && !mt_team_join(team))
 		return;
 	restart(self, team);
+	if (self->has_plain && self->detail == NULL)
+		mt_groups_expect(self->groups, ((const PlanState *) linitial(self->node.css.custom_ps))->plan->plan_rows);
 
 	/* A set without keys has its group even if there is no input. */
 	for (int set = 0; set < count_sets(self); set++)

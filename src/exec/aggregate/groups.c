@@ -7,9 +7,12 @@
 #include "exec/aggregate/groups.h"
 #include "exec/table/partitions.h"
 
-/* The table is set aside at this size, while that much does reduce its input. */
+/* The table grows past this size only if it already reduces its input. */
 #define REDUCING_TABLE_SIZE ((Size) 32 * 1024 * 1024)
 #define USEFUL_LOOKUPS_PER_GROUP 2
+
+/* ... or if all groups look like fitting in memory, with this many lookups each. */
+#define AMPLE_LOOKUPS_PER_GROUP 8
 
 /* New keys still arrive at this much of their average rate. */
 #define CLUSTERED_SHARE 0.85
@@ -40,6 +43,8 @@ struct MtGroups
 	List *accumulators;
 	Size memory;
 	Size limit;		  /* of the table */
+	double expected_rows;
+	double rows; /* that the table has taken in */
 	double new_share; /* of recent lookups, those that made a group */
 	int blind_tables; /* left before the next trial */
 	MtTeam *team;
@@ -114,6 +119,7 @@ empty_table(MtGroups *groups)
 	resize_accumulators(groups);
 
 	groups->next_group = 0;
+	groups->rows = 0;
 }
 
 static void
@@ -143,6 +149,13 @@ mt_groups_restart(MtGroups *groups, MtTeam *team, int stream)
 
 	groups->blind_tables = 0;
 	groups->limit = Min(largest_table(groups), BLIND_TABLE_SIZE);
+}
+
+void
+mt_groups_expect(MtGroups *groups, double nrows)
+{
+	groups->expected_rows = nrows;
+	mt_keys_anticipate(groups->keys, nrows / 8, 0);
 }
 
 const MtVector *
@@ -191,17 +204,28 @@ mt_groups_full(const MtGroups *groups)
 }
 
 /*
- * Let a full table of input grow, or set it aside.  If few keys have repeated so
- * far, too few will by the time that it is as large as it may get.
+ * Whether a larger table would merge enough rows.  How often keys have repeated so
+ * far tells about how many there are.
  */
+static bool
+would_reduce(const MtGroups *groups, double repeats, Size largest)
+{
+	double lookups = mt_keys_lookups(groups->keys);
+	double growth = 1 + 1 / (2 * repeats + 1e-9);
+	double lookups_to_come = groups->expected_rows * lookups / groups->rows;
+
+	return repeats * (double) largest / (double) groups->limit > USEFUL_LOOKUPS_PER_GROUP - 1 ||
+		   (growth * (double) groups->limit < (double) largest_table(groups) &&
+			lookups_to_come > AMPLE_LOOKUPS_PER_GROUP * growth * mt_keys_count(groups->keys));
+}
+
+/* Let a full table of input grow, or set it aside. */
 static void
 make_room(MtGroups *groups)
 {
-	Size largest = Min(largest_table(groups), REDUCING_TABLE_SIZE);
+	Size largest = Min(largest_table(groups), Max(REDUCING_TABLE_SIZE, 2 * groups->limit));
 	double repeats = mt_keys_lookups(groups->keys) / mt_keys_count(groups->keys) - 1;
-	bool reduces = groups->blind_tables == 0 &&
-				   repeats * (double) largest / (double) groups->limit >
-					   USEFUL_LOOKUPS_PER_GROUP - 1;
+	bool reduces = groups->blind_tables == 0 && would_reduce(groups, repeats, largest);
 
 	/* Keys that come and go with time are reduced as well by a small table. */
 	bool clustered = repeats >= USEFUL_LOOKUPS_PER_GROUP - 1 &&
@@ -232,6 +256,7 @@ mt_groups_find(MtGroups *groups, MtArena *arena, const MtVector *const *keys, in
 	double lookups = mt_keys_lookups(groups->keys);
 	MtGrouping grouping = mt_keys_add(groups->keys, arena, keys, nrows);
 
+	groups->rows += nrows;
 	groups->new_share += ((mt_keys_count(groups->keys) - count) /
 							  (mt_keys_lookups(groups->keys) - lookups) -
 						  groups->new_share) /

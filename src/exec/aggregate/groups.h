@@ -25,6 +25,9 @@ extern MtGroups *mt_groups_create(int nkeys, MtEquality *equalities, List *accum
 /* Empty it.  The team may be NULL; if not, the groups use the given stream. */
 extern void mt_groups_restart(MtGroups *groups, MtTeam *team, int stream);
 
+/* About this many rows are to come. */
+extern void mt_groups_expect(MtGroups *groups, double nrows);
+
 /*
  * The rows' groups, which are made if they are new.  They hold until the next
  * call, by when the caller must have fed the accumulators.

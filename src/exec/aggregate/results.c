@@ -265,7 +265,7 @@ static MtResult *
 create_result(Request *request)
 {
 	MtResult *result = palloc0(sizeof(MtResult));
-	MtLane lane = {-1, -1};
+	MtLane lane = {MT_FIRST_ROWS, -1};
 	Function function = ANY_VALUE;
 
 	if (IsA(request->expr, Aggref))

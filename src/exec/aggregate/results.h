@@ -20,6 +20,9 @@ typedef struct MtFeed
 	Oid collation;
 } MtFeed;
 
+/* In place of a filter: one row of each group is enough. */
+#define MT_FIRST_ROWS (-2)
+
 typedef struct MtLane
 {
 	int filter;	  /* column, or -1 */

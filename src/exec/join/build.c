@@ -15,6 +15,8 @@
 /* A set of keys is worth searching the scan's index for only if it is small. */
 #define PROBES_PER_PUSHED_KEY 64
 
+#define MAX_ROWS (1 << 30)
+
 typedef struct MtBuildColumn
 {
 	double gathered; /* rows so far */
@@ -68,6 +70,13 @@ mt_build_used(const MtBuildTable *table)
 {
 	return mt_row_store_used(&table->rows) + mt_keys_used(table->keys) +
 		   (table->key_of_row != NULL ? 3 * sizeof(uint32) * table->rows.nrows : 0);
+}
+
+bool
+mt_build_is_full(const MtBuildTable *table)
+{
+	/* Its arrays may have much room to spare. */
+	return mt_build_used(table) > mt_hash_memory() / 3 * 2 || table->rows.nrows > MAX_ROWS;
 }
 
 const MtVector **
@@ -310,7 +319,7 @@ mt_build_push_keys(const MtBuildTable *table, MtSource *probe,
 				   const MtRowFormat *probe_format, double nprobes)
 {
 	const MtRowFormat *format = table->format;
-	bool exact = true;
+	bool exact = format->nkeys > 0;
 
 	for (int k = 0; k < format->nkeys; k++)
 	{

@@ -33,6 +33,7 @@ extern void mt_build_init(MtBuildTable *table, const MtRowFormat *format,
 						  bool one_per_key);
 extern void mt_build_reset(MtBuildTable *table);
 extern Size mt_build_used(const MtBuildTable *table);
+extern bool mt_build_is_full(const MtBuildTable *table);
 extern void mt_build_add(MtBuildTable *table, MtBatch *batch);
 
 /* No more rows; about this many will probe. */

@@ -10,7 +10,7 @@
 #define PARTITIONED_TABLE_SIZE ((Size) 4 * 1024 * 1024)
 #define MAX_RUN_SIZE ((Size) 32 * 1024 * 1024)
 
-#define MAX_TABLE_ROWS (1 << 30)
+
 
 static bool
 table_is_full(MtRounds *rounds)
@@ -19,8 +19,7 @@ table_is_full(MtRounds *rounds)
 
 	rounds->usage.peak_memory = Max(rounds->usage.peak_memory, used);
 
-	/* Its arrays may have much room to spare. */
-	return used > mt_hash_memory() / 3 * 2 || rounds->table.rows.nrows > MAX_TABLE_ROWS;
+	return mt_build_is_full(&rounds->table);
 }
 
 /* Set aside the store's rows, and then all that is left of an input. */
@@ -88,7 +87,7 @@ mt_rounds_next(MtRounds *rounds)
 	if (rounds->started)
 		return rounds->partitions[MT_BUILD] != NULL && next_partitioned(rounds);
 	rounds->started = true;
-	mt_keys_anticipate(rounds->table.keys, rounds->nbuild + rounds->nprobes / 8);
+	mt_keys_anticipate(rounds->table.keys, rounds->nbuild + rounds->nprobes / 8, rounds->table.one_per_key ? 0 : rounds->nbuild);
 	while ((batch = mt_source_next(rounds->inputs[MT_BUILD])) != NULL)
 	{
 		mt_build_add(&rounds->table, batch);

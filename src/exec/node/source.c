@@ -17,6 +17,13 @@ typedef struct AppendSource
 	bool finished;
 } AppendSource;
 
+typedef struct GateSource
+{
+	MtSource source;
+	ResultState *state;
+	MtSource *child;
+} GateSource;
+
 MtBatch *
 mt_source_next(MtSource *source)
 {
@@ -145,15 +152,55 @@ append_source_create(AppendState *state)
 	return &append->source;
 }
 
+/* Result's child is read only if its one-time filter passes. */
+static MtBatch *
+gate_next(MtSource *source)
+{
+	GateSource *gate = (GateSource *) source;
+	ResultState *state = gate->state;
+
+	if (state->rs_checkqual)
+		state->rs_done = !ExecQual(state->resconstantqual, state->ps.ps_ExprContext);
+	state->rs_checkqual = false;
+	return state->rs_done ? NULL : mt_source_next(gate->child);
+}
+
+static void
+gate_reset(MtSource *source)
+{
+	mt_source_reset(((GateSource *) source)->child);
+}
+
+static bool
+gate_summary(MtSource *source, int column, MtBatchSummary *summary)
+{
+	return mt_source_summary(((GateSource *) source)->child, column, summary);
+}
+
+static void
+gate_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
+{
+	mt_source_push(((GateSource *) source)->child, pushdown, columns);
+}
+
+static MtSource *
+gate_source_create(ResultState *state)
+{
+	static const MtSourceMethods methods = {gate_next, gate_reset, gate_summary, gate_push};
+	GateSource *gate = palloc(sizeof(GateSource));
+
+	*gate = (GateSource){{&methods}, state, mt_source_create(outerPlanState(state))};
+	return &gate->source;
+}
+
 /* The rows that a node only filters and projects; NULL if it does more. */
 static MtSource *
 projected_input(PlanState *plan)
 {
 	if (IsA(plan, SubqueryScanState))
 		return mt_source_create(((SubqueryScanState *) plan)->subplan);
-	if (IsA(plan, ResultState) && outerPlanState(plan) != NULL &&
-		((Result *) plan->plan)->resconstantqual == NULL)
-		return mt_source_create(outerPlanState(plan));
+	if (IsA(plan, ResultState) && outerPlanState(plan) != NULL)
+		return gate_source_create((ResultState *) plan);
 	return mt_heap_source_create(plan);
 }
 

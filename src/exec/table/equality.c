@@ -21,8 +21,8 @@
 #define SALT_2 UINT64CONST(0x165667b19e3779f9)
 #define SALT_3 UINT64CONST(0xd6e8feb86659fd93)
 
-static MtEqualityKind
-kind_of(Oid operator, Oid collation)
+MtEqualityKind
+mt_equality_kind(Oid operator, Oid collation)
 {
 	switch (get_opcode(operator))
 	{
@@ -72,7 +72,7 @@ mt_equality_supported(Oid operator, Oid collation)
 	Oid left;
 	Oid right;
 
-	if (kind_of(operator, collation) != MT_EQUAL_BY_FUNCTION)
+	if (mt_equality_kind(operator, collation) != MT_EQUAL_BY_FUNCTION)
 		return true;
 	op_input_types(operator, & left, &right);
 	return left == right && op_strict(operator) &&
@@ -84,7 +84,7 @@ mt_equality_init(MtEquality *equality, const MtType *type, Oid operator, Oid col
 {
 	RegProcedure hash;
 
-	*equality = (MtEquality){kind_of(operator, collation), *type, collation};
+	*equality = (MtEquality){mt_equality_kind(operator, collation), *type, collation};
 	if (equality->kind != MT_EQUAL_BY_FUNCTION)
 		return;
 	if (!get_op_hash_functions(operator, & hash, NULL))

@@ -28,6 +28,7 @@ typedef struct MtEquality
 	FmgrInfo equal;
 } MtEquality;
 
+extern MtEqualityKind mt_equality_kind(Oid operator, Oid collation);
 extern void mt_equality_init(MtEquality *equality, const MtType *type, Oid operator,
 							 Oid collation);
 

@@ -337,14 +337,18 @@ mt_numbering_by_row(const MtNumbering *numbering)
 MtNumbering
 mt_keys_add(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrows)
 {
-	return number_rows(table, arena, keys, nrows, true);
+	uint32 first_new = mt_keys_count(table);
+	MtNumbering numbering = number_rows(table, arena, keys, nrows, true);
+
+	numbering.first_new = first_new;
+	return numbering;
 }
 
 void
-mt_keys_anticipate(MtKeyTable *table, double nrows)
+mt_keys_anticipate(MtKeyTable *table, double nrows, double nkeys)
 {
 	if (table->words != NULL)
-		mt_words_anticipate(table->words, nrows);
+		mt_words_anticipate(table->words, nrows, nkeys);
 }
 
 void

@@ -27,6 +27,7 @@ typedef struct MtNumbering
 	int nruns; /* 0 if groups is by row */
 	const uint32 *groups;
 	const int *run_starts; /* and the last run's end */
+	uint32 first_new;	   /* the numbers from here on were made for these rows */
 } MtNumbering;
 
 extern const uint32 *mt_numbering_by_row(const MtNumbering *numbering);
@@ -44,8 +45,8 @@ extern void mt_keys_add_blindly(MtKeyTable *table);
 /* How many keys have been looked up since the last reset. */
 extern double mt_keys_lookups(const MtKeyTable *table);
 
-/* About this many lookups are to come before the next reset. */
-extern void mt_keys_anticipate(MtKeyTable *table, double nrows);
+/* About this many lookups, and entries, are to come before the next reset. */
+extern void mt_keys_anticipate(MtKeyTable *table, double nrows, double nkeys);
 
 /* Call between adding and finding, with about how many rows are to be found. */
 extern void mt_keys_expect(MtKeyTable *table, double nrows);

@@ -44,6 +44,7 @@ struct MtWordTable
 	Size max_array;
 	double lookups; /* since the last reset: they pay for clearing an array */
 	double anticipated;
+	double likely_count;
 	bool stale; /* the array or the slots must be rebuilt */
 };
 
@@ -68,6 +69,7 @@ mt_words_reset(MtWordTable *table)
 		table->slot_bits--;
 	table->count = 0;
 	table->anticipated = table->lookups;
+	table->likely_count = 0;
 	table->lookups = 0;
 	table->stale = true;
 	mt_packing_forget(&table->packing);
@@ -213,10 +215,13 @@ prepare(MtWordTable *table, int more)
 	bool is_array = (table->is_array && !table->stale) || array_pays(table);
 	int slot_bits = Max(table->slot_bits, FIRST_SLOT_BITS);
 
-	/* Growing costs a probe for each tuple, so a table that is still small leaps. */
-	while (!is_array && table->count + more > (INT64CONST(1) << slot_bits) / 2)
-		slot_bits +=
-			table->count > 0 && (Size) 64 << slot_bits < table->max_array ? 2 : 1;
+	double needed = table->count + more;
+
+	/* Growing costs a probe for each tuple, so a table leaps where it can. */
+	if (needed > (double) (INT64CONST(1) << slot_bits) / 2 && needed > table->likely_count / 32)
+		needed = Max(needed, table->likely_count * 0.8);
+	while (!is_array && needed > (double) (INT64CONST(1) << slot_bits) / 2)
+		slot_bits += table->count > 0 && table->likely_count < table->count && (Size) 64 << slot_bits < table->max_array ? 2 : 1;
 	if (!table->stale && is_array == table->is_array && slot_bits == table->slot_bits)
 		return;
 
@@ -335,9 +340,10 @@ mt_words_add(MtWordTable *table, MtArena *arena, const MtVector *const *fields,
 }
 
 void
-mt_words_anticipate(MtWordTable *table, double nrows)
+mt_words_anticipate(MtWordTable *table, double nrows, double ntuples)
 {
 	table->anticipated = nrows;
+	table->likely_count = Min(ntuples, (double) table->max_array / 8);
 }
 
 void

@@ -26,8 +26,8 @@ extern Size mt_words_used(const MtWordTable *table);
 extern uint32 *mt_words_add(MtWordTable *table, MtArena *arena,
 							const MtVector *const *fields, int nrows, bool blindly);
 
-/* About this many lookups are to come before the next reset. */
-extern void mt_words_anticipate(MtWordTable *table, double nrows);
+/* About this many lookups, and entries, are to come before the next reset. */
+extern void mt_words_anticipate(MtWordTable *table, double nrows, double ntuples);
 
 /* Call between adding and finding, with about how many rows are to be found. */
 extern void mt_words_expect(MtWordTable *table, double nrows);
