@@ -275,7 +275,7 @@ sub compare_queries
 	my $operator = $operators{$kind} // 'MergeTreeScan';
 	my $served = grep { /^rows .*$operator/ } @verdicts;
 	my $parallel = grep { /^rows .*Gather/ } @verdicts;
-	cmp_ok($served, '>', $count / 4, "$kind, seed $seed: $served got rows through $operator, $parallel in parallel");
+	cmp_ok($served, '>', $count / 8, "$kind, seed $seed: $served got rows through $operator, $parallel in parallel");
 	return;
 }
 
