@@ -276,6 +276,12 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define mt_without_nulling(root, expr) ((Node *) (expr))
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define mt_run_condition(window_path) ((window_path)->runCondition)
+#else
+#define mt_run_condition(window_path) ((window_path)->winclause->runCondition)
+#endif
+
 /* Join types that the version lacks get numbers that never occur. */
 #if PG_VERSION_NUM < 160000
 #define JOIN_RIGHT_ANTI ((JoinType) 100)

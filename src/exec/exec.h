@@ -112,6 +112,20 @@ extern const CustomScanMethods mt_top_methods;
 /* The largest N for which the filter does anything. */
 #define MT_TOP_MAX_ROWS 100000
 
+/*
+ * The same for each group of rows, for DISTINCT ON and ranks.  Its settings start
+ * with MtTopSetting.
+ */
+typedef enum MtGroupTopSetting
+{
+	MT_GROUP_TOP_GROUP_COLUMNS = MT_TOP_NULLS_FIRST + 1,
+	MT_GROUP_TOP_GROUP_OPERATORS,
+	MT_GROUP_TOP_WANTED,
+	MT_GROUP_TOP_KEEPS_TIES /* with the Nth row */
+} MtGroupTopSetting;
+
+extern const CustomScanMethods mt_group_top_methods;
+
 /* Whether a hashable equality operator can serve for keys of these types. */
 extern bool mt_equality_supported(Oid operator, Oid collation);
 

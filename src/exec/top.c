@@ -11,12 +11,10 @@
 
 #include "common/pg_prng.h"
 #include "executor/executor.h"
-#include "utils/float.h"
-#include "utils/sortsupport.h"
 
 #include "column/simd.h"
 #include "exec/node/node.h"
-#include "exec/table/store.h"
+#include "exec/table/order.h"
 #include "exec/table/equality.h"
 
 typedef struct TopKey
@@ -39,43 +37,13 @@ typedef struct TopNode
 	pg_prng_state random; /* for pivots */
 } TopNode;
 
-static inline bool
-compares_as_words(const MtStore *values)
-{
-	return values->type.int_order || values->rep == MT_REP_DECIMAL;
-}
-
-/* Negative if a sorts before b. */
-static inline int
-compare_values(TopKey *key, int64 a, bool a_is_null, int64 b, bool b_is_null)
-{
-	int order;
-
-	if (a_is_null || b_is_null)
-		return (a_is_null - b_is_null) * (key->order.ssup_nulls_first ? -1 : 1);
-	if (compares_as_words(&key->values))
-		order = (a > b) - (a < b);
-	else if (key->values.rep == MT_REP_FLOAT)
-		order = float8_cmp_internal(DatumGetFloat8(a), DatumGetFloat8(b));
-	else
-		order = key->order.comparator((Datum) a, (Datum) b, &key->order);
-	order = (order > 0) - (order < 0);
-	return key->order.ssup_reverse ? -order : order;
-}
-
 static inline int
 compare_kept(TopNode *self, uint32 a, uint32 b)
 {
 	int order = 0;
 
 	for (int k = 0; k < self->nkeys && order == 0; k++)
-	{
-		const MtStore *values = &self->keys[k].values;
-
-		order = compare_values(
-			&self->keys[k], values->words[a], values->nulls != NULL && values->nulls[a],
-			values->words[b], values->nulls != NULL && values->nulls[b]);
-	}
+		order = mt_order_rows(&self->keys[k].order, &self->keys[k].values, a, b);
 	return order;
 }
 
@@ -177,15 +145,15 @@ compare_with_threshold(TopKey *key, MtArena *arena, const MtVector *vector, int 
 	int64 bound = key->values.words[0];
 	bool bound_is_null = key->values.nulls != NULL && key->values.nulls[0];
 
-	if (compares_as_words(&key->values) && !bound_is_null)
+	if (mt_orders_as_words(&key->values) && !bound_is_null)
 		compare_words(orders, vector->ints, (const uint8 *) vector->nulls,
 					  vector->nentries, bound, key->order.ssup_reverse ? -1 : 1,
 					  key->order.ssup_nulls_first ? -1 : 1);
 	else
 		for (int i = 0; i < vector->nentries; i++)
-			orders[i] = (int8) compare_values(key, vector->ints[i],
-											  mt_vector_entry_is_null(vector, i), bound,
-											  bound_is_null);
+			orders[i] = (int8) mt_order_values(
+				&key->order, &key->values, vector->ints[i],
+				mt_vector_entry_is_null(vector, i), bound, bound_is_null);
 	if (vector->shape == MT_FLAT)
 		return orders;
 
@@ -319,13 +287,10 @@ top_begin(CustomScanState *state, EState *estate, int eflags)
 		MtType type =
 			mt_node_input_type(node, 0, key->column = list_nth_int(columns, k));
 
-		key->order.ssup_cxt = CurrentMemoryContext;
-		key->order.ssup_collation =
-			list_nth_oid(mt_node_setting(node, MT_TOP_COLLATIONS), k);
-		key->order.ssup_nulls_first =
-			list_nth_int(mt_node_setting(node, MT_TOP_NULLS_FIRST), k);
-		PrepareSortSupportFromOrderingOp(
-			list_nth_oid(mt_node_setting(node, MT_TOP_OPERATORS), k), &key->order);
+		mt_order_init(&key->order,
+					  list_nth_oid(mt_node_setting(node, MT_TOP_OPERATORS), k),
+					  list_nth_oid(mt_node_setting(node, MT_TOP_COLLATIONS), k),
+					  list_nth_int(mt_node_setting(node, MT_TOP_NULLS_FIRST), k));
 		mt_store_init(&key->values, &type);
 		mt_store_init(&key->spare, &type);
 	}

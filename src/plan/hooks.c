@@ -77,6 +77,10 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 		return;
 	if (stage == UPPERREL_GROUP_AGG)
 		mt_add_grouping_paths(root, input, rel, extra);
+	else if (stage == UPPERREL_WINDOW)
+		mt_add_window_paths(root, input, rel);
+	else if (stage == UPPERREL_DISTINCT && root->parse->hasDistinctOn)
+		mt_add_distinct_on_paths(root, input, rel);
 	else if (stage == UPPERREL_DISTINCT)
 		mt_add_distinct_paths(root, input, rel);
 	else if (stage == UPPERREL_ORDERED)
@@ -96,6 +100,7 @@ mt_plan_init(void)
 	RegisterCustomScanMethods(&mt_broadcast_methods);
 	RegisterCustomScanMethods(&mt_aggregate_methods);
 	RegisterCustomScanMethods(&mt_top_methods);
+	RegisterCustomScanMethods(&mt_group_top_methods);
 
 	mt_index_cost_init();
 	next_planner = planner_hook;

@@ -28,10 +28,15 @@ extern void mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptIn
 								  const GroupPathExtraData *extra);
 extern void mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 								  RelOptInfo *rel);
+extern void mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input,
+									 RelOptInfo *rel);
+extern void mt_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
 extern void mt_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
 
 /* Before planning: give DISTINCT to inputs of set operations that gain by it. */
 extern void mt_thin_set_operations(Query *query);
+/* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
+extern List *mt_describe_order(PlannerInfo *root, const Path *input, List *clauses);
 
 /* It is as parallel as its first child.  The caller sets rows and costs. */
 extern CustomPath *mt_path_create(RelOptInfo *rel, PathTarget *target,

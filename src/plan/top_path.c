@@ -46,9 +46,8 @@ estimate_count(PlannerInfo *root, Node *count)
 	return (double) Max(DatumGetInt64(((const Const *) count)->constvalue), 0);
 }
 
-/* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
-static List *
-describe_order(PlannerInfo *root, const Path *input)
+List *
+mt_describe_order(PlannerInfo *root, const Path *input, List *clauses)
 {
 	List *columns = NIL;
 	List *operators = NIL;
@@ -57,7 +56,7 @@ describe_order(PlannerInfo *root, const Path *input)
 	List *exprs = list_copy(input->pathtarget->exprs);
 	ListCell *cell;
 
-	foreach (cell, root->parse->sortClause)
+	foreach (cell, clauses)
 	{
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
 		Node *key = get_sortgroupclause_expr(clause, root->processed_tlist);
@@ -94,7 +93,7 @@ add_top_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted,
 	Cost cost = mt_batch_cost(root, input) + input->rows * MT_NANOSECONDS(0.5);
 	Path *path = &filter->path;
 
-	filter->custom_private = describe_order(root, input);
+	filter->custom_private = mt_describe_order(root, input, root->parse->sortClause);
 	if (filter->custom_private == NIL)
 		return;
 	path->rows = clamp_row_est(wanted * ROWS_PASSED_PER_WANTED);
