@@ -58,8 +58,8 @@ INSERT INTO queries (operator, spills, query) VALUES
                  ON small >= low AND small < high GROUP BY 1'),
 ('Aggregate', false, 'SELECT small FROM facts WHERE id < 70000 AND now() IS NOT NULL
                       EXCEPT SELECT small + 3 FROM facts'),
-('Scan', false, 'SELECT g, (SELECT sum(mixed) || max(name) FROM facts WHERE spread = nullif(g, 30))
-                 FROM generate_series(1, 40) g'),
+('Scan', false, 'SELECT g, (SELECT sum(mixed) || max(name) FROM facts WHERE spread = g)
+                 FROM unnest(ARRAY(SELECT generate_series(1, 40)) || ARRAY[NULL, -1]::int[]) g'),
 ('Top', false, 'SELECT id, name FROM facts ORDER BY small DESC, sparse NULLS FIRST, name, id LIMIT 20 OFFSET 5'),
 ('Top', false, 'SELECT id FROM facts ORDER BY spread FETCH FIRST 10 ROWS WITH TIES'),
 ('Top', false, 'SELECT spread, sum(mixed) FROM facts GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 7');

@@ -24,7 +24,7 @@ typedef struct ScanNode
 	ExprState *recheck; /* the batch quals, for EvalPlanQual's tuples */
 	bool makes_results; /* the emitter projects, so ExecScan is not needed */
 
-	double rows_read;	  /* since the last rescan */
+	double rows_read; /* since the last rescan */
 	bool index_considered;
 	MtRescanIndex *index; /* NULL if there can be none */
 	bool indexed;		  /* it gives this scan's rows */
@@ -241,13 +241,15 @@ consider_index(ScanNode *scan)
 		if (scan->makes_results && !node->css.ss.ps.plan->parallel_aware &&
 			list_nth_int(mt_node_setting(node, 1), MT_SCAN_ORDER) == MT_READ_UNORDERED)
 		{
-			MemoryContext caller = MemoryContextSwitchTo(node->css.ss.ps.state->es_query_cxt);
+			MemoryContext caller =
+				MemoryContextSwitchTo(node->css.ss.ps.state->es_query_cxt);
 
 			scan->index = mt_rescan_index_create(&node->css.ss, node->filtered->quals);
 			MemoryContextSwitchTo(caller);
 		}
 	}
-	scan->indexed = scan->index != NULL && mt_rescan_index_start(scan->index, scan->rows_read);
+	scan->indexed =
+		scan->index != NULL && mt_rescan_index_start(scan->index, scan->rows_read);
 	scan->rows_read = 0;
 }
 

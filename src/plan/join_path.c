@@ -19,7 +19,8 @@
 /* In bytes. */
 #define BUILD_ROW_OVERHEAD 24
 
-/* PostgreSQL counts too few runs of a subplan in its own joins, which must not win by that. */
+/* PostgreSQL counts too few runs of a subplan in its own joins, which must not win by
+ * that. */
 #define MAX_QUAL_COST MT_NANOSECONDS(100)
 
 /* What a join's clauses are for.  It is a path's custom_private. */
@@ -322,7 +323,8 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 		probe_time += 15 + probe->pathtarget->width;
 	}
 
-	Cost startup = mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
+	Cost startup =
+		mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
 
 	bool drops_lone_probes =
 		!(intVal(list_nth(fields, FIELD_KIND)) & MT_JOIN_LONE_PROBE);
@@ -336,7 +338,10 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 		path, startup + probe->startup_cost,
 		startup + probe_cost +
 			path->path.rows * MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
-			(nkeys > 0 ? path->path.rows * Min(mt_expression_cost(root, quals), MAX_QUAL_COST) : probe->rows * build->rows * (MT_NANOSECONDS(3) + mt_expression_cost(root, quals))));
+			(nkeys > 0
+				 ? path->path.rows * Min(mt_expression_cost(root, quals), MAX_QUAL_COST)
+				 : probe->rows * build->rows *
+					   (MT_NANOSECONDS(3) + mt_expression_cost(root, quals))));
 	return &path->path;
 }
 
@@ -369,7 +374,7 @@ mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 			join_quals = lappend(join_quals, clause);
 	}
 	/* With no keys every row meets every other, as in a nested loop. */
-	if ((hash_clauses == NIL && (type == JOIN_FULL || !enable_nestloop)) ||
+	if ((hash_clauses == NIL && type == JOIN_FULL) ||
 		!reads_only_inputs(root, rel, outer, inner, extra->restrictlist))
 		return;
 

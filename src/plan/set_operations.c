@@ -27,8 +27,9 @@ names_mergetree(const Query *query)
 	{
 		const RangeTblEntry *rte = lfirst(cell);
 
-		if (rte->rtekind == RTE_RELATION ? mt_is_mergetree_oid(rte->relid)
-										 : rte->rtekind == RTE_SUBQUERY && names_mergetree(rte->subquery))
+		if (rte->rtekind == RTE_RELATION
+				? mt_is_mergetree_oid(rte->relid)
+				: rte->rtekind == RTE_SUBQUERY && names_mergetree(rte->subquery))
 			return true;
 	}
 	return false;
@@ -40,8 +41,9 @@ is_plain_select(const Query *query)
 	return query->setOperations == NULL && query->distinctClause == NIL &&
 		   query->sortClause == NIL && query->groupClause == NIL &&
 		   query->groupingSets == NIL && query->havingQual == NULL && !query->hasAggs &&
-		   !query->hasWindowFuncs && !query->hasTargetSRFs && query->limitCount == NULL &&
-		   query->limitOffset == NULL && query->rowMarks == NIL &&
+		   !query->hasWindowFuncs && !query->hasTargetSRFs &&
+		   query->limitCount == NULL && query->limitOffset == NULL &&
+		   query->rowMarks == NIL &&
 		   !contain_volatile_functions((Node *) query->targetList);
 }
 
@@ -57,7 +59,7 @@ add_distinct(Query *input, const SetOperationStmt *operation)
 		return;
 
 	/* Values must be equal here exactly if they are for the operation. */
-	forboth(entry, input->targetList, clause, operation->groupClauses)
+	forboth (entry, input->targetList, clause, operation->groupClauses)
 	{
 		const Node *expr = (const Node *) lfirst_node(TargetEntry, entry)->expr;
 		int column = foreach_current_index(entry);
@@ -68,7 +70,7 @@ add_distinct(Query *input, const SetOperationStmt *operation)
 			return;
 	}
 	input->distinctClause = copyObject(operation->groupClauses);
-	forboth(entry, input->targetList, clause, input->distinctClause)
+	forboth (entry, input->targetList, clause, input->distinctClause)
 		lfirst_node(SortGroupClause, clause)->tleSortGroupRef =
 			assignSortGroupRef(lfirst(entry), input->targetList);
 }
@@ -84,8 +86,10 @@ thin_operation(const Query *query, const SetOperationStmt *operation)
 		if (IsA(inputs[i], SetOperationStmt))
 			thin_operation(query, (const SetOperationStmt *) inputs[i]);
 		else if (!operation->all)
-			add_distinct(rt_fetch(((const RangeTblRef *) inputs[i])->rtindex, query->rtable)->subquery,
-						 operation);
+			add_distinct(
+				rt_fetch(((const RangeTblRef *) inputs[i])->rtindex, query->rtable)
+					->subquery,
+				operation);
 	}
 }
 
@@ -102,5 +106,6 @@ mt_thin_set_operations(Query *query)
 			mt_thin_set_operations(lfirst_node(RangeTblEntry, cell)->subquery);
 	foreach (cell, query->cteList)
 		if (!lfirst_node(CommonTableExpr, cell)->cterecursive)
-			mt_thin_set_operations(castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
+			mt_thin_set_operations(
+				castNode(Query, lfirst_node(CommonTableExpr, cell)->ctequery));
 }

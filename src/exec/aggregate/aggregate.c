@@ -123,12 +123,15 @@ rows_of_new_groups(const MtGrouping *grouping, MtBatch *batch, const MtRow **sel
 {
 	MtRow *rows = mt_arena_array(batch->arena, MtRow, batch->nrows);
 	int count = grouping->nruns > 0 ? grouping->nruns : grouping->nrows;
+	uint32 previous = MT_NONE;
 	int nrows = 0;
 
 	for (int i = 0; i < count; i++)
 	{
 		rows[nrows] = (MtRow) (grouping->nruns > 0 ? grouping->run_starts[i] : i);
-		nrows += grouping->groups[i] >= grouping->first_new;
+		nrows += (grouping->groups[i] >= grouping->first_new) &
+				 (grouping->groups[i] != previous);
+		previous = grouping->groups[i];
 	}
 	*selected = rows;
 	return nrows > 0 ? mt_batch_select(batch, rows, nrows) : NULL;
@@ -161,7 +164,10 @@ add_plain(AggregateNode *self, MtBatch *batch)
 	{
 		const MtLane *lane = lfirst(cell);
 		const MtRow *rows = NULL;
-		MtBatch *passed = lane->filter == MT_FIRST_ROWS ? rows_of_new_groups(&grouping, batch, &rows) : lane->distinct < 0 ? filter_lane(lane, batch, &rows) : NULL;
+		MtBatch *passed = lane->filter == MT_FIRST_ROWS
+							  ? rows_of_new_groups(&grouping, batch, &rows)
+						  : lane->distinct < 0 ? filter_lane(lane, batch, &rows)
+											   : NULL;
 
 		if (passed == batch)
 			mt_lane_feed(lane, &grouping, batch, self->node.inputs[0]);
@@ -244,7 +250,9 @@ aggregate_input(AggregateNode *self)
 		return;
 	restart(self, team);
 	if (self->has_plain && self->detail == NULL)
-		mt_groups_expect(self->groups, ((const PlanState *) linitial(self->node.css.custom_ps))->plan->plan_rows);
+		mt_groups_expect(
+			self->groups,
+			((const PlanState *) linitial(self->node.css.custom_ps))->plan->plan_rows);
 
 	/* A set without keys has its group even if there is no input. */
 	for (int set = 0; set < count_sets(self); set++)

@@ -10,6 +10,8 @@
 #include "column/simd.h"
 #include "exec/aggregate/accumulator.h"
 
+#define PREFETCH_DISTANCE 16
+
 typedef struct Extreme
 {
 	MtAccumulator accumulator;
@@ -131,6 +133,8 @@ extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 
 	for (int i = 0; i < grouping->nrows; i++)
 	{
+		if (vector->rep == MT_REP_POINTER && i + PREFETCH_DISTANCE < grouping->nrows)
+			__builtin_prefetch(DatumGetPointer(vector->datums[i + PREFETCH_DISTANCE]));
 		if (mt_vector_entry_is_null(vector, i))
 			continue;
 

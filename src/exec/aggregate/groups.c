@@ -12,7 +12,7 @@
 #define USEFUL_LOOKUPS_PER_GROUP 2
 
 /* ... or if all groups look like fitting in memory, with this many lookups each. */
-#define AMPLE_LOOKUPS_PER_GROUP 8
+#define AMPLE_LOOKUPS_PER_GROUP 3
 
 /* New keys still arrive at this much of their average rate. */
 #define CLUSTERED_SHARE 0.85
@@ -42,9 +42,9 @@ struct MtGroups
 	MtKeyTable *keys;
 	List *accumulators;
 	Size memory;
-	Size limit;		  /* of the table */
+	Size limit; /* of the table */
 	double expected_rows;
-	double rows; /* that the table has taken in */
+	double rows;	  /* that the table has taken in */
 	double new_share; /* of recent lookups, those that made a group */
 	int blind_tables; /* left before the next trial */
 	MtTeam *team;
@@ -214,16 +214,19 @@ would_reduce(const MtGroups *groups, double repeats, Size largest)
 	double growth = 1 + 1 / (2 * repeats + 1e-9);
 	double lookups_to_come = groups->expected_rows * lookups / groups->rows;
 
-	return repeats * (double) largest / (double) groups->limit > USEFUL_LOOKUPS_PER_GROUP - 1 ||
+	return repeats * (double) largest / (double) groups->limit >
+			   USEFUL_LOOKUPS_PER_GROUP - 1 ||
 		   (growth * (double) groups->limit < (double) largest_table(groups) &&
-			lookups_to_come > AMPLE_LOOKUPS_PER_GROUP * growth * mt_keys_count(groups->keys));
+			lookups_to_come >
+				AMPLE_LOOKUPS_PER_GROUP * growth * mt_keys_count(groups->keys));
 }
 
 /* Let a full table of input grow, or set it aside. */
 static void
 make_room(MtGroups *groups)
 {
-	Size largest = Min(largest_table(groups), Max(REDUCING_TABLE_SIZE, 2 * groups->limit));
+	Size largest =
+		Min(largest_table(groups), Max(REDUCING_TABLE_SIZE, 2 * groups->limit));
 	double repeats = mt_keys_lookups(groups->keys) / mt_keys_count(groups->keys) - 1;
 	bool reduces = groups->blind_tables == 0 && would_reduce(groups, repeats, largest);
 

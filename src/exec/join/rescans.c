@@ -80,7 +80,8 @@ gives_key(const Node *qual)
 	return IsA(qual, OpExpr) && operand(equality, T_Var) != NULL &&
 		   operand(equality, T_Param) != NULL &&
 		   ((const Param *) operand(equality, T_Param))->paramkind == PARAM_EXEC &&
-		   mt_equality_kind(equality->opno, equality->inputcollid) != MT_EQUAL_BY_FUNCTION;
+		   mt_equality_kind(equality->opno, equality->inputcollid) !=
+			   MT_EQUAL_BY_FUNCTION;
 }
 
 MtRescanIndex *
@@ -117,8 +118,8 @@ describe(MtRescanIndex *index)
 	Bitmapset *attributes = NULL;
 	List *columns = NIL;
 
-	pull_varattnos((Node *) list_make2(plan->plan.targetlist, index->quals), plan->scanrelid,
-				   &attributes);
+	pull_varattnos((Node *) list_make2(plan->plan.targetlist, index->quals),
+				   plan->scanrelid, &attributes);
 	index->stored = palloc(sizeof(int) * desc->natts);
 	for (int i = 0; i < desc->natts; i++)
 		if (bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, attributes))
@@ -132,13 +133,15 @@ describe(MtRescanIndex *index)
 		const OpExpr *equality = list_nth(index->equalities, k);
 		Expr *parameter = operand(equality, T_Param);
 
-		key_columns[k] = index->stored[((const Var *) operand(equality, T_Var))->varattno - 1];
+		key_columns[k] =
+			index->stored[((const Var *) operand(equality, T_Var))->varattno - 1];
 		mt_equality_init(&equalities[k], &types[key_columns[k]], equality->opno,
 						 equality->inputcollid);
 		index->parameters[k] = ExecInitExpr(parameter, &index->scan->ps);
 		index->parameter_types[k] = mt_type_of(exprType((Node *) parameter));
 	}
-	index->format = (MtRowFormat){list_length(columns), types, nkeys, key_columns, equalities};
+	index->format =
+		(MtRowFormat){list_length(columns), types, nkeys, key_columns, equalities};
 	return columns;
 }
 
@@ -158,9 +161,11 @@ build(MtRescanIndex *index)
 		MtBatch kept;
 		ListCell *cell;
 
-		mt_batch_init(&kept, read->rows->arena, list_length(columns), read->rows->nrows, NULL);
+		mt_batch_init(&kept, read->rows->arena, list_length(columns), read->rows->nrows,
+					  NULL);
 		foreach (cell, columns)
-			kept.columns[foreach_current_index(cell)] = mt_batch_column(read->rows, lfirst_int(cell));
+			kept.columns[foreach_current_index(cell)] =
+				mt_batch_column(read->rows, lfirst_int(cell));
 		mt_build_add(&index->table, &kept);
 	}
 	mt_reader_end(reader);
@@ -176,10 +181,12 @@ mt_rescan_index_start(MtRescanIndex *index, double rows_read)
 	index->looked_up = false;
 	index->rows_read += rows_read;
 	index->table_rows = Max(index->table_rows, rows_read);
-	if (index->state == NOT_BUILT && index->rows_read > SCANS_PER_BUILD * index->table_rows)
+	if (index->state == NOT_BUILT &&
+		index->rows_read > SCANS_PER_BUILD * index->table_rows)
 	{
-		MemoryContext context = AllocSetContextCreate(
-			index->scan->ps.state->es_query_cxt, "mergetree rescans", ALLOCSET_DEFAULT_SIZES);
+		MemoryContext context =
+			AllocSetContextCreate(index->scan->ps.state->es_query_cxt,
+								  "mergetree rescans", ALLOCSET_DEFAULT_SIZES);
 		MemoryContext caller = MemoryContextSwitchTo(context);
 
 		index->state = build(index);
@@ -199,10 +206,11 @@ look_up(MtRescanIndex *index)
 	for (int k = 0; k < index->format.nkeys; k++)
 	{
 		bool isnull;
-		Datum value = ExecEvalExprSwitchContext(index->parameters[k],
-												index->scan->ps.ps_ExprContext, &isnull);
+		Datum value = ExecEvalExprSwitchContext(
+			index->parameters[k], index->scan->ps.ps_ExprContext, &isnull);
 
-		keys[k] = mt_vector_constant(index->arena, &index->parameter_types[k], value, isnull);
+		keys[k] =
+			mt_vector_constant(index->arena, &index->parameter_types[k], value, isnull);
 	}
 
 	uint32 key = *mt_keys_find(table->keys, index->arena, keys, 1);
@@ -221,9 +229,10 @@ load_found(MtBatch *batch, int column, const MtRow *rows, int nrows)
 	const FoundBatch *found = (const FoundBatch *) batch;
 
 	if (rows != NULL)
-		return mt_vector_gather(batch->arena, mt_batch_column(batch, column), rows, nrows);
-	return mt_build_gather(&found->index->table, batch->arena, found->index->stored[column],
-						   found->rows, nrows, false);
+		return mt_vector_gather(batch->arena, mt_batch_column(batch, column), rows,
+								nrows);
+	return mt_build_gather(&found->index->table, batch->arena,
+						   found->index->stored[column], found->rows, nrows, false);
 }
 
 MtBatch *
@@ -239,11 +248,13 @@ mt_rescan_index_next(MtRescanIndex *index)
 	int nrows = (int) Min(index->end - index->next, MT_BATCH_ROWS);
 
 	mt_batch_init(&found->batch, index->arena,
-				  RelationGetNumberOfAttributes(index->scan->ss_currentRelation), nrows, load_found);
+				  RelationGetNumberOfAttributes(index->scan->ss_currentRelation), nrows,
+				  load_found);
 	found->index = index;
 	found->rows = index->table.rows_by_key != NULL
 					  ? index->table.rows_by_key + index->next
-					  : memcpy(mt_arena_array(index->arena, uint32, 1), &index->next, sizeof(uint32));
+					  : memcpy(mt_arena_array(index->arena, uint32, 1), &index->next,
+							   sizeof(uint32));
 	index->next += nrows;
 	return &found->batch;
 }

@@ -10,8 +10,6 @@
 #define PARTITIONED_TABLE_SIZE ((Size) 4 * 1024 * 1024)
 #define MAX_RUN_SIZE ((Size) 32 * 1024 * 1024)
 
-
-
 static bool
 table_is_full(MtRounds *rounds)
 {
@@ -87,7 +85,8 @@ mt_rounds_next(MtRounds *rounds)
 	if (rounds->started)
 		return rounds->partitions[MT_BUILD] != NULL && next_partitioned(rounds);
 	rounds->started = true;
-	mt_keys_anticipate(rounds->table.keys, rounds->nbuild + rounds->nprobes / 8, rounds->table.one_per_key ? 0 : rounds->nbuild);
+	mt_keys_anticipate(rounds->table.keys, rounds->nbuild + rounds->nprobes / 8,
+					   rounds->table.one_per_key ? 0 : rounds->nbuild);
 	while ((batch = mt_source_next(rounds->inputs[MT_BUILD])) != NULL)
 	{
 		mt_build_add(&rounds->table, batch);

@@ -186,7 +186,8 @@ gate_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
 static MtSource *
 gate_source_create(ResultState *state)
 {
-	static const MtSourceMethods methods = {gate_next, gate_reset, gate_summary, gate_push};
+	static const MtSourceMethods methods = {gate_next, gate_reset, gate_summary,
+											gate_push};
 	GateSource *gate = palloc(sizeof(GateSource));
 
 	*gate = (GateSource){{&methods}, state, mt_source_create(outerPlanState(state))};

@@ -218,10 +218,14 @@ prepare(MtWordTable *table, int more)
 	double needed = table->count + more;
 
 	/* Growing costs a probe for each tuple, so a table leaps where it can. */
-	if (needed > (double) (INT64CONST(1) << slot_bits) / 2 && needed > table->likely_count / 32)
+	if (needed > (double) (INT64CONST(1) << slot_bits) / 2 &&
+		needed > table->likely_count / 32)
 		needed = Max(needed, table->likely_count * 0.8);
 	while (!is_array && needed > (double) (INT64CONST(1) << slot_bits) / 2)
-		slot_bits += table->count > 0 && table->likely_count < table->count && (Size) 64 << slot_bits < table->max_array ? 2 : 1;
+		slot_bits += table->count > 0 && table->likely_count < table->count &&
+							 (Size) 64 << slot_bits < table->max_array
+						 ? 2
+						 : 1;
 	if (!table->stale && is_array == table->is_array && slot_bits == table->slot_bits)
 		return;
 
