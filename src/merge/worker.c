@@ -9,6 +9,7 @@
 #include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/pg_class.h"
+#include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
@@ -20,6 +21,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "lifecycle/lifecycle.h"
@@ -71,12 +73,29 @@ leave_place(int code, Datum argument)
 	mt_pool_unlock();
 }
 
+/* DROP DATABASE WITH (FORCE) needs the right to signal each process's role. */
+static void
+let_owner_terminate(void)
+{
+	StartTransactionCommand();
+
+	HeapTuple database = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
+
+	if (!HeapTupleIsValid(database))
+		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
+	MyProc->roleId = ((Form_pg_database) GETSTRUCT(database))->datdba;
+	ReleaseSysCache(database);
+	CommitTransactionCommand();
+}
+
 static void
 connect_to_place(int place)
 {
 	static const char *const settings[][2] = {
 		{"default_transaction_isolation", "read committed"},
 		{"default_transaction_read_only", "off"},
+		{"lock_timeout", "0"},
+		{"transaction_timeout", "0"}, /* not in every version */
 		{"search_path", ""},
 		{"zero_damaged_pages", "off"},
 		{"synchronous_commit", "off"}, /* a merge that a crash undoes loses nothing */
@@ -97,7 +116,9 @@ connect_to_place(int place)
 	BackgroundWorkerInitializeConnectionByOid(worker->database, InvalidOid,
 											  BGWORKER_BYPASS_ALLOWCONN);
 	for (size_t i = 0; i < lengthof(settings); i++)
-		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+		if (GetConfigOption(settings[i][0], true, false) != NULL)
+			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	let_owner_terminate();
 }
 
 static void

@@ -216,8 +216,7 @@ mt_status_due_tables(int *count)
 		MtDueTable table = {.database = status->database,
 							.relid = status->relid,
 							.due = mt_status_due(status),
-							.wants_large_worker = status->wants_large_worker,
-							.visited = status->visitors > 0};
+							.wants_large_worker = status->wants_large_worker};
 
 		SpinLockRelease(&slot->mutex);
 		if (table.due != MT_NEVER || table.wants_large_worker)

@@ -115,7 +115,6 @@ typedef struct MtDueTable
 	Oid relid;
 	TimestampTz due;
 	bool wants_large_worker;
-	bool visited; /* a worker is at it */
 } MtDueTable;
 
 /* The tables that will ever be due or want a worker; palloc'd. */

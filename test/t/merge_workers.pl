@@ -59,7 +59,7 @@ wait_until(
 	VACUUM dead; SELECT pg_relation_size('dead') = 0},
 	'the merge holds back no vacuum');
 
-sql(q{CREATE DATABASE other});
+sql(q{CREATE ROLE tenant; CREATE DATABASE other OWNER tenant});
 $node->safe_psql(
 	'other', q{
 	CREATE EXTENSION mergetree;
@@ -109,7 +109,13 @@ for my $table (sort keys %commands)
 
 install_gate($node, 'other');
 start_slow_merge('doomed', 0, 'other');
-is($node->psql('postgres', 'DROP DATABASE other'), 0, 'DROP DATABASE ends a merge');
+is($node->psql('postgres', 'CREATE DATABASE copied TEMPLATE other'),
+	0, 'CREATE DATABASE ends a merge in its template');
+$node->poll_query_until('other', 'SELECT count(*) = 1 FROM mergetree.merges')
+  or BAIL_OUT('the merge did not begin again');
+is($node->psql('postgres', 'SET ROLE tenant; DROP DATABASE other WITH (FORCE)'),
+	0, 'and so does an owner who drops it');
+sql('DROP DATABASE copied');
 
 sql(q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 	WHERE backend_type = 'mergetree launcher'});
