@@ -10,6 +10,7 @@
 
 #include "column/decimal.h"
 #include "column/simd.h"
+#include "column/gather.h"
 #include "column/vector.h"
 
 MtVector *
@@ -191,10 +192,8 @@ mt_vector_entry_datum(const MtVector *vector, const MtType *type, int entry)
 /* Scalar loads beat the gather instructions on most processors. */
 #define GATHER(type, source, rows, nrows)                                              \
 	({                                                                                 \
-		type *restrict out_ = mt_arena_array(arena, type, nrows);                      \
-		const type *restrict in_ = (source);                                           \
-		_Pragma("GCC unroll 4") for (int i_ = 0; i_ < (nrows); i_++) out_[i_] =        \
-			in_[(rows)[i_]];                                                           \
+		type *out_ = mt_arena_array(arena, type, nrows);                               \
+		mt_gather(out_, source, sizeof(type), rows, nrows);                            \
 		out_;                                                                          \
 	})
 

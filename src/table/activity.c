@@ -18,6 +18,9 @@
 /* A temporary table is tidied after this many commits that wrote to it. */
 #define TIDY_AT_COMMITS 256
 
+/* Until they are folded, every process of a parallel scan looks each one up. */
+#define FOLD_AT_PATCHES 2048
+
 typedef struct Note
 {
 	Oid relid;
@@ -158,7 +161,7 @@ count_arrivals(MtStatus *status, const Note *note, TimestampTz now)
 
 	if (note->parts > 0)
 		mt_status_schedule(status, MT_CHORE_MERGE, now);
-	if (note->patches >= MT_FOLD_AT_ROWS ||
+	if (note->patches >= FOLD_AT_PATCHES ||
 		(note->rows > 0 && (arrived->rows - status->folding.rows >= MT_FOLD_AT_ROWS ||
 							arrived->transactions - status->folding.transactions >=
 								note->fold_at_transactions)))

@@ -5,6 +5,7 @@
 #include "compat.h"
 
 #include "column/codec/ints.h"
+#include "column/gather.h"
 #include "column/simd.h"
 
 /* With fewer than one row in this many wanted, runs are searched, not expanded. */
@@ -147,9 +148,7 @@ gather_words(MtBytesIn *in, const int64 *restrict words, const MtRow *indexes, i
 {
 	int64 *restrict result = new_words(in, n);
 
-#pragma GCC unroll 4
-	for (int i = 0; i < n; i++)
-		result[i] = words[indexes[i]];
+	mt_gather(result, words, sizeof(int64), indexes, n);
 	return result;
 }
 
@@ -162,9 +161,7 @@ select_codes(MtRow *codes, Request request, MtArena *arena)
 
 	MtRow *result = mt_arena_array(arena, MtRow, request.nrows);
 
-#pragma GCC unroll 4
-	for (int i = 0; i < request.nrows; i++)
-		result[i] = codes[request.rows[i]];
+	mt_gather(result, codes, sizeof(MtRow), request.rows, request.nrows);
 	return result;
 }
 
@@ -183,13 +180,15 @@ read_packed(MtBytesIn *in, Request request, MtFrame frame)
 {
 	Size size = mt_packed_size(request.n, frame.width);
 	const char *packed = mt_skip_bytes(in, size);
-	int64 *words = new_words(in, request.nrows);
+	bool whole = request.rows == NULL || request.nrows * 4 > request.n * 3;
+	int64 *words = new_words(in, whole ? request.n : request.nrows);
 
-	if (request.rows == NULL)
+	if (whole)
 	{
 		mt_input_fetch(in, packed, size);
 		mt_unpack(words, frame, packed, request.n);
-		return words;
+		return request.rows ? gather_words(in, words, request.rows, request.nrows)
+							: words;
 	}
 	for (int i = 0; in->lazy && i < request.nrows; i++)
 	{

@@ -5,6 +5,7 @@
 #include "compat.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 #include "utils/datum.h"
 
 #include "table/read/input.h"
@@ -109,6 +110,40 @@ any_bit_near(const uint64 *bits, int64 first, int count)
 	return seen != 0;
 }
 
+/* Write first, first + 1, ... up to end, and perhaps a few more.  Returns how many. */
+static inline int
+append_run(MtRow *live, int first, int end)
+{
+	typedef MtRow Rows
+		__attribute__((vector_size(8 * sizeof(MtRow)), aligned(2), may_alias));
+
+	Rows next = (Rows){0, 1, 2, 3, 4, 5, 6, 7} + (MtRow) first;
+
+	for (int i = 0; i < end - first; i += 8, next += 8)
+		*(Rows *) (live + i) = next;
+	return end - first;
+}
+
+/* The live rows of a granule, found from its dead ones. */
+static int
+list_live_rows(const uint64 *dead, int64 start, int nrows, MtRow *live)
+{
+	int count = 0;
+	int next = 0;
+
+	for (int64 word = start / 64; word <= (start + nrows - 1) / 64; word++)
+		for (uint64 bits = dead[word]; bits != 0; bits &= bits - 1)
+		{
+			int64 row = word * 64 + pg_rightmost_one_pos64(bits) - start;
+
+			if (row < 0 || row >= nrows)
+				continue;
+			count += append_run(live + count, next, (int) row);
+			next = (int) row + 1;
+		}
+	return count + append_run(live + count, next, nrows);
+}
+
 /* Take the dead out of some rows of a granule; *rows is NULL for all of them. */
 static int
 remove_dead(const MtSnapshotPart *stored, int granule, MtArena *arena,
@@ -122,10 +157,13 @@ remove_dead(const MtSnapshotPart *stored, int granule, MtArena *arena,
 	if (!any_bit_near(stored->dead, starts[0], (int) (starts[1] - starts[0])))
 		return nrows;
 
-	const MtRow *given = *rows != NULL ? *rows : mt_all_rows();
+	const MtRow *given = *rows;
 	MtRow *live = mt_arena_array(arena, MtRow, nrows);
 	int count = 0;
 
+	*rows = live;
+	if (given == NULL)
+		return list_live_rows(stored->dead, starts[0], nrows, live);
 	for (int i = 0; i < nrows; i++)
 	{
 		uint64 position = starts[0] + given[i];
@@ -133,7 +171,6 @@ remove_dead(const MtSnapshotPart *stored, int granule, MtArena *arena,
 		live[count] = given[i];
 		count += (int) (~stored->dead[position / 64] >> (position % 64) & 1);
 	}
-	*rows = live;
 	return count;
 }
 
