@@ -149,7 +149,7 @@ mt_sorter_create(const MtSchema *schema, bool by_partition)
 	sorter->keys = palloc0(sizeof(SortKey) * (schema->nkeys + 1));
 	sorter->sort_bytes_per_row = sort_bytes_per_row(schema);
 	mt_buffer_init(&sorter->buffer, schema);
-	if (sorter->by_partition)
+	if (by_partition && schema->partition != NULL)
 		add_key(sorter, schema->partition);
 	for (int k = 0; k < schema->nkeys; k++)
 		add_key(sorter, &schema->keys[k]);

@@ -64,6 +64,7 @@ encode_piece(MtStash *stash, MtBatch *batch)
 {
 	MtBytesOut out = {0};
 
+	Assert(batch->ncolumns > 0);
 	for (int c = 0; c < batch->ncolumns; c++)
 	{
 		MtEncoder encoder = {.type = mt_part_column(stash->schema, c)->type,

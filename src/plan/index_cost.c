@@ -15,7 +15,6 @@
 #include "catalog/pg_am_d.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
-#include "parser/parsetree.h"
 #include "optimizer/plancat.h"
 #include "parser/parsetree.h"
 

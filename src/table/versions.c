@@ -139,6 +139,7 @@ acquire_lookup(Relation rel, Snapshot snapshot)
 	identify(&identity, rel, snapshot);
 	for (int i = 0; i < KEPT_LOOKUPS; i++)
 		if (lookups[i] != NULL &&
+			/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): zeroed first */
 			memcmp(&lookups[i]->identity, &identity, sizeof(Identity)) == 0)
 		{
 			lookups[i]->identity.rel = NULL;

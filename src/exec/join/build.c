@@ -118,7 +118,7 @@ note_keys(MtBuildTable *table, const uint32 *keys, int nrows)
 		differences |= keys[i] ^ (uint32) (first + i);
 	if (was_identity && differences == 0)
 		return;
-	if (first + nrows > table->capacity)
+	if (was_identity || first + nrows > table->capacity)
 	{
 		table->capacity = (int) Min(2 * ((int64) first + nrows), PG_INT32_MAX);
 		table->key_of_row =
@@ -264,7 +264,7 @@ mt_build_gather(MtBuildTable *table, MtArena *arena, int index, const uint32 *ro
 	/* A pass over the column pays only if its rows are given out often. */
 	column->gathered += nrows;
 	if (!column->studied && store->count > 0 &&
-		column->gathered >= store->count / 4 + 256)
+		column->gathered >= store->count / 4.0 + 256)
 		study(table, arena, column, store);
 	if (column->codes != NULL && nrows > column->dictionary->values.count)
 		return gather_codes(column, arena, rows, nrows, may_be_none);

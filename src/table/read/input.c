@@ -447,6 +447,8 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 	if (skip != MT_SKIP_NOT)
 		return false;
 
+	Assert(input->sorter != NULL || input->stored != NULL);
+
 	MtBatch *batch = input->sorter != NULL
 						 ? sorted_granule(scan, input, granule, arena)
 						 : stored_granule(scan, input->stored, granule, arena);
