@@ -21,6 +21,7 @@ mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows, MtBatchLo
 	batch->arena = arena;
 	batch->columns = mt_arena_array0(arena, const MtVector *, ncolumns);
 	batch->load = load;
+	batch->sift = NULL;
 }
 
 const MtVector *
@@ -40,6 +41,14 @@ mt_batch_column_rows(MtBatch *batch, int column, const MtRow *rows, int nrows)
 	if (batch->columns[column] != NULL)
 		return mt_vector_gather(batch->arena, batch->columns[column], rows, nrows);
 	return batch->load(batch, column, rows, nrows);
+}
+
+const MtVector *
+mt_batch_sift(MtBatch *batch, int column, const MtSieve *sieve)
+{
+	if (batch->sift == NULL || batch->columns[column] != NULL)
+		return NULL;
+	return batch->sift(batch, column, sieve);
 }
 
 const MtRow *
@@ -65,6 +74,20 @@ load_selected(MtBatch *batch, int column, const MtRow *rows, int nrows)
 		mt_rows_compose(batch->arena, selection->rows, rows, nrows), nrows);
 }
 
+static const MtVector *
+sift_selected(MtBatch *batch, int column, const MtSieve *sieve)
+{
+	const Selection *selection = (const Selection *) batch;
+
+	/* A few rows are decoded sooner than all are sifted. */
+	const MtVector *all = batch->nrows * 4 < selection->parent->nrows
+							  ? NULL
+							  : mt_batch_sift(selection->parent, column, sieve);
+
+	return all ? mt_vector_gather(batch->arena, all, selection->rows, batch->nrows)
+			   : NULL;
+}
+
 MtBatch *
 mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
 {
@@ -75,6 +98,7 @@ mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
 
 	mt_batch_init(&selection->batch, batch->arena, batch->ncolumns, nrows,
 				  load_selected);
+	selection->batch.sift = sift_selected;
 	selection->parent = batch;
 	selection->rows = rows;
 	return &selection->batch;

@@ -25,6 +25,21 @@ typedef struct MtBatch MtBatch;
 typedef const MtVector *(*MtBatchLoad)(MtBatch *batch, int column, const MtRow *rows,
 									   int nrows);
 
+/* A substring that a reader of text is looking for. */
+typedef struct MtSieve
+{
+	const char *bytes; /* at least one */
+	int length;
+	bool fold; /* they are in lower case, and match either ASCII case */
+} MtSieve;
+
+/*
+ * Load a text column in which values that lack the substring may have been made
+ * empty.  NULL if that is no quicker than to load the column itself.
+ */
+typedef const MtVector *(*MtBatchSift)(MtBatch *batch, int column,
+									   const MtSieve *sieve);
+
 struct MtBatch
 {
 	int nrows;
@@ -32,6 +47,7 @@ struct MtBatch
 	MtArena *arena;
 	const MtVector **columns; /* NULL where not loaded yet */
 	MtBatchLoad load;		  /* may be NULL if every column is set */
+	MtBatchSift sift;		  /* optional */
 };
 
 extern void mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows,
@@ -42,6 +58,9 @@ extern const MtVector *mt_batch_column(MtBatch *batch, int column);
 /* A column for some rows, as MtBatchLoad takes them.  Not remembered. */
 extern const MtVector *mt_batch_column_rows(MtBatch *batch, int column,
 											const MtRow *rows, int nrows);
+
+/* As MtBatchSift, for any batch.  Not remembered. */
+extern const MtVector *mt_batch_sift(MtBatch *batch, int column, const MtSieve *sieve);
 
 /* outer[rows[i]] for each i; outer itself if rows is NULL. */
 extern const MtRow *mt_rows_compose(MtArena *arena, const MtRow *outer,

@@ -45,6 +45,10 @@ typedef struct GranuleBatch
 } GranuleBatch;
 
 static char *shared_buffer;
+
+/* The block that the shared buffer holds all of; a blob id of 0 for none. */
+static uint64 shared_blob_id;
+static uint64 shared_offset;
 static MtArena *scratch_arena;
 
 MtArena *
@@ -134,6 +138,13 @@ read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
 		span <= SHARED_BUFFER_BYTES ? shared_buffer : mt_arena_alloc(arena, span);
 	const char *block = pages + (offset - start);
 
+	if (pages == shared_buffer)
+	{
+		if (shared_blob_id != 0 && shared_blob_id == part->source.blob.id &&
+			shared_offset == offset)
+			return (MtBytesIn){block, block + size, &part->origin, arena, false};
+		shared_blob_id = 0;
+	}
 	if (lazy)
 	{
 		part->lazy_pages = pages;
@@ -144,6 +155,11 @@ read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
 	}
 	else
 		mt_blob_read(&part->source, start, span, pages);
+	if (!lazy && pages == shared_buffer)
+	{
+		shared_blob_id = part->source.blob.id;
+		shared_offset = offset;
+	}
 	return (MtBytesIn){block, block + size, &part->origin, arena, lazy};
 }
 
@@ -238,6 +254,21 @@ load_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
 						 batch->arena);
 }
 
+static const MtVector *
+sift_column(MtBatch *batch, int column, const MtSieve *sieve)
+{
+	const GranuleBatch *source = (const GranuleBatch *) batch;
+
+	if (!mt_encodings_can_sift(mt_part_column_size(source->part, column).encodings))
+		return NULL;
+
+	MtBytesIn in = mt_part_block(source->part, source->granule, column, false,
+								 batch->nrows, batch->arena);
+
+	return mt_block_sift(&in, &source->part->schema->columns[column].type, batch->nrows,
+						 sieve);
+}
+
 static MtBatch *
 stored_batch(MtPart *part, int granule, MtArena *arena)
 {
@@ -245,6 +276,7 @@ stored_batch(MtPart *part, int granule, MtArena *arena)
 
 	mt_batch_init(&source->batch, arena, part->schema->ncolumns + 1,
 				  mt_granule_rows(part, granule), load_column);
+	source->batch.sift = sift_column;
 	source->part = part;
 	source->granule = granule;
 	return &source->batch;

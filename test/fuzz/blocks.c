@@ -3,9 +3,12 @@
  *		Fuzz the block decoders, and through them the encoders.
  *
  * An input is a header and a block.  A block that decodes must give the same
- * values for chosen rows when read lazily, and must survive being encoded again.
+ * values for chosen rows when read lazily, and must survive being encoded again
+ * and sifted.
  */
 #include "compat.h"
+
+#include "catalog/pg_type.h"
 
 #include "column/codec/codec.h"
 #include "fuzz.h"
@@ -88,6 +91,34 @@ check_chosen_rows(void *arg)
 		require(fuzz_same_value(block->type, block->vector, rows[i], chosen, i));
 }
 
+/* Sifting for part of one value must spare that value, and keep every NULL. */
+static void
+check_sifting(Block *block)
+{
+	bool isnull;
+	int wanted = block->stride % block->nrows;
+	const char *value =
+		DatumGetPointer(mt_vector_datum(block->vector, block->type, wanted, &isnull));
+
+	if (block->type->oid != BYTEAOID || isnull || VARSIZE_ANY_EXHDR(value) == 0)
+		return;
+
+	int size = (int) VARSIZE_ANY_EXHDR(value);
+	int first = block->stride / 3 % size;
+	MtSieve sieve = {VARDATA_ANY(value) + first, 1 + block->stride % (size - first)};
+	MtBytesIn in = {block->buffer, block->buffer + block->size, &block->origin};
+	const MtVector *sifted = mt_block_sift(&in, block->type, block->nrows, &sieve);
+
+	for (int row = 0; sifted != NULL && row < block->nrows; row++)
+	{
+		value =
+			DatumGetPointer(mt_vector_datum(block->vector, block->type, row, &isnull));
+		if (isnull || memmem(VARDATA_ANY(value), VARSIZE_ANY_EXHDR(value), sieve.bytes,
+							 sieve.length))
+			require(fuzz_same_value(block->type, block->vector, row, sifted, row));
+	}
+}
+
 /* Append the vector's block, and require that it decodes to the same. */
 static void
 round_trip(Block block, MtCompression compression, MtBytesOut *out)
@@ -103,6 +134,7 @@ round_trip(Block block, MtCompression compression, MtBytesOut *out)
 
 	for (int row = 0; row < block.nrows; row++)
 		require(fuzz_same_value(block.type, block.vector, row, again, row));
+	check_sifting(&block);
 	check_chosen_rows(&block);
 }
 

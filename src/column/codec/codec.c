@@ -150,6 +150,21 @@ mt_block_decode(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int
 	return vector;
 }
 
+const MtVector *
+mt_block_sift(MtBytesIn *in, const MtType *type, int n, const MtSieve *sieve)
+{
+	if (!type->packable || mt_get_unsigned(in) != MT_COMPRESS_NONE ||
+		mt_get_unsigned(in) != MT_FORM_SYMBOLS)
+		return NULL;
+	return mt_strings_sift(in, type, n, sieve);
+}
+
+bool
+mt_encodings_can_sift(uint32 encodings)
+{
+	return (encodings & MT_ENCODING_OF_FORM(MT_FORM_SYMBOLS)) != 0;
+}
+
 char *
 mt_encoding_names(uint32 encodings)
 {

@@ -10,8 +10,8 @@
 #ifndef MT_CODEC_H
 #define MT_CODEC_H
 
+#include "column/batch.h"
 #include "column/codec/stream.h"
-#include "column/vector.h"
 
 typedef enum MtCompression
 {
@@ -59,6 +59,13 @@ extern MtEncoded mt_block_encode(MtEncoder *encoder, MtBytesOut *out, MtArena *a
  */
 extern const MtVector *mt_block_decode(MtBytesIn *in, const MtType *type, int n,
 									   const MtRow *rows, int nrows);
+
+/* All rows of a block, as MtBatchSift returns them. */
+extern const MtVector *mt_block_sift(MtBytesIn *in, const MtType *type, int n,
+									 const MtSieve *sieve);
+
+/* Whether any block with these encodings is worth the try. */
+extern bool mt_encodings_can_sift(uint32 encodings);
 
 /* A palloc'd list such as "runs, decimal, lz4". */
 extern char *mt_encoding_names(uint32 encodings);

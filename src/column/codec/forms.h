@@ -38,6 +38,9 @@ extern MtEncoded mt_strings_encode(MtEncoder *encoder, MtBytesOut *out, MtArena 
 extern const MtVector *mt_strings_decode(MtBytesIn *in, MtForm form, const MtType *type,
 										 int n, const MtRow *rows, int nrows);
 
+extern const MtVector *mt_strings_sift(MtBytesIn *in, const MtType *type, int n,
+									   const MtSieve *sieve);
+
 /*
  * A string's length is stored as a tag: 0 for NULL, else 1 + 2 * length + slow.
  * Slow symbol strings have escapes, or need a four-byte header.

@@ -11,17 +11,20 @@
 #include "catalog/pg_type.h"
 
 #include "column/codec/forms.h"
-#include "column/codec/symbols.h"
+#include "column/codec/sieve.h"
 #include "column/simd.h"
 
 /* The most that a header and its alignment add to a value. */
 #define MAX_OVERHEAD (VARHDRSZ + MAXIMUM_ALIGNOF)
 
+/* Sifting adds two entries, the empty string and NULL, for all that it leaves out. */
+#define STAND_INS 2
+
 /* The entries to decode. */
 typedef struct Entries
 {
 	int count;
-	const int64 *tags;
+	int64 *tags;
 	const char *bytes; /* of all of them, one after another */
 	Size total;
 	Size expanded; /* at least their bytes once decoded */
@@ -233,7 +236,7 @@ decode_entries(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
 static Entries
 choose_entries(MtBytesIn *in, Entries all, const MtRow *chosen, int count)
 {
-	int64 *tags = mt_arena_array(in->arena, int64, count);
+	int64 *tags = mt_arena_array(in->arena, int64, count + STAND_INS);
 	Size offset = 0;
 	uint64 unused;
 
@@ -345,5 +348,51 @@ mt_strings_decode(MtBytesIn *in, MtForm form, const MtType *type, int n,
 		vector->codes = codes;
 		vector->all_entries_used = rows == NULL || !whole;
 	}
+	return vector;
+}
+
+static MT_KERNEL void
+choose_stand_ins(MtRow *restrict places, const int64 *restrict tags, int n, MtRow empty)
+{
+	for (int i = 0; i < n; i++)
+		places[i] = empty + (tags[i] == 0);
+}
+
+const MtVector *
+mt_strings_sift(MtBytesIn *in, const MtType *type, int n, const MtSieve *sieve)
+{
+	MtSymbols symbols;
+
+	mt_symbols_read(&symbols, in);
+
+	int nentries = (int) mt_get_bounded(in, 0, n);
+	MtRow *codes =
+		nentries == 0 ? NULL : mt_ints_decode_codes(in, n, NULL, n, nentries);
+	Entries all = get_entries(in, MT_FORM_SYMBOLS, codes != NULL ? nentries : n);
+	MtRow *passed = mt_arena_array(in->arena, MtRow, all.count + 1);
+
+	mt_input_fetch(in, all.bytes, all.total);
+
+	int count = mt_sieve_entries(sieve, &symbols, (const uint8 *) all.bytes, all.total,
+								 all.tags, passed, all.count / 2);
+
+	if (count < 0 || count + STAND_INS > n)
+		return NULL;
+
+	Entries entries = choose_entries(in, all, passed, count);
+	MtRow *places = mt_arena_array(in->arena, MtRow, all.count);
+
+	entries.tags[entries.count++] = MT_STRING_TAG(0, false);
+	entries.tags[entries.count++] = 0;
+	choose_stand_ins(places, all.tags, all.count, (MtRow) count);
+	for (int i = 0; i < count; i++)
+		places[passed[i]] = (MtRow) i;
+	for (int row = 0; codes != NULL && row < n; row++)
+		codes[row] = places[codes[row]];
+
+	MtVector *vector = decode_entries(in, type, &symbols, entries);
+
+	vector->shape = MT_DICTIONARY;
+	vector->codes = codes != NULL ? codes : places;
 	return vector;
 }

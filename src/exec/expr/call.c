@@ -171,8 +171,12 @@ mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch)
 	MtArena *arena = batch->arena;
 	const MtVector **args = mt_arena_array(arena, const MtVector *, expr->nargs);
 
+	const MtVector *first = expr->kernel != NULL && expr->kernel->stand_in != NULL
+								? expr->kernel->stand_in(expr, batch)
+								: NULL;
+
 	for (int a = 0; a < expr->nargs; a++)
-		args[a] = mt_expr_eval(expr->args[a], batch);
+		args[a] = a == 0 && first != NULL ? first : mt_expr_eval(expr->args[a], batch);
 	if (is_costly(expr) && !expr->is_volatile &&
 		choose_layout(expr, args, batch->nrows).shape == MT_FLAT)
 		enumerate_combinations(arena, args, expr->nargs, batch->nrows);

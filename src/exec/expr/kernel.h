@@ -52,6 +52,9 @@ struct MtKernel
 	/* Optional: compute the node and its argument in one step, or return NULL. */
 	const MtVector *(*shortcut)(MtExpr *expr, MtBatch *batch);
 
+	/* Optional: what gives the same results as the first argument, sooner, or NULL. */
+	const MtVector *(*stand_in)(MtExpr *expr, MtBatch *batch);
+
 	/* Once prepared, PostgreSQL's function cannot fail either. */
 	bool infallible;
 

@@ -21,6 +21,9 @@
 /* Stands for _ in a segment.  Text has no such byte. */
 #define ANY_CHARACTER '\0'
 
+/* After sifting has not paid, it is not tried for this many batches. */
+#define BATCHES_BETWEEN_TRIES 8
+
 typedef struct Segment
 {
 	MtNeedle needle;
@@ -34,6 +37,7 @@ typedef struct Pattern
 	Segment *segments;
 	const Segment *longest; /* of the middle ones without wildcards, or NULL */
 	bool utf8;
+	int batches_until_sifting;
 
 	/* For ILIKE beyond ASCII: lower each string first, or recheck a few. */
 	MtCaseMap *case_map;
@@ -283,10 +287,32 @@ test_like(const MtCall *call)
 	return bits;
 }
 
+/* Strings that lack the longest segment fail to match, as empty ones do. */
+static const MtVector *
+sift_column(MtExpr *expr, MtBatch *batch)
+{
+	Pattern *pattern = expr->is_prepared ? expr->prepared : NULL;
+	const Expr *text = expr->args[0]->source;
+
+	if (pattern == NULL || pattern->longest == NULL || pattern->case_map != NULL ||
+		pattern->exceptions != NIL || !IsA(text, Var) || expr->args[0]->invariant ||
+		pattern->batches_until_sifting-- > 0)
+		return NULL;
+
+	const MtNeedle *needle = &pattern->longest->needle;
+	MtSieve sieve = {needle->bytes.data, needle->bytes.length, needle->fold};
+	const MtVector *sifted =
+		mt_batch_sift(batch, ((const Var *) text)->varattno - 1, &sieve);
+
+	pattern->batches_until_sifting = sifted != NULL ? 0 : BATCHES_BETWEEN_TRIES;
+	return sifted;
+}
+
 #define LIKE(function, how)                                                            \
 	{                                                                                  \
 		function, .test = test_like, .variant = (how), .fixed = MT_ARG(1),             \
-				  .prepare = prepare_pattern, .infallible = true                       \
+				  .prepare = prepare_pattern, .stand_in = sift_column,                 \
+				  .infallible = true                                                   \
 	}
 
 const MtKernel mt_like_kernels[] = {

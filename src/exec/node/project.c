@@ -156,6 +156,16 @@ load_projected(MtBatch *batch, int column, const MtRow *rows, int nrows)
 	return mt_expr_eval_rows(projection->exprs[column], projected->input, rows, nrows);
 }
 
+static const MtVector *
+sift_projected(MtBatch *batch, int column, const MtSieve *sieve)
+{
+	const ProjectedBatch *projected = (const ProjectedBatch *) batch;
+	int input_column = projected->projection->input_columns[column];
+
+	return input_column >= 0 ? mt_batch_sift(projected->input, input_column, sieve)
+							 : NULL;
+}
+
 MtBatch *
 mt_project_source_apply(MtSource *source, MtBatch *batch)
 {
@@ -166,6 +176,7 @@ mt_project_source_apply(MtSource *source, MtBatch *batch)
 		mt_expr_scope_next_batch(projection->scope);
 	mt_batch_init(&projected->batch, batch->arena, projection->ncolumns, batch->nrows,
 				  load_projected);
+	projected->batch.sift = sift_projected;
 	projected->projection = projection;
 	projected->input = batch;
 	return &projected->batch;

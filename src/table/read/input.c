@@ -67,6 +67,12 @@ load_located(MtBatch *batch, int column, const MtRow *rows, int nrows)
 	return load_positions(located, MT_ID_COLUMN(natts), rows, nrows);
 }
 
+static const MtVector *
+sift_located(MtBatch *batch, int column, const MtSieve *sieve)
+{
+	return mt_batch_sift(((Located *) batch)->rows, column, sieve);
+}
+
 static MtBatch *
 locate(const MtScan *scan, MtBatch *rows, const MtSnapshotPart *stored,
 	   int64 first_position)
@@ -75,6 +81,7 @@ locate(const MtScan *scan, MtBatch *rows, const MtSnapshotPart *stored,
 
 	mt_batch_init(&located->batch, rows->arena, MT_READ_COLUMNS(scan->schema->ncolumns),
 				  rows->nrows, load_located);
+	located->batch.sift = sift_located;
 	located->rows = rows;
 	located->stored = stored;
 	located->first_position = first_position;
