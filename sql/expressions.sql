@@ -88,6 +88,9 @@ doc @> '{"k": 3}' AND doc ? 'o'
 md5(code)
 (ARRAY[id, whole])[small]
 id IN (SELECT p.whole FROM plain p)
+code NOT IN (SELECT p.code FROM plain p WHERE p.code < '2')
+whole NOT IN (SELECT p.id FROM plain p WHERE p.id < 0)
+price IN (SELECT p.mixed FROM plain p)
 $$);
 
 -- Errors.
@@ -131,9 +134,9 @@ SELECT try($$url ~ '(z+z+)+y?\d$'$$);
 -- Patterns, sets and remembered results follow a parameter from scan to scan.
 SELECT n,
 	(SELECT array[count(*) FILTER (WHERE url LIKE '%e' || n || '%'), count(*) FILTER (WHERE small = ANY (ARRAY[n, 0])),
-				  sum(ascii(md5(code || n)))] FROM columnar) =
+				  sum(ascii(md5(code || n))), count(*) FILTER (WHERE id NOT IN (SELECT p.id * n FROM plain p))] FROM columnar) =
 	(SELECT array[count(*) FILTER (WHERE url LIKE '%e' || n || '%'), count(*) FILTER (WHERE small = ANY (ARRAY[n, 0])),
-				  sum(ascii(md5(code || n)))] FROM plain)
+				  sum(ascii(md5(code || n))), count(*) FILTER (WHERE id NOT IN (SELECT p.id * n FROM plain p))] FROM plain)
 FROM generate_series(1, 3) n;
 
 -- A kernel needs the privilege to call the function that it stands for.

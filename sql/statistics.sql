@@ -50,8 +50,10 @@ END $$;
 
 -- Running sums of floats depend on the order of rows, so those are rounded.
 CREATE VIEW cases AS SELECT line, try(line) FROM string_to_table(btrim($$
-var_pop(whole), var_samp(mixed), stddev(whole), stddev_pop(mixed)
-stddev(big), variance(mixed / 7), stddev(special::numeric)
+var_pop(whole), var_samp(mixed::numeric(12, 3)), stddev(whole), stddev_pop(mixed::numeric(8, 1) * 2 - id)
+stddev(big), var_pop(big & (1::int8 << 63)), variance(mixed / 7), stddev(nullif(special, '-Infinity')::numeric(5, 1))
+variance(9e131071 + few) FILTER (WHERE id < 20)
+count(DISTINCT (whole, span)), count(DISTINCT (mixed, few)) FILTER (WHERE id > 9)
 stddev(real)::float4, var_pop(real::float4)::float4, stddev(special)::float4
 corr(real, whole)::float4, regr_slope(real, id)::float4, covar_pop(special, real)::float4
 var_pop(real * 1e300)

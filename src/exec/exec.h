@@ -60,6 +60,9 @@ extern const CustomScanMethods mt_aggregate_methods;
 /* Whether the operator can compute this aggregate. */
 extern bool mt_aggregate_supported(const Aggref *aggref);
 
+/* The expressions that the operator takes as that aggregate's input. */
+extern List *mt_aggregate_arguments(const Aggref *aggref);
+
 /* Whether it is answered from granules' statistics, given a stored column. */
 extern bool mt_aggregate_summarizes(const Aggref *aggref);
 

@@ -106,11 +106,10 @@ aggregate_inputs(Grouping *grouping, const Aggref *aggref)
 		filter != NULL ? mt_list_position(&grouping->columns, filter) : -1);
 	ListCell *cell;
 
-	foreach (cell, aggref->args)
-		inputs = lappend_int(
-			inputs, mt_list_position(
-						&grouping->columns,
-						guard_argument(lfirst_node(TargetEntry, cell)->expr, filter)));
+	foreach (cell, mt_aggregate_arguments(aggref))
+		inputs =
+			lappend_int(inputs, mt_list_position(&grouping->columns,
+												 guard_argument(lfirst(cell), filter)));
 	grouping->keeps_values |= aggref->aggorder != NIL;
 	grouping->row_time += aggref->aggdistinct != NIL ? 10 : 0.8;
 	return inputs;

@@ -122,6 +122,8 @@ my %forms = (
 		'({int_column}, {text_column}) {not} IN (' . join(', ', ('({=int}, {=text})') x 6) . ')',
 		'({int_column}, {int_column}) {not} IN (' . join(', ', ('({=int}, {=int})') x 9) . ')',
 		'({int}, {text}) {compare} ({=int}, {=text})', '{int} {not} IN (SELECT l.i4 FROM lookup l WHERE l.band < 3)',
+		'{text_column} {not} IN (SELECT l.t FROM lookup l WHERE l.band = {few})',
+		'{int} {not} IN (SELECT l.i8 FROM others l WHERE l.band > {few})',
 		'{date} {compare} {=timestamp}', '{date} {compare} {=timestamptz}', '{timestamptz} {compare} {=date}',
 		'{timestamp} {compare} {=date}', '{timestamptz} {compare} {=timestamp}', '{numeric} {compare} {int}',
 		'!{numeric} / {numeric} {compare} {=numeric}',

@@ -79,7 +79,7 @@ sub aggregate
 	my $filter = chance(0.2) ? ' FILTER (WHERE ' . tame('bool', $tables) . ')' : q{};
 	my $plain = one_of(
 		('count(*)', "sum($number)") x 3,
-		"count($value)", "count(DISTINCT $value)", "avg($number)",
+		"count($value)", "count(DISTINCT ($value, $number))", "count(DISTINCT $value)", "avg($number)",
 		"sum(DISTINCT $table.i4)", "avg(DISTINCT $table.price)", "sum($table.quarters)",
 		"avg($table.quarters)", "sum($table.span)", "avg($table.span)",
 		one_of(qw(var_pop var_samp stddev_pop stddev_samp)) . "($number)",

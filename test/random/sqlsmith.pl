@@ -11,7 +11,7 @@ use Test::More;
 
 my $seed = $ENV{SEED} || 1;
 my $node = start_node('sqlsmith',
-	conf => [ "log_line_prefix = '%e '", 'log_min_error_statement = fatal', 'parallel_setup_cost = 0' ]);
+	conf => [ "log_line_prefix = '%e '", 'log_min_error_statement = fatal', 'parallel_setup_cost = 0', 'restart_after_crash = on' ]);
 
 # An ordinary user, so that no random call touches files or other sessions.
 load_twins($node, $seed, 100, 128);
@@ -31,6 +31,7 @@ IPC::Run::run(\@command, '&>', \my $output);
 is($? >> 8, 124, 'sqlsmith ran until it was stopped') or diag($output);
 
 my $log = slurp_file($node->logfile);
+$node->poll_query_until('postgres', 'SELECT true');
 my $statements = $node->safe_psql("seed_$seed",
 	'SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()');
 cmp_ok($statements, '>', 100, "$statements statements ran");

@@ -166,8 +166,8 @@ add_plain(AggregateNode *self, MtBatch *batch)
 		const MtRow *rows = NULL;
 		MtBatch *passed = lane->filter == MT_FIRST_ROWS
 							  ? rows_of_new_groups(&grouping, batch, &rows)
-						  : lane->distinct < 0 ? filter_lane(lane, batch, &rows)
-											   : NULL;
+						  : lane->distinct == NIL ? filter_lane(lane, batch, &rows)
+												  : NULL;
 
 		if (passed == batch)
 			mt_lane_feed(lane, &grouping, batch, self->node.inputs[0]);
@@ -189,10 +189,12 @@ add_distinct(AggregateNode *self, const MtLane *lane, MtGroups *values, MtBatch 
 		return;
 	for (int set = 0; set < count_sets(self); set++)
 	{
-		const MtVector **keys =
-			keys_of_set(self, batch->arena, load_keys(self, batch), set, 1);
+		const MtVector **keys = keys_of_set(self, batch->arena, load_keys(self, batch),
+											set, list_length(lane->distinct));
 
-		keys[self->nfinal] = mt_batch_column(batch, lane->distinct);
+		for (int i = 0; i < list_length(lane->distinct); i++)
+			keys[self->nfinal + i] =
+				mt_batch_column(batch, list_nth_int(lane->distinct, i));
 		mt_groups_find(values, batch->arena, keys, batch->nrows);
 	}
 }
@@ -211,8 +213,9 @@ drain_distinct(AggregateNode *self, const MtLane *lane, MtGroups *values)
 
 		for (int i = 0; i < self->nfinal; i++)
 			keys[i] = mt_groups_column(values, arena, i, slice);
-		mt_batch_init(&batch, arena, lane->distinct + 1, slice.count, NULL);
-		batch.columns[lane->distinct] =
+		mt_batch_init(&batch, arena, linitial_int(lane->distinct) + 1, slice.count,
+					  NULL);
+		batch.columns[linitial_int(lane->distinct)] =
 			mt_groups_column(values, arena, self->nfinal, slice);
 
 		MtGrouping grouping = mt_groups_find(self->groups, arena, keys, slice.count);
@@ -368,13 +371,13 @@ describe_keys(AggregateNode *self)
 static MtGroups *
 create_distinct_groups(AggregateNode *self, const MtLane *lane, Size memory)
 {
-	MtEquality *equalities = palloc(sizeof(MtEquality) * (self->nfinal + 1));
-	MtType type = mt_node_input_type(&self->node, 0, lane->distinct);
+	int ncolumns = list_length(lane->distinct);
+	MtEquality *equalities = palloc(sizeof(MtEquality) * (self->nfinal + ncolumns));
 
 	memcpy(equalities, self->equalities, sizeof(MtEquality) * self->nfinal);
-	mt_equality_init(&equalities[self->nfinal], &type, lane->distinct_operator,
-					 lane->distinct_collation);
-	return mt_groups_create(self->nfinal + 1, equalities, NIL, memory, &self->usage);
+	memcpy(equalities + self->nfinal, lane->equalities, sizeof(MtEquality) * ncolumns);
+	return mt_groups_create(self->nfinal + ncolumns, equalities, NIL, memory,
+							&self->usage);
 }
 
 static int
@@ -384,7 +387,7 @@ count_distinct_lanes(const AggregateNode *self)
 	ListCell *cell;
 
 	foreach (cell, self->results.lanes)
-		count += ((const MtLane *) lfirst(cell))->distinct >= 0;
+		count += ((const MtLane *) lfirst(cell))->distinct != NIL;
 	return count;
 }
 
@@ -417,11 +420,11 @@ aggregate_begin(CustomScanState *state, EState *estate, int eflags)
 	{
 		const MtLane *lane = lfirst(cell);
 
-		self->has_plain |= lane->distinct < 0;
-		distinct_sees_all |= lane->distinct >= 0 && lane->filter < 0;
+		self->has_plain |= lane->distinct == NIL;
+		distinct_sees_all |= lane->distinct != NIL && lane->filter < 0;
 		self->distinct = lappend(
 			self->distinct,
-			lane->distinct < 0 ? NULL : create_distinct_groups(self, lane, memory));
+			lane->distinct == NIL ? NULL : create_distinct_groups(self, lane, memory));
 	}
 	self->has_plain |= !distinct_sees_all;
 	if (self->sets != NIL && self->has_plain)

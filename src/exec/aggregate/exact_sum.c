@@ -391,7 +391,7 @@ small_squares(MtArena *arena, const MtVector *vector)
 }
 
 static const MtVector *
-large_squares(MtArena *arena, const MtType *type, const MtVector *vector)
+large_squares(MtArena *arena, const MtVector *vector)
 {
 	Datum *squares = mt_arena_array0(arena, Datum, vector->nentries);
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
@@ -402,13 +402,13 @@ large_squares(MtArena *arena, const MtType *type, const MtVector *vector)
 
 		if (mt_vector_entry_is_null(vector, i))
 			continue;
-		if (mt_wide_of_entry(vector, i, &value) &&
-			mt_wide_multiply(value, value, &value))
-			squares[i] = mt_decimal_to_numeric(value.value, value.scale, value.scale);
+		if (mt_wide_of_entry(vector, i, &value) && value.value == (int64) value.value &&
+			2 * value.scale <= MT_WIDE_MAX_SCALE)
+			squares[i] = mt_decimal_to_numeric(value.value * value.value,
+											   2 * value.scale, 2 * value.scale);
 		else
 			squares[i] =
-				DirectFunctionCall2(numeric_mul, mt_vector_entry_datum(vector, type, i),
-									mt_vector_entry_datum(vector, type, i));
+				DirectFunctionCall2(numeric_mul, vector->datums[i], vector->datums[i]);
 	}
 	MemoryContextSwitchTo(caller);
 	return mt_vector_make(arena, MT_REP_POINTER, squares, vector->nulls,
@@ -425,7 +425,7 @@ add_squares(MtAccumulator *accumulator, const MtGrouping *grouping,
 		vector->rep != MT_REP_POINTER ? small_squares(arena, vector) : NULL;
 
 	if (squares == NULL)
-		squares = large_squares(arena, &accumulator->state_type, vector);
+		squares = large_squares(arena, vector);
 	sum_add(accumulator, grouping, &squares);
 }
 

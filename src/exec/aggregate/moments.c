@@ -7,11 +7,17 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/fmgrprotos.h"
 #include "utils/numeric.h"
 
 #include "exec/aggregate/statistics.h"
+
+/* The square of a longer numeric may be rounded, or overflow. */
+#define TOO_MANY_DIGITS 8100
 
 #define IS_SPREAD 1
 #define OF_SAMPLE 2
@@ -38,10 +44,45 @@ traits_of(Oid aggregate)
 	}
 }
 
-bool
-mt_is_exact_spread(Oid aggregate)
+/* No value of the expression has more digits than this, or else it is too many. */
+static int
+digits_at_most(Expr *expr)
 {
-	return traits_of(aggregate) != 0;
+	int typmod = exprTypmod((Node *) expr) - VARHDRSZ;
+
+	check_stack_depth();
+	if (mt_type_of(exprType((Node *) expr)).int_order)
+		return MAXINT8LEN;
+	if (exprType((Node *) expr) != NUMERICOID)
+		return TOO_MANY_DIGITS;
+	if (typmod >= 0)
+		return 2 * NUMERIC_MAX_PRECISION;
+	if (IsA(expr, Const) && !((Const *) expr)->constisnull)
+		return (int) strlen(DatumGetCString(
+			DirectFunctionCall1(numeric_out, ((Const *) expr)->constvalue)));
+	if (is_funcclause(expr) && (((FuncExpr *) expr)->funcid == F_NUMERIC_INT2 ||
+								((FuncExpr *) expr)->funcid == F_NUMERIC_INT4 ||
+								((FuncExpr *) expr)->funcid == F_NUMERIC_INT8))
+		return MAXINT8LEN;
+
+	Oid function = is_opclause(expr) ? ((OpExpr *) expr)->opfuncid : InvalidOid;
+
+	if (function != F_NUMERIC_ADD && function != F_NUMERIC_SUB &&
+		function != F_NUMERIC_MUL)
+		return TOO_MANY_DIGITS;
+
+	int digits = digits_at_most((Expr *) get_leftop(expr)) +
+				 digits_at_most((Expr *) get_rightop(expr)) + 1;
+
+	return Min(digits, TOO_MANY_DIGITS);
+}
+
+bool
+mt_is_exact_spread(const Aggref *aggref)
+{
+	return traits_of(aggref->aggfnoid) != 0 &&
+		   digits_at_most(linitial_node(TargetEntry, aggref->args)->expr) <
+			   TOO_MANY_DIGITS;
 }
 
 static Datum

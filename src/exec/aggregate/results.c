@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/tlist.h"
 #include "utils/acl.h"
 #include "utils/float.h"
 #include "utils/fmgroids.h"
@@ -57,6 +58,46 @@ struct MtResult
 	const Aggref *aggref;
 };
 
+static Oid
+default_equality(const Node *expr)
+{
+	return lookup_type_cache(exprType(expr), TYPECACHE_EQ_OPR)->eq_opr;
+}
+
+/* In count(DISTINCT (a, b)) the row is never NULL, and its fields serve as keys. */
+static const RowExpr *
+counted_row(const Aggref *aggref)
+{
+	if (aggref->aggfnoid != F_COUNT_ANY || aggref->aggdistinct == NIL)
+		return NULL;
+
+	const RowExpr *row =
+		(const RowExpr *) linitial_node(TargetEntry, aggref->args)->expr;
+	ListCell *cell;
+
+	if (!IsA(row, RowExpr) || row->row_typeid != RECORDOID ||
+		list_length(row->args) < 2)
+		return NULL;
+	foreach (cell, row->args)
+	{
+		Oid equality = default_equality(lfirst(cell));
+
+		if (!OidIsValid(equality) ||
+			!op_hashjoinable(equality, exprType(lfirst(cell))) ||
+			!mt_equality_supported(equality, exprCollation(lfirst(cell))))
+			return NULL;
+	}
+	return row;
+}
+
+List *
+mt_aggregate_arguments(const Aggref *aggref)
+{
+	const RowExpr *row = counted_row(aggref);
+
+	return row != NULL ? row->args : get_tlist_exprs(aggref->args, true);
+}
+
 static Function
 function_of(const Aggref *aggref)
 {
@@ -65,7 +106,7 @@ function_of(const Aggref *aggref)
 		case F_COUNT_:
 			return COUNT_ROWS;
 		case F_COUNT_ANY:
-			return COUNT_VALUES;
+			return counted_row(aggref) != NULL ? COUNT_ROWS : COUNT_VALUES;
 		case F_SUM_INT2:
 		case F_SUM_INT4:
 			return SUM_TO_BIGINT;
@@ -120,7 +161,7 @@ function_of(const Aggref *aggref)
 		case F_MAX_TEXT:
 			return GREATEST;
 		default:
-			if (mt_is_exact_spread(aggref->aggfnoid))
+			if (mt_is_exact_spread(aggref))
 				return SPREAD_EXACT;
 			return mt_percentile_supported(aggref) ? PERCENTILE : GENERIC;
 	}
@@ -131,7 +172,8 @@ mt_aggregate_supported(const Aggref *aggref)
 {
 	Function function = function_of(aggref);
 
-	if (function == PERCENTILE)
+	if (function == PERCENTILE ||
+		(counted_row(aggref) != NULL && aggref->aggorder == NIL))
 		return true;
 	if (aggref->aggkind != AGGKIND_NORMAL || aggref->aggorder != NIL)
 		return false;
@@ -167,7 +209,7 @@ lane_for(MtResults *results, MtLane wanted)
 	{
 		MtLane *lane = lfirst(cell);
 
-		if (lane->filter == wanted.filter && lane->distinct == wanted.distinct)
+		if (lane->filter == wanted.filter && equal(lane->distinct, wanted.distinct))
 			return lane;
 	}
 	results->lanes = lappend(results->lanes,
@@ -261,11 +303,31 @@ check_permission(Oid aggregate)
 	InvokeFunctionExecuteHook(aggregate);
 }
 
+static void
+describe_distinct(MtLane *lane, const Aggref *aggref, List *columns)
+{
+	ListCell *cell;
+
+	lane->distinct = columns;
+	lane->equalities = palloc(sizeof(MtEquality) * list_length(columns));
+	foreach (cell, mt_aggregate_arguments(aggref))
+	{
+		MtType type = mt_type_of(exprType(lfirst(cell)));
+
+		mt_equality_init(
+			&lane->equalities[foreach_current_index(cell)], &type,
+			list_length(columns) > 1
+				? default_equality(lfirst(cell))
+				: linitial_node(SortGroupClause, aggref->aggdistinct)->eqop,
+			exprCollation(lfirst(cell)));
+	}
+}
+
 static MtResult *
 create_result(Request *request)
 {
 	MtResult *result = palloc0(sizeof(MtResult));
-	MtLane lane = {MT_FIRST_ROWS, -1};
+	MtLane lane = {MT_FIRST_ROWS};
 	Function function = ANY_VALUE;
 
 	if (IsA(request->expr, Aggref))
@@ -278,13 +340,7 @@ create_result(Request *request)
 		lane.filter = linitial_int(request->columns);
 		request->columns = list_copy_tail(request->columns, 1);
 		if (aggref->aggdistinct != NIL)
-		{
-			lane.distinct = linitial_int(request->columns);
-			lane.distinct_operator =
-				linitial_node(SortGroupClause, aggref->aggdistinct)->eqop;
-			lane.distinct_collation =
-				exprCollation((Node *) linitial_node(TargetEntry, aggref->args)->expr);
-		}
+			describe_distinct(&lane, aggref, request->columns);
 	}
 	request->lane = lane_for(request->results, lane);
 	if (function >= COUNT_VALUES && function <= AVG_FLOAT)

@@ -25,10 +25,9 @@ typedef struct MtFeed
 
 typedef struct MtLane
 {
-	int filter;	  /* column, or -1 */
-	int distinct; /* column, or -1 */
-	Oid distinct_operator;
-	Oid distinct_collation;
+	int filter;				/* column, or -1 */
+	List *distinct;			/* columns, or NIL */
+	MtEquality *equalities; /* for those */
 	List *feeds;
 } MtLane;
 

@@ -9,8 +9,8 @@
 
 /* moments.c */
 
-/* Is it a variance or a standard deviation of integers or numerics? */
-extern bool mt_is_exact_spread(Oid aggregate);
+/* Is it a variance or a deviation of integers, or of numerics of a bounded length? */
+extern bool mt_is_exact_spread(const Aggref *aggref);
 
 /* That aggregate's values, palloc'd, from the sums of values and of their squares. */
 extern const MtVector *mt_exact_spread(Oid aggregate, MtArena *arena,

@@ -119,6 +119,8 @@ build_by_kind(MtExpr *expr)
 			return mt_build_case(expr);
 		case T_NullIfExpr:
 			return mt_build_nullif(expr);
+		case T_SubPlan:
+			return mt_build_in_subquery(expr);
 		case T_CoerceViaIO:
 			return mt_build_text_cast(expr);
 		case T_ScalarArrayOpExpr:

@@ -103,6 +103,7 @@ extern void mt_build_coalesce(MtExpr *expr);
 extern bool mt_build_nullif(MtExpr *expr);
 extern bool mt_build_text_cast(MtExpr *expr);
 extern bool mt_build_in_list(MtExpr *expr);
+extern bool mt_build_in_subquery(MtExpr *expr);
 extern bool mt_build_in_tuples(MtExpr *expr);
 
 /* For a node that wraps an operator: the arguments are its two, then their equality. */
