@@ -35,6 +35,7 @@ extern void mt_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *r
 
 /* Before planning: give DISTINCT to inputs of set operations that gain by it. */
 extern void mt_thin_set_operations(Query *query);
+
 /* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
 extern List *mt_describe_order(PlannerInfo *root, const Path *input, List *clauses);
 
