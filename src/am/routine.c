@@ -25,7 +25,7 @@ set_new_storage(Relation rel, const RelFileLocator *locator, char persistence,
 {
 	mt_insert_flush(rel);
 	mt_lifecycle_set_new_filelocator(rel, locator, persistence, freeze_xid, min_multi);
-	mt_insert_note_new_storage();
+	mt_insert_note_new_parts();
 }
 
 static void
@@ -33,7 +33,7 @@ empty_storage(Relation rel)
 {
 	mt_insert_flush(rel);
 	mt_lifecycle_nontransactional_truncate(rel);
-	mt_insert_note_new_storage();
+	mt_insert_note_new_parts();
 }
 
 static void
@@ -41,7 +41,7 @@ copy_storage(Relation rel, const RelFileLocator *locator)
 {
 	mt_insert_flush(rel);
 	mt_lifecycle_copy_data(rel, locator);
-	mt_insert_note_new_storage();
+	mt_insert_note_new_parts();
 }
 
 /* No value is ever stored there, but SET ACCESS METHOD heap asks the old method. */

@@ -4,282 +4,25 @@
  */
 #include "compat.h"
 
-#include "access/htup_details.h"
 #include "access/tableam.h"
 #include "access/xact.h"
-#include "catalog/pg_index.h"
-#include "lib/ilist.h"
 #include "commands/progress.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "storage/predicate.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
-#include "utils/syscache.h"
 
-#include "manifest/manifest.h"
-#include "rows/deletions.h"
 #include "table/activity.h"
 #include "table/backpressure.h"
-#include "table/insert.h"
-#include "table/load.h"
-
-/* A statement that was expected to be small starts a load after this many rows. */
-#define ROWS_BEFORE_LOAD 128
-
-/* A load that stays below both of these ends in row form after all. */
-#define MIN_PART_ROWS 512
-#define MIN_PART_BYTES ((Size) 4 * 1024 * 1024)
-
-/* Reservations double between these sizes, so at most half of the ids go unused. */
-#define MIN_RESERVATION 32
-#define MAX_RESERVATION ((uint64) 1 << 20)
-
-/* After so many loads in a row that had less than that, expect no more from a table. */
-#define SMALL_LOADS_TOLERATED 3
+#include "table/writer.h"
 
 /* How often, in rows, several loads at once are held to one memory limit. */
 #define MEMORY_CHECK_ROWS 256
 
-/* The rows of a load from first_row on have the ids from first_id on. */
-typedef struct IdRun
-{
-	int64 first_row;
-	MtRowId first_id;
-} IdRun;
-
-typedef struct Load
-{
-	MemoryContext context;
-	ResourceOwner owner; /* of a reference that keeps the table open */
-	MtLoad *rows;
-	bool keeps_ids;
-	int64 nadded;
-	int64 nstored; /* of the pending rows, those already stored in row form */
-	List *id_runs; /* of the pending rows */
-} Load;
-
-struct MtWriter
-{
-	dlist_node link;
-	uint64 number; /* in order of creation */
-	Oid relid;
-	Relation rel; /* open only during a call that was given it, or while loading */
-	SubTransactionId subtransaction;
-	MtStamp stamp;
-
-	bool many_rows;
-	bool needs_ids;
-	bool row_form_only;
-	bool fills_new_table;
-	bool flushing;
-	uint64 nrows;
-	uint64 rows_at_cut; /* when a load last ended in row form */
-
-	Load *load;
-	MtRowId next_id; /* the unused part of a reservation */
-	MtRowId end_id;
-
-	int ndeleted;
-	MtRowId deleted[MT_DELETIONS_PER_ENTRY];
-};
-
 static dlist_head writers = DLIST_STATIC_INIT(writers); /* last used first */
 static MtWriter *latest_of_table[4093]; /* by OID, for rows routed to many tables */
 static uint64 next_writer_number;
-static uint64 generation;
 static MtStatement statement;
 static int statement_depth;
-
-/* A statement that is run again and again may be misjudged every time. */
-static int *
-small_loads_of(Oid relid)
-{
-	static struct
-	{
-		Oid relid;
-		int count;
-	} tables[64];
-	Size slot = relid % lengthof(tables);
-
-	if (tables[slot].relid != relid)
-		tables[slot].count = 0;
-	tables[slot].relid = relid;
-	return &tables[slot].count;
-}
-
-static bool
-is_mostly_small(Oid relid)
-{
-	return *small_loads_of(relid) >= SMALL_LOADS_TOLERATED;
-}
-
-/* Serializable readers that came before a write could be found have locked by now. */
-static void
-note_write(Relation rel)
-{
-	CheckForSerializableConflictIn(rel, NULL, InvalidBlockNumber);
-}
-
-/*
- * Loads
- */
-
-/* An exclusion check reads the other transaction's row before it waits. */
-static bool
-has_exclusion_constraint(Relation rel)
-{
-	List *indexes = RelationGetIndexList(rel);
-	bool found = false;
-	ListCell *cell;
-
-	foreach (cell, indexes)
-	{
-		HeapTuple index = SearchSysCache1(INDEXRELID, lfirst_oid(cell));
-
-		if (!HeapTupleIsValid(index))
-			continue;
-		found |= ((Form_pg_index) GETSTRUCT(index))->indisexclusion;
-		ReleaseSysCache(index);
-	}
-	list_free(indexes);
-	return found;
-}
-
-static void
-begin_load(MtWriter *writer)
-{
-	Relation rel = writer->rel;
-	MemoryContext context = AllocSetContextCreate(
-		CurTransactionContext, "mergetree insert", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext caller = MemoryContextSwitchTo(context);
-	ResourceOwner caller_owner = CurrentResourceOwner;
-	Load *load = palloc0(sizeof(Load));
-
-	load->context = context;
-	load->keeps_ids =
-		writer->needs_ids || rel->rd_rel->relhasindex || rel->trigdesc != NULL;
-	load->rows = mt_load_begin(rel, (MtLoadOptions){.command = writer->stamp.cid,
-													.keep_row_ids = load->keeps_ids,
-													.manual_flush = load->keeps_ids});
-	load->owner = CurTransactionResourceOwner;
-	CurrentResourceOwner = load->owner;
-	RelationIncrementReferenceCount(rel);
-	CurrentResourceOwner = caller_owner;
-	MemoryContextSwitchTo(caller);
-	writer->load = load;
-}
-
-static void
-drop_load(MtWriter *writer)
-{
-	Load *load = writer->load;
-	ResourceOwner caller_owner = CurrentResourceOwner;
-
-	writer->load = NULL;
-	CurrentResourceOwner = load->owner;
-	RelationDecrementReferenceCount(writer->rel);
-	CurrentResourceOwner = caller_owner;
-	MemoryContextDelete(load->context);
-}
-
-static MtRowId
-id_of_pending_row(const Load *load, int64 row)
-{
-	for (int i = list_length(load->id_runs) - 1; i >= 0; i--)
-	{
-		const IdRun *run = list_nth(load->id_runs, i);
-
-		if (run->first_row <= row)
-			return run->first_id + (row - run->first_row);
-	}
-	return MT_NO_ROW_ID;
-}
-
-/* -1 if the id is not that of a pending row. */
-static int64
-pending_row_of_id(const Load *load, MtRowId id)
-{
-	int64 end = mt_load_pending_rows(load->rows);
-
-	for (int i = list_length(load->id_runs) - 1; i >= 0; i--)
-	{
-		const IdRun *run = list_nth(load->id_runs, i);
-
-		if (run->first_id <= id)
-			return id - run->first_id < (uint64) (end - run->first_row)
-					   ? run->first_row + (int64) (id - run->first_id)
-					   : -1;
-		end = run->first_row;
-	}
-	return -1;
-}
-
-static MtRowId
-store_row(MtWriter *writer, TupleTableSlot *slot, MtRowId id, uint32 token)
-{
-	slot_getallattrs(slot);
-	id = mt_rows_insert(writer->rel, id, slot->tts_values, slot->tts_isnull,
-						writer->stamp, token);
-	mt_activity_note_rows(writer->rel, 1);
-	return id;
-}
-
-/* Rows in row form name their transaction, so a subtransaction may store them. */
-static void
-end_load_in_row_form(MtWriter *writer, bool may_refuse)
-{
-	Load *load = writer->load;
-	MemoryContext caller = MemoryContextSwitchTo(load->context);
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(
-		CreateTupleDescCopy(RelationGetDescr(writer->rel)), &TTSOpsVirtual);
-
-	for (; load->nstored < mt_load_pending_rows(load->rows); load->nstored++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		ExecClearTuple(slot);
-		mt_load_pending_row(load->rows, load->nstored, slot->tts_values,
-							slot->tts_isnull);
-		ExecStoreVirtualTuple(slot);
-		if (may_refuse)
-			mt_backpressure_before_row(writer->rel, slot);
-		store_row(writer, slot, id_of_pending_row(load, load->nstored), 0);
-	}
-	MemoryContextSwitchTo(caller);
-
-	/* Whatever cut this load short may do the same to the next. */
-	writer->many_rows = false;
-	writer->rows_at_cut = writer->nrows;
-	writer->next_id = writer->end_id;
-}
-
-static void
-end_load(MtWriter *writer)
-{
-	Load *load = writer->load;
-
-	if (writer->subtransaction != GetCurrentSubTransactionId() || load->nstored > 0)
-		end_load_in_row_form(writer, false);
-	else
-	{
-		/* Key expressions run now, and nothing stops them from reading the table. */
-		writer->flushing = true;
-		if (!writer->fills_new_table && load->nadded < MIN_PART_ROWS &&
-			load->nadded == mt_load_pending_rows(load->rows) &&
-			MemoryContextMemAllocated(load->context, true) < MIN_PART_BYTES)
-			end_load_in_row_form(writer, true);
-		else
-			mt_load_end(load->rows);
-		writer->flushing = false;
-	}
-	if (writer->nrows >= MIN_RESERVATION)
-		*small_loads_of(writer->relid) = 0;
-	else
-		++*small_loads_of(writer->relid);
-	generation++;
-	note_write(writer->rel);
-	drop_load(writer);
-}
 
 /* The partitions of one table each have a load, and share one allowance. */
 static MtWriter *
@@ -312,85 +55,19 @@ writer_to_relieve(void)
 	return NULL;
 }
 
-/* Whether the next row goes into a load, which is then open. */
-static bool
-prepare_load(MtWriter *writer)
-{
-	/* A subtransaction failed while it was storing the rows. */
-	if (writer->load != NULL && writer->load->nstored > 0)
-		end_load(writer);
-	if (writer->load != NULL)
-		return true;
-	if (writer->row_form_only ||
-		(!writer->many_rows && writer->nrows - writer->rows_at_cut < ROWS_BEFORE_LOAD))
-		return false;
-	writer->row_form_only = has_exclusion_constraint(writer->rel);
-	if (!writer->row_form_only)
-		begin_load(writer);
-	return writer->load != NULL;
-}
-
-static MtRowId
-reserved_id(MtWriter *writer)
-{
-	if (writer->next_id == writer->end_id)
-	{
-		uint64 count = Min(Max(writer->nrows - writer->rows_at_cut, MIN_RESERVATION),
-						   MAX_RESERVATION);
-
-		writer->next_id = mt_rows_reserve(writer->rel, count, writer->stamp.xid);
-		writer->end_id = writer->next_id + count;
-	}
-	return writer->next_id;
-}
-
-static MtRowId
-load_row(MtWriter *writer, TupleTableSlot *slot)
+static void
+watch_loads(const MtWriter *writer)
 {
 	static uint64 rows_loaded;
-	Load *load = writer->load;
-	MtRowId id = MT_NO_ROW_ID;
 
-	if (load->keeps_ids)
-	{
-		int64 row = mt_load_pending_rows(load->rows);
-
-		id = reserved_id(writer);
-		writer->next_id++;
-		if (id != id_of_pending_row(load, row))
-		{
-			MemoryContext caller = MemoryContextSwitchTo(load->context);
-			IdRun *run = palloc(sizeof(IdRun));
-
-			*run = (IdRun){row, id};
-			load->id_runs = lappend(load->id_runs, run);
-			MemoryContextSwitchTo(caller);
-		}
-	}
-	writer->flushing = true;
-	mt_load_slot(load->rows, slot, id);
-	load->nadded++;
-	if (load->keeps_ids && mt_load_is_full(load->rows))
-	{
-		mt_load_flush(load->rows);
-		list_free_deep(load->id_runs);
-		load->id_runs = NIL;
-		generation++;
-	}
-	writer->flushing = false;
 	if (++rows_loaded % MEMORY_CHECK_ROWS != 0)
-		return id;
+		return;
 	if (OidIsValid(writer->rel->rd_rel->relrewrite))
 		pgstat_progress_update_param(PROGRESS_CLUSTER_HEAP_TUPLES_WRITTEN,
 									 (int64) writer->nrows);
 	for (MtWriter *largest; (largest = writer_to_relieve()) != NULL;)
-		end_load(largest);
-	return id;
+		mt_writer_end_load(largest);
 }
-
-/*
- * Writers
- */
 
 static void
 log_deletions(MtWriter *writer, Relation rel)
@@ -398,7 +75,7 @@ log_deletions(MtWriter *writer, Relation rel)
 	mt_deletions_log(rel, writer->stamp, writer->deleted, writer->ndeleted);
 	mt_activity_note_patches(rel, writer->ndeleted);
 	writer->ndeleted = 0;
-	note_write(rel);
+	mt_note_write(rel);
 }
 
 static void
@@ -407,7 +84,7 @@ flush_writer(MtWriter *writer)
 	if (writer->flushing)
 		return;
 	if (writer->load != NULL)
-		end_load(writer);
+		mt_writer_end_load(writer);
 	if (writer->ndeleted > 0)
 	{
 		Relation rel = RelationIdGetRelation(writer->relid);
@@ -534,7 +211,8 @@ mt_writer_get(Relation rel, CommandId cid)
 	writer->rel = rel;
 	writer->subtransaction = subtransaction;
 	writer->stamp = stamp;
-	writer->many_rows = statement.many_rows && !is_mostly_small(writer->relid);
+	writer->many_rows =
+		statement.many_rows && !mt_loads_are_mostly_small(writer->relid);
 	writer->needs_ids = statement.returns_rows;
 	dlist_push_head(&writers, &writer->link);
 	return writer;
@@ -552,7 +230,8 @@ mt_writer_expect_many(MtWriter *writer, int options)
 	if (writer->nrows > 0)
 		return;
 	writer->fills_new_table = (options & TABLE_INSERT_SKIP_FSM) != 0;
-	writer->many_rows = writer->fills_new_table || !is_mostly_small(writer->relid);
+	writer->many_rows =
+		writer->fills_new_table || !mt_loads_are_mostly_small(writer->relid);
 }
 
 MtRowId
@@ -560,9 +239,10 @@ mt_writer_next_id(MtWriter *writer)
 {
 	/* Only MERGE gets here after rows that needed no ids. */
 	if (writer->load != NULL && !writer->load->keeps_ids)
-		end_load(writer);
+		mt_writer_end_load(writer);
 	writer->needs_ids = true;
-	return prepare_load(writer) ? reserved_id(writer) : MT_NO_ROW_ID;
+	return mt_writer_prepare_load(writer) ? mt_writer_reserved_id(writer)
+										  : MT_NO_ROW_ID;
 }
 
 MtRowId
@@ -570,15 +250,18 @@ mt_writer_insert(MtWriter *writer, TupleTableSlot *slot)
 {
 	MtRowId id;
 
-	if (prepare_load(writer))
-		id = load_row(writer, slot);
+	if (mt_writer_prepare_load(writer))
+	{
+		id = mt_writer_load_row(writer, slot);
+		watch_loads(writer);
+	}
 	else
 	{
 		mt_backpressure_before_row(writer->rel, slot);
-		id = store_row(writer, slot, MT_NO_ROW_ID, 0);
+		id = mt_writer_store_row(writer, slot, MT_NO_ROW_ID, 0);
 	}
 	writer->nrows++;
-	note_write(writer->rel);
+	mt_note_write(writer->rel);
 	return id;
 }
 
@@ -587,9 +270,9 @@ mt_writer_insert_speculative(MtWriter *writer, TupleTableSlot *slot, uint32 toke
 {
 	mt_backpressure_before_row(writer->rel, slot);
 
-	MtRowId id = store_row(writer, slot, MT_NO_ROW_ID, token);
+	MtRowId id = mt_writer_store_row(writer, slot, MT_NO_ROW_ID, token);
 
-	note_write(writer->rel);
+	mt_note_write(writer->rel);
 	return id;
 }
 
@@ -631,37 +314,13 @@ mt_insert_find(Relation rel, MtRowId id, MtStamp *stamp, HeapTuple *tuple)
 	{
 		const MtWriter *writer = dlist_container(MtWriter, link, iter.cur);
 
-		if (writer->relid != RelationGetRelid(rel) || writer->load == NULL)
-			continue;
-
-		int64 row = pending_row_of_id(writer->load, id);
-
-		if (row < 0)
+		if (writer->relid != RelationGetRelid(rel) || writer->load == NULL ||
+			!mt_writer_holds(writer, id, tuple))
 			continue;
 		*stamp = writer->stamp;
-		if (tuple != NULL)
-		{
-			Datum values[MaxHeapAttributeNumber];
-			bool nulls[MaxHeapAttributeNumber];
-
-			mt_load_pending_row(writer->load->rows, row, values, nulls);
-			*tuple = heap_form_tuple(RelationGetDescr(rel), values, nulls);
-		}
 		return true;
 	}
 	return false;
-}
-
-uint64
-mt_insert_generation(void)
-{
-	return generation;
-}
-
-void
-mt_insert_note_new_storage(void)
-{
-	generation++;
 }
 
 /*
@@ -713,7 +372,7 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subtransaction,
 		return;
 
 	/* A load's memory and its reference to the table go with the subtransaction. */
-	generation++;
+	mt_insert_note_new_parts();
 	dlist_foreach_modify (iter, &writers)
 	{
 		MtWriter *writer = dlist_container(MtWriter, link, iter.cur);

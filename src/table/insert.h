@@ -71,7 +71,7 @@ extern bool mt_insert_find(Relation rel, MtRowId id, MtStamp *stamp, HeapTuple *
 /* Changes whenever this transaction's own parts may have. */
 extern uint64 mt_insert_generation(void);
 
-/* Some table's storage was replaced or emptied. */
-extern void mt_insert_note_new_storage(void);
+/* Parts came or went with no load: by a rollback, or with a table's storage. */
+extern void mt_insert_note_new_parts(void);
 
 #endif

@@ -100,7 +100,7 @@ mt_copy_after_rows(Relation rel, CommandId command, int nrows)
 		mt_copy_rest(copy, running->statement, command, running->rows_seen);
 	error_context_stack = context;
 
-	mt_insert_note_new_storage();
+	mt_insert_note_new_parts();
 	pgstat_count_heap_insert(rel, (PgStat_Counter) running->rows_taken_over);
 	CheckForSerializableConflictIn(rel, NULL, InvalidBlockNumber);
 }
