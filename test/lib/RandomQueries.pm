@@ -211,6 +211,41 @@ my %kinds = (
 		return ($query . limit($width), 1);
 	},
 	joins => sub { return chance(0.5) ? maybe_limited(grouping(one_of(1, 1, 2))) : ((rows(one_of(1, 1, 2), q{}))[0], 0) },
+	windows => sub {
+		my ($from, $tables) = source(0);
+		my $key = tame(one_of(@key_types), $tables);
+		my $order = tame(one_of(@key_types), $tables) . one_of(q{}, ' DESC', ' NULLS FIRST') . ', a.id';
+		my $window = "OVER (PARTITION BY $key ORDER BY $order)";
+		return (
+			one_of(
+				"SELECT a.id, row_number() $window, lag(a.id) $window, sum(a.price) $window $from",
+				"SELECT * FROM (SELECT a.id, rank() $window AS place $from) r WHERE place <= " . one_of(1, 1, 3),
+				"SELECT a.id, count(*) OVER (PARTITION BY $key), count(*) OVER (ORDER BY $order) $from",
+				"SELECT DISTINCT ON ($key) a.id, a.t, a.amount $from ORDER BY $key, $order",
+				"SELECT array_agg(a.id ORDER BY $order) $from GROUP BY $key"),
+			0);
+	},
+	sets => sub {
+		my @types = some(1, 2, sub { one_of(@key_types) });
+		my $arm = sub {
+			my ($from, $tables) = source(one_of(0, 0, 0, 1));
+			return 'SELECT ' . join(', ', map { canonical($_, tame($_, $tables)) } @types) . " $from";
+		};
+		return ($arm->() . q{ } . one_of(qw(UNION INTERSECT EXCEPT)) . one_of(q{ }, q{ }, ' ALL ') . $arm->(), 0);
+	},
+	correlated => sub {
+		my $on = join_condition('a', 'b');
+		my $value = aggregate(['b']);
+		my $unequal = one_of('a.i4 < b.i2', 'a.price BETWEEN b.amount AND b.amount + 5', 'a.t LIKE b.c');
+		my $few = '(SELECT * FROM ' . one_of(qw(others lookup nothing)) . ' WHERE id % 5 = 0 AND id < 2000)';
+		return (
+			one_of(
+				"SELECT a.id, (SELECT $value FROM facts b WHERE $on) FROM $few a",
+				"SELECT a.id, l.* FROM $few a, LATERAL (SELECT b.id, b.v FROM facts b WHERE $on ORDER BY b.id DESC LIMIT 2) l",
+				"SELECT a.id FROM $few a WHERE a.flag OR EXISTS (SELECT FROM facts b WHERE $on)",
+				"SELECT a.id, $value FROM $few a " . one_of(qw(INNER LEFT)) . " JOIN others b ON $unequal GROUP BY 1"),
+			0);
+	},
 	nested => sub {
 		my ($from, $tables) = source(one_of(0, 0, 1));
 		my $key = tame(one_of(qw(int date uuid)), $tables);

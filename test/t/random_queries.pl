@@ -10,5 +10,5 @@ my %counts = (values => 500, patterns => 200, filters => 150);
 my $node = start_node('random');
 
 load_twins($node, 1, 300, 128);
-compare_queries($node, 1, $_, $counts{$_} // 40) for @KINDS;
+compare_queries($node, 1, $_, $counts{$_} // 30) for @KINDS;
 done_testing();

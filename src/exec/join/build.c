@@ -212,7 +212,7 @@ static void
 study(MtBuildTable *table, MtArena *arena, MtBuildColumn *column, const MtStore *store)
 {
 	column->studied = true;
-	if (store->rep == MT_REP_POINTER && store->type.length != -2)
+	if (store->type.rep == MT_REP_POINTER && store->type.length != -2)
 		try_dictionary(table, column, store);
 	else if (store->rep != MT_REP_POINTER)
 	{
