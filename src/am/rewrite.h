@@ -14,9 +14,10 @@
 extern void mt_rewrite_table(Oid relid);
 
 /* TableAmRoutine's relation_copy_for_cluster. */
-extern void mt_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
-								TransactionId oldest_xmin, TransactionId *freeze_xid,
-								MultiXactId *freeze_multi, double *nrows, double *nremoved,
+extern void mt_copy_for_cluster(Relation old, Relation new, Relation index,
+								bool use_sort, TransactionId oldest_xmin,
+								TransactionId *freeze_xid, MultiXactId *freeze_multi,
+								double *nrows, double *nremoved,
 								double *nrecently_dead);
 
 #endif

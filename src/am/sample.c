@@ -146,7 +146,8 @@ stored_target(int cache_id, HeapTuple tuple, AttrNumber attnum)
 	return isnull ? 0 : target;
 }
 
-/* The highest statistics target of the table, its indexes and its statistics objects. */
+/* The highest statistics target of the table, its indexes and its statistics objects.
+ */
 static int
 highest_target(Relation rel)
 {
@@ -157,8 +158,8 @@ highest_target(Relation rel)
 	{
 		HeapTuple tuple;
 
-		for (int attnum = 1;
-			 HeapTupleIsValid(tuple = SearchSysCache2(ATTNUM, lfirst_oid(cell), attnum));
+		for (int attnum = 1; HeapTupleIsValid(
+				 tuple = SearchSysCache2(ATTNUM, lfirst_oid(cell), attnum));
 			 attnum++)
 		{
 			int target = stored_target(ATTNUM, tuple, Anum_pg_attribute_attstattarget);
@@ -168,8 +169,9 @@ highest_target(Relation rel)
 	}
 	foreach (cell, RelationGetStatExtList(rel))
 	{
-		int target = stored_target(STATEXTOID, SearchSysCache1(STATEXTOID, lfirst_oid(cell)),
-								   Anum_pg_statistic_ext_stxstattarget);
+		int target =
+			stored_target(STATEXTOID, SearchSysCache1(STATEXTOID, lfirst_oid(cell)),
+						  Anum_pg_statistic_ext_stxstattarget);
 
 		highest = Max(highest, target);
 	}
@@ -201,7 +203,8 @@ start_analyze(Sampler *scan)
 	/* Autovacuum goes by this count, and the index entries of dead rows await it. */
 	scan->dead_rows = (double) DatumGetInt64(
 		DirectFunctionCall1(pg_stat_get_dead_tuples, RelationGetRelid(rel)));
-	scan->rate = ROWS_PER_TARGET * (double) highest_target(rel) / Max(scan->live_rows, 1);
+	scan->rate =
+		ROWS_PER_TARGET * (double) highest_target(rel) / Max(scan->live_rows, 1);
 	scan->skip = random_gap(scan->rate);
 	MemoryContextSwitchTo(caller);
 }
@@ -353,7 +356,8 @@ sample_next_tuple(TableScanDesc base, SampleScanState *state, TupleTableSlot *sl
 		found = next_chosen_row(scan, choose_by_id, slot);
 	else
 		while (!found && advance_tid(scan, state, &tid))
-			found = table_tuple_fetch_row_version(base->rs_rd, &tid, base->rs_snapshot, slot);
+			found = table_tuple_fetch_row_version(base->rs_rd, &tid, base->rs_snapshot,
+												  slot);
 	if (found)
 		pgstat_count_heap_getnext(base->rs_rd);
 	return found;

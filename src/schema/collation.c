@@ -54,9 +54,9 @@ sign_database(void)
 	char provider = ((Form_pg_database) GETSTRUCT(tuple))->datlocprovider;
 	AttrNumber locale = provider == COLLPROVIDER_LIBC ? Anum_pg_database_datcollate
 													  : Anum_pg_database_datlocale;
-	uint32 signature =
-		sign_locale(provider, text_attribute(DATABASEOID, tuple, locale),
-					text_attribute(DATABASEOID, tuple, Anum_pg_database_daticurules), true);
+	uint32 signature = sign_locale(
+		provider, text_attribute(DATABASEOID, tuple, locale),
+		text_attribute(DATABASEOID, tuple, Anum_pg_database_daticurules), true);
 
 	ReleaseSysCache(tuple);
 	return signature;
@@ -75,9 +75,10 @@ sign_collation(Oid collation)
 	form = (Form_pg_collation) GETSTRUCT(tuple);
 	locale = form->collprovider == COLLPROVIDER_LIBC ? Anum_pg_collation_collcollate
 													 : Anum_pg_collation_colllocale;
-	signature = sign_locale(form->collprovider, text_attribute(COLLOID, tuple, locale),
-							text_attribute(COLLOID, tuple, Anum_pg_collation_collicurules),
-							form->collisdeterministic);
+	signature =
+		sign_locale(form->collprovider, text_attribute(COLLOID, tuple, locale),
+					text_attribute(COLLOID, tuple, Anum_pg_collation_collicurules),
+					form->collisdeterministic);
 	ReleaseSysCache(tuple);
 	return signature;
 }

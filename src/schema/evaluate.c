@@ -56,11 +56,13 @@ mt_owner_enter(Oid owner)
 	MtOwnerContext saved;
 
 	GetUserIdAndSecContext(&saved.user, &saved.security_context);
-	SetUserIdAndSecContext(owner, saved.security_context | SECURITY_RESTRICTED_OPERATION);
+	SetUserIdAndSecContext(owner,
+						   saved.security_context | SECURITY_RESTRICTED_OPERATION);
 	saved.guc_level = NewGUCNestLevel();
 	for (size_t i = 0; i < lengthof(fixed_settings); i++)
-		(void) set_config_option(fixed_settings[i][0], fixed_settings[i][1], PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+		(void) set_config_option(fixed_settings[i][0], fixed_settings[i][1],
+								 PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+								 false);
 	return saved;
 }
 
@@ -155,8 +157,9 @@ evaluate_rows(MtEvaluator *evaluator, MtArena *arena, const MtVector *const *inp
 		{
 			int c = evaluator->inputs[i];
 
-			slot->tts_values[c] = mt_vector_datum(
-				inputs[i], &evaluator->schema->columns[c].type, row, &slot->tts_isnull[c]);
+			slot->tts_values[c] =
+				mt_vector_datum(inputs[i], &evaluator->schema->columns[c].type, row,
+								&slot->tts_isnull[c]);
 		}
 		values[row] = ExecEvalExpr(evaluator->state, context, &nulls[row]);
 		if (!type->by_value && !nulls[row])
@@ -193,9 +196,9 @@ mt_evaluate_batch(MtEvaluator *evaluator, MtBatch *batch)
 	entries = mt_vector_copy(batch->arena, only);
 	entries->shape = MT_FLAT;
 	inputs[0] = entries;
-	result = mt_vector_copy(batch->arena,
-							evaluate_rows(evaluator, batch->arena, inputs,
-										  only->shape == MT_CONSTANT ? 1 : only->nentries));
+	result = mt_vector_copy(
+		batch->arena, evaluate_rows(evaluator, batch->arena, inputs,
+									only->shape == MT_CONSTANT ? 1 : only->nentries));
 	result->shape = only->shape;
 	result->codes = only->codes;
 	result->all_entries_used = only->all_entries_used;
@@ -269,6 +272,7 @@ mt_partition_id(const MtSchema *schema, Datum value, bool isnull)
 	if (length < MT_PARTITION_ID_SIZE)
 		return text;
 	return psprintf(
-		"%.*s~%016llx", pg_mbcliplen(text, length, MT_PARTITION_ID_SIZE - 1 - hash_chars),
-		text, (unsigned long long) hash_bytes_extended((unsigned char *) text, length, 0));
+		"%.*s~%016llx",
+		pg_mbcliplen(text, length, MT_PARTITION_ID_SIZE - 1 - hash_chars), text,
+		(unsigned long long) hash_bytes_extended((unsigned char *) text, length, 0));
 }

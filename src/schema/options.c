@@ -167,7 +167,8 @@ static List *
 reloptions_of(HeapTuple class_tuple)
 {
 	bool isnull;
-	Datum array = SysCacheGetAttr(RELOID, class_tuple, Anum_pg_class_reloptions, &isnull);
+	Datum array =
+		SysCacheGetAttr(RELOID, class_tuple, Anum_pg_class_reloptions, &isnull);
 
 	return isnull ? NIL : untransformRelOptions(array);
 }
@@ -266,7 +267,8 @@ mt_options_relations(void)
 		Form_pg_class form = (Form_pg_class) GETSTRUCT(tuple);
 		MtOptionTexts texts;
 
-		if (form->relkind != RELKIND_PARTITIONED_TABLE && !mt_is_mergetree_am(form->relam))
+		if (form->relkind != RELKIND_PARTITIONED_TABLE &&
+			!mt_is_mergetree_am(form->relam))
 			continue;
 		texts = texts_of(reloptions_of(tuple));
 		if (!mt_options_are_empty(&texts))

@@ -30,10 +30,11 @@ typedef struct Feature
 pg_noreturn static void
 refuse(const Feature *feature, const char *obstacle, const char *reason)
 {
-	ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("table \"%s\" cannot have both %s and %s",
-						   RelationGetRelationName(feature->rel), feature->name, obstacle),
-					errdetail_internal("%s", reason), errhint("%s", feature->hint)));
+	ereport(ERROR,
+			(errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			 errmsg("table \"%s\" cannot have both %s and %s",
+					RelationGetRelationName(feature->rel), feature->name, obstacle),
+			 errdetail_internal("%s", reason), errhint("%s", feature->hint)));
 }
 
 static bool
@@ -104,7 +105,8 @@ check_new_values(const Feature *feature, const Bitmapset *columns)
 		if (column->attgenerated == ATTRIBUTE_GENERATED_STORED && column->atthasdef &&
 			(bms_is_member(c, columns) ||
 			 reads_any(build_column_default(rel, c + 1), columns)))
-			refuse(feature, psprintf("generated column \"%s\"", NameStr(column->attname)),
+			refuse(feature,
+				   psprintf("generated column \"%s\"", NameStr(column->attname)),
 				   "The column would not be computed again.");
 	}
 }
@@ -131,10 +133,10 @@ check_sums(const Feature *feature, const Bitmapset *summed)
 static Feature
 engine_feature(Relation rel, MtEngine engine)
 {
-	return (Feature){rel,
-					 engine == MT_ENGINE_REPLACING ? "engine \"replacing\""
-												   : "engine \"summing\"",
-					 "Do without it, or use engine \"plain\" with INSERT ... ON CONFLICT."};
+	return (Feature){
+		rel,
+		engine == MT_ENGINE_REPLACING ? "engine \"replacing\"" : "engine \"summing\"",
+		"Do without it, or use engine \"plain\" with INSERT ... ON CONFLICT."};
 }
 
 /* BRIN indexes stay empty, so nothing can break them. */
@@ -183,10 +185,11 @@ check_options_agree(const MtDefinition *definition, const Bitmapset *summed)
 				 errhint("Set \"order_by\" to the columns that identify a row.")));
 	for (size_t i = 0; i < lengthof(for_replacing); i++)
 		if (engine != MT_ENGINE_REPLACING && definition->terms[for_replacing[i]] != NIL)
-			ereport(ERROR, (errcode(ERRCODE_INVALID_TABLE_DEFINITION),
-							errmsg("option \"%s\" needs engine \"replacing\"",
-								   mt_option_name(for_replacing[i])),
-							errhint("Set engine = 'replacing', or leave the option out.")));
+			ereport(ERROR,
+					(errcode(ERRCODE_INVALID_TABLE_DEFINITION),
+					 errmsg("option \"%s\" needs engine \"replacing\"",
+							mt_option_name(for_replacing[i])),
+					 errhint("Set engine = 'replacing', or leave the option out.")));
 	for (size_t i = 0; i < lengthof(not_on_sums); i++)
 		if (bms_overlap(mt_definition_inputs(definition, not_on_sums[i]), summed))
 			ereport(ERROR, (errcode(ERRCODE_INVALID_TABLE_DEFINITION),
@@ -238,12 +241,14 @@ check_mutation_indexes(const Feature *feature, const Bitmapset *columns)
 	foreach (cell, RelationGetIndexList(feature->rel))
 	{
 		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
-		bool affected = reads_any((Node *) RelationGetIndexExpressions(index), columns) ||
-						reads_any((Node *) RelationGetIndexPredicate(index), columns);
+		bool affected =
+			reads_any((Node *) RelationGetIndexExpressions(index), columns) ||
+			reads_any((Node *) RelationGetIndexPredicate(index), columns);
 
 		for (int i = 0; i < index->rd_index->indnatts; i++)
 			if (index->rd_index->indkey.values[i] > 0)
-				affected |= bms_is_member(index->rd_index->indkey.values[i] - 1, columns);
+				affected |=
+					bms_is_member(index->rd_index->indkey.values[i] - 1, columns);
 		if (affected && index->rd_rel->relam != BRIN_AM_OID)
 			refuse(feature, psprintf("index \"%s\"", RelationGetRelationName(index)),
 				   "The index would keep the old values.");

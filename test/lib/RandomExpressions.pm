@@ -46,13 +46,17 @@ my %constants = (
 	numeric => '0|1|0.07|2.50|-1.5|0.875|100.0|300|0.001|12345678901.234|1e-17',
 	bool => 'true|false',
 	date => '2024-02-08|2024-03-10|2024-11-03|2000-01-01|infinity',
-	timestamp => '2024-03-10 02:30|2024-02-08|2024-11-03 01:30|2024-03-09 20:49:01.750007',
+	timestamp =>
+	  '2024-03-10 02:30|2024-02-08|2024-11-03 01:30|2024-03-09 20:49:01.750007',
 	timestamptz => '2024-11-03 06:00+00|2024-02-08|2024-11-02 20:23:23.5+00|-infinity',
-	interval => '1 hour|15 min|1 day|-3 days 2 hours|1 mon|1 year 2 mon 3 days 4 s|0|7 days',
+	interval =>
+	  '1 hour|15 min|1 day|-3 days 2 hours|1 mon|1 year 2 mon 3 days 4 s|0|7 days',
 	text => '|a|ab|abc|A|.|/| |é|Я|23|7|www.|aa',
-	jsonb => '{"n": 7}|{"b": true}|{"s": ""}|{"n": 1.0, "b": false}|{"o": {}}|{"n": null}|{}|7',
+	jsonb =>
+	  '{"n": 7}|{"b": true}|{"s": ""}|{"n": 1.0, "b": false}|{"o": {}}|{"n": null}|{}|7',
 	mood => 'sad|calm|glad',
-	uuid => '8f14e45f-ceea-167a-5a36-dedd4bea2543|c4ca4238-a0b9-2382-0dcc-509a6f75849b');
+	uuid => '8f14e45f-ceea-167a-5a36-dedd4bea2543|c4ca4238-a0b9-2382-0dcc-509a6f75849b'
+);
 
 my %words = (
 	compare => [qw(= <> < <= > >=)],
@@ -62,9 +66,14 @@ my %words = (
 	not => [ q{}, 'NOT' ],
 	collation => [qw("C" "C" "und-x-icu" "tr-x-icu" "lt-x-icu" "C.utf8")],
 	zone => [qw('UTC' 'America/New_York' 'Asia/Kathmandu' 'Australia/Lord_Howe' 'EST')],
-	unit => [qw('microseconds' 'milliseconds' 'second' 'minute' 'hour' 'day' 'week' 'month' 'quarter' 'year' 'decade' 'century')],
-	field => [qw(microseconds milliseconds second minute hour day dow isodow doy week month quarter year isoyear epoch julian)],
-	format => [ q{'YYYY-MM'}, q{'FMDay, DD Mon YY'}, q{'IYYY"W"IW'}, q{'YYYY-MM-DD HH24'} ],
+	unit => [
+		qw('microseconds' 'milliseconds' 'second' 'minute' 'hour' 'day' 'week' 'month' 'quarter' 'year' 'decade' 'century')
+	],
+	field => [
+		qw(microseconds milliseconds second minute hour day dow isodow doy week month quarter year isoyear epoch julian)
+	],
+	format =>
+	  [ q{'YYYY-MM'}, q{'FMDay, DD Mon YY'}, q{'IYYY"W"IW'}, q{'YYYY-MM-DD HH24'} ],
 	key => [qw('n' 's' 'o' 'b' 'x')],
 	digits => [ -2 .. 5, 17 ],
 	few => [ -3 .. 6, 20 ]);
@@ -77,85 +86,201 @@ my @any_type = (
 	'CASE WHEN {bool} THEN {=T} WHEN {bool} THEN {=T} END',
 	'CASE WHEN {bool} THEN {T} WHEN {bool} THEN {=T} END',
 	'CASE {U} WHEN {=U} THEN {T} WHEN {U} THEN {=T} ELSE {T} END',
-	'coalesce({T}, {=T})', 'coalesce({T}, {T}, {T})',
-	'nullif({T}, {=T})', 'nullif({T}, {T})',
-	'greatest({T}, {T})', 'least({T}, {=T}, {T})',
+	'coalesce({T}, {=T})',
+	'coalesce({T}, {T}, {T})',
+	'nullif({T}, {=T})',
+	'nullif({T}, {T})',
+	'greatest({T}, {T})',
+	'least({T}, {=T}, {T})',
 	'(SELECT {=T})');
 
 my %forms = (
 	int => [
-		'!{int} {arithmetic} {int}', '!{int} {arithmetic} {=int}', '!{int} % {int}',
-		'!{int} % {=int}', '{int} % 5', '{int} / 3', '{int} % 100 * 3 + 1', '!-{int}', '!abs({int})',
-		'{int} & {int}', '{int} # {=int}', '{int} >> 2', '!{int}::int2', '!{int}::int4', '{int}::int8',
-		'!{float}::int4', '!{float}::int8', '!{numeric}::int4', '!{numeric}::int8', '{bool}::int',
-		'!({numeric} / {=numeric})::int8', '!{date} - {date}', 'length({text})', 'octet_length({text})',
-		'strpos({text}, {=text})', 'position({text} IN {text})', '!{digits_column}::int', '!{int}::small::int',
-		'twice(({int} % 1000)::int)', q{!({jsonb} ->> 'n')::int}, '!width_bucket({float}, 0, 100, 10)',
+		'!{int} {arithmetic} {int}',
+		'!{int} {arithmetic} {=int}',
+		'!{int} % {int}',
+		'!{int} % {=int}',
+		'{int} % 5',
+		'{int} / 3',
+		'{int} % 100 * 3 + 1',
+		'!-{int}',
+		'!abs({int})',
+		'{int} & {int}',
+		'{int} # {=int}',
+		'{int} >> 2',
+		'!{int}::int2',
+		'!{int}::int4',
+		'{int}::int8',
+		'!{float}::int4',
+		'!{float}::int8',
+		'!{numeric}::int4',
+		'!{numeric}::int8',
+		'{bool}::int',
+		'!({numeric} / {=numeric})::int8',
+		'!{date} - {date}',
+		'length({text})',
+		'octet_length({text})',
+		'strpos({text}, {=text})',
+		'position({text} IN {text})',
+		'!{digits_column}::int',
+		'!{int}::small::int',
+		'twice(({int} % 1000)::int)',
+		q{!({jsonb} ->> 'n')::int},
+		'!width_bucket({float}, 0, 100, 10)',
 		'(SELECT count(*) FROM generate_series(1, {int} % 4))'
 	],
 	float => [
-		'!{float} {arithmetic} {float}', '!{float} {arithmetic} {=float}', '-{float}', 'abs({float})',
-		'round({float})', 'floor({float})', 'ceil({float})', 'trunc({float})', '!sqrt({float})', '!ln({float})',
-		'!{float}::float4', '{float}::float8', '{int}::float8', '{int}::float4', '!{numeric}::float8',
-		q{!date_part('{field}', {timestamptz})}, q{!date_part('{field}', {timestamp})},
-		q{date_part('epoch', {interval})}, '!({numeric} / {numeric})::float8'
+		'!{float} {arithmetic} {float}',
+		'!{float} {arithmetic} {=float}',
+		'-{float}',
+		'abs({float})',
+		'round({float})',
+		'floor({float})',
+		'ceil({float})',
+		'trunc({float})',
+		'!sqrt({float})',
+		'!ln({float})',
+		'!{float}::float4',
+		'{float}::float8',
+		'{int}::float8',
+		'{int}::float4',
+		'!{numeric}::float8',
+		q{!date_part('{field}', {timestamptz})},
+		q{!date_part('{field}', {timestamp})},
+		q{date_part('epoch', {interval})},
+		'!({numeric} / {numeric})::float8'
 	],
 	numeric => [
-		'!{numeric} {arithmetic} {numeric}', '!{numeric} {arithmetic} {=numeric}', '{numeric} {sign} {numeric}',
-		'{numeric} * {numeric}', '{=numeric} - {numeric}', '{numeric} * {int}', '!{numeric} % {numeric}',
-		'{numeric} / 7', '{numeric} * (1 - {numeric} / 100.0)', '-{numeric}', 'abs({numeric})', 'round({numeric})', 'round({numeric}, {digits})',
-		'trunc({numeric}, {digits})', 'floor({numeric})', 'ceil({numeric})', '!{numeric}::numeric(8, 1)',
-		'!{numeric}::numeric(30, 6)', '{int}::numeric', '{float}::numeric', '!{digits_column}::numeric',
-		'!floor({numeric} / {=numeric})', '!ceil({numeric} / {numeric})', '!round({numeric} / {numeric}, {digits})',
-		'!trunc({numeric} / {=numeric}, {digits})', '!({numeric} / {numeric})::numeric(12, 3)',
-		'!extract({field} FROM {timestamptz})', '!extract({field} FROM {timestamp})', '!extract({field} FROM {date})',
-		'extract(year FROM {date})', 'extract(hour FROM {timestamptz})', 'extract(epoch FROM {interval})'
+		'!{numeric} {arithmetic} {numeric}',
+		'!{numeric} {arithmetic} {=numeric}',
+		'{numeric} {sign} {numeric}',
+		'{numeric} * {numeric}',
+		'{=numeric} - {numeric}',
+		'{numeric} * {int}',
+		'!{numeric} % {numeric}',
+		'{numeric} / 7',
+		'{numeric} * (1 - {numeric} / 100.0)',
+		'-{numeric}',
+		'abs({numeric})',
+		'round({numeric})',
+		'round({numeric}, {digits})',
+		'trunc({numeric}, {digits})',
+		'floor({numeric})',
+		'ceil({numeric})',
+		'!{numeric}::numeric(8, 1)',
+		'!{numeric}::numeric(30, 6)',
+		'{int}::numeric',
+		'{float}::numeric',
+		'!{digits_column}::numeric',
+		'!floor({numeric} / {=numeric})',
+		'!ceil({numeric} / {numeric})',
+		'!round({numeric} / {numeric}, {digits})',
+		'!trunc({numeric} / {=numeric}, {digits})',
+		'!({numeric} / {numeric})::numeric(12, 3)',
+		'!extract({field} FROM {timestamptz})',
+		'!extract({field} FROM {timestamp})',
+		'!extract({field} FROM {date})',
+		'extract(year FROM {date})',
+		'extract(hour FROM {timestamptz})',
+		'extract(epoch FROM {interval})'
 	],
 	bool => [
 		('{U} {compare} {U}', '{U} {compare} {=U}', '{bool} {junction} {bool}') x 3,
-		'{=U} {compare} {U}', '{U} {not} BETWEEN {=U} AND {=U}', '{U} IS {not} NULL',
-		'{U} IS {not} DISTINCT FROM {U}', 'NOT {bool}', '{bool} IS {not} TRUE', '{bool} IS {not} FALSE',
-		'{bool} IS {not} UNKNOWN', '{bool} {junction} {bool} {junction} {bool}',
-		'{U} {not} IN ({=U}, {=U})', '{U} {not} IN ({=U}, {=U}, {=U}, {=U}, {=U}, {=U})',
-		'{U} {not} IN ({=U}, NULL)', '{int} {not} IN (7, 2, 100, 3, 1000000007, -1)',
+		'{=U} {compare} {U}',
+		'{U} {not} BETWEEN {=U} AND {=U}',
+		'{U} IS {not} NULL',
+		'{U} IS {not} DISTINCT FROM {U}',
+		'NOT {bool}',
+		'{bool} IS {not} TRUE',
+		'{bool} IS {not} FALSE',
+		'{bool} IS {not} UNKNOWN',
+		'{bool} {junction} {bool} {junction} {bool}',
+		'{U} {not} IN ({=U}, {=U})',
+		'{U} {not} IN ({=U}, {=U}, {=U}, {=U}, {=U}, {=U})',
+		'{U} {not} IN ({=U}, NULL)',
+		'{int} {not} IN (7, 2, 100, 3, 1000000007, -1)',
 		'{U} = ANY (ARRAY(SELECT {=U} UNION ALL SELECT {=U}))',
-		'({int_column}, {text_column}) {not} IN (' . join(', ', ('({=int}, {=text})') x 6) . ')',
-		'({int_column}, {int_column}) {not} IN (' . join(', ', ('({=int}, {=int})') x 9) . ')',
-		'({int}, {text}) {compare} ({=int}, {=text})', '{int} {not} IN (SELECT l.i4 FROM lookup l WHERE l.band < 3)',
+		'({int_column}, {text_column}) {not} IN ('
+		  . join(', ', ('({=int}, {=text})') x 6) . ')',
+		'({int_column}, {int_column}) {not} IN ('
+		  . join(', ', ('({=int}, {=int})') x 9) . ')',
+		'({int}, {text}) {compare} ({=int}, {=text})',
+		'{int} {not} IN (SELECT l.i4 FROM lookup l WHERE l.band < 3)',
 		'{text_column} {not} IN (SELECT l.t FROM lookup l WHERE l.band = {few})',
 		'{int} {not} IN (SELECT l.i8 FROM others l WHERE l.band > {few})',
-		'{date} {compare} {=timestamp}', '{date} {compare} {=timestamptz}', '{timestamptz} {compare} {=date}',
-		'{timestamp} {compare} {=date}', '{timestamptz} {compare} {=timestamp}', '{numeric} {compare} {int}',
+		'{date} {compare} {=timestamp}',
+		'{date} {compare} {=timestamptz}',
+		'{timestamptz} {compare} {=date}',
+		'{timestamp} {compare} {=date}',
+		'{timestamptz} {compare} {=timestamp}',
+		'{numeric} {compare} {int}',
 		'!{numeric} / {numeric} {compare} {=numeric}',
-		'{text} COLLATE {collation} {compare} {text_column}', '{text} COLLATE caseless = {=text}',
-		'{text} {not} LIKE {like}', '{text} COLLATE {collation} {not} ILIKE {like}',
-		'starts_with({text}, {=text})', '{jsonb} ? {key}', '{jsonb} @> {=jsonb}'
+		'{text} COLLATE {collation} {compare} {text_column}',
+		'{text} COLLATE caseless = {=text}',
+		'{text} {not} LIKE {like}',
+		'{text} COLLATE {collation} {not} ILIKE {like}',
+		'starts_with({text}, {=text})',
+		'{jsonb} ? {key}',
+		'{jsonb} @> {=jsonb}'
 	],
 	date => [
-		'!{date} {sign} ({int} % 1000)::int', '{timestamp}::date', '{timestamptz}::date',
-		q{date_trunc('month', {date})::date}
+		'!{date} {sign} ({int} % 1000)::int', '{timestamp}::date',
+		'{timestamptz}::date', q{date_trunc('month', {date})::date}
 	],
 	timestamp => [
-		'{date}::timestamp', '!{timestamptz}::timestamp', '!{timestamptz} AT TIME ZONE {zone}',
-		'date_trunc({unit}, {timestamp})', '!{timestamp} {sign} {=interval}', '!{date} {sign} {=interval}',
-		'!{timestamp} + {interval}', '!date_bin({=interval}, {timestamp}, {=timestamp})',
+		'{date}::timestamp',
+		'!{timestamptz}::timestamp',
+		'!{timestamptz} AT TIME ZONE {zone}',
+		'date_trunc({unit}, {timestamp})',
+		'!{timestamp} {sign} {=interval}',
+		'!{date} {sign} {=interval}',
+		'!{timestamp} + {interval}',
+		'!date_bin({=interval}, {timestamp}, {=timestamp})',
 		'!{=date} + {timestamptz}::time'
 	],
 	timestamptz => [
-		'{date}::timestamptz', '!{timestamp}::timestamptz', '!{timestamp} AT TIME ZONE {zone}',
-		('!date_trunc({unit}, {timestamptz})') x 2, '!date_trunc({unit}, {timestamptz}, {zone})',
-		'!{timestamptz} {sign} {=interval}', '!date_bin({=interval}, {timestamptz}, {=timestamptz})'
+		'{date}::timestamptz',
+		'!{timestamp}::timestamptz',
+		'!{timestamp} AT TIME ZONE {zone}',
+		('!date_trunc({unit}, {timestamptz})') x 2,
+		'!date_trunc({unit}, {timestamptz}, {zone})',
+		'!{timestamptz} {sign} {=interval}',
+		'!date_bin({=interval}, {timestamptz}, {=timestamptz})'
 	],
-	interval => [ '!{timestamp} - {timestamp}', '!{timestamptz} - {=timestamptz}', '!{interval} * 2' ],
+	interval => [
+		'!{timestamp} - {timestamp}',
+		'!{timestamptz} - {=timestamptz}',
+		'!{interval} * 2'
+	],
 	text => [
-		'{text} || {text}', '{text} || {=text}', 'lower({text})', 'upper({text})',
-		'lower({text} COLLATE {collation}) COLLATE "C"', 'upper({text} COLLATE {collation}) COLLATE "C"',
-		'substr({text}, {few})', '!substr({text}, {few}, {few})', '!substring({text} FROM ({int} % 9)::int FOR 3)',
-		'left({text}, {few})', 'right({text}, {few})', '!split_part({text}, {=text}, {few})',
-		q{split_part({text}, '/', 2)}, 'btrim({text})', 'ltrim({text}, {=text})', 'rtrim({text}, {=text})',
-		'replace({text}, {=text}, {=text})', '{int}::text', '{numeric}::text', '{mood}::text', 'md5({text})',
-		'concat({text}, {int})', 'concat({text}, {=text}, {text})', '{text}::varchar(3)', '{text}::char(4)',
-		'{jsonb} ->> {key}', 'to_char({timestamptz}, {format})', 'to_char({timestamp}, {format})'
+		'{text} || {text}',
+		'{text} || {=text}',
+		'lower({text})',
+		'upper({text})',
+		'lower({text} COLLATE {collation}) COLLATE "C"',
+		'upper({text} COLLATE {collation}) COLLATE "C"',
+		'substr({text}, {few})',
+		'!substr({text}, {few}, {few})',
+		'!substring({text} FROM ({int} % 9)::int FOR 3)',
+		'left({text}, {few})',
+		'right({text}, {few})',
+		'!split_part({text}, {=text}, {few})',
+		q{split_part({text}, '/', 2)},
+		'btrim({text})',
+		'ltrim({text}, {=text})',
+		'rtrim({text}, {=text})',
+		'replace({text}, {=text}, {=text})',
+		'{int}::text',
+		'{numeric}::text',
+		'{mood}::text',
+		'md5({text})',
+		'concat({text}, {int})',
+		'concat({text}, {=text}, {text})',
+		'{text}::varchar(3)',
+		'{text}::char(4)',
+		'{jsonb} ->> {key}',
+		'to_char({timestamptz}, {format})',
+		'to_char({timestamp}, {format})'
 	],
 	jsonb => ['{jsonb} -> {key}'],
 	mood => [],
@@ -183,12 +308,16 @@ sub like_pattern
 sub regex_branch
 {
 	my ($depth) = @_;
-	my @atoms = (qw(a a b c ab A k / \\. . . é я [a-c] [^/] [^a] [ab.] [[:alpha:]] [\\d_-] \\d \\w \\s \\W www\\.), q{ });
+	my @atoms = (
+		qw(a a b c ab A k / \\. . . é я [a-c] [^/] [^a] [ab.] [[:alpha:]] [\\d_-] \\d \\w \\s \\W www\\.),
+		q{ });
 	my $branch = q{};
 	for (0 .. rand 3)
 	{
 		my $atom = one_of(@atoms);
-		$atom = one_of('(', '(', '(?:') . join(q{|}, map { regex_branch($depth - 1) } 0 .. rand 1.4) . ')'
+		$atom =
+		  one_of('(', '(', '(?:')
+		  . join(q{|}, map { regex_branch($depth - 1) } 0 .. rand 1.4) . ')'
 		  if $depth > 0 && chance(0.3);
 		$atom = one_of('(a|ab|abc)', '(?:b|bc|/)', '(ab)') if chance(0.08);
 		$branch .= $atom . one_of((q{}) x 8, qw(* * + + ? ? ? {2} *?), '{1,3}', '{2,}');
@@ -198,24 +327,32 @@ sub regex_branch
 
 sub regex
 {
-	return q{'} . one_of(q{}, q{^}) . regex_branch(2) . one_of(q{}, q{}, q{$}, '.*$') . q{'};
+	return
+		q{'}
+	  . one_of(q{}, q{^})
+	  . regex_branch(2)
+	  . one_of(q{}, q{}, q{$}, '.*$') . q{'};
 }
 
 # pattern_expression(TABLES): a match of a text column against a random pattern.
 sub pattern_expression
 {
 	my ($tables) = @_;
-	my $text = column_of('text', $tables) . ' COLLATE ' . one_of(@{ $words{collation} });
+	my $text =
+	  column_of('text', $tables) . ' COLLATE ' . one_of(@{ $words{collation} });
 	my $regex = regex();
 	my $replacement = one_of(q{'<\1|\2|\3>'}, q{'\2'}, q{'[\&]\\\\\x'}, q{''});
 	return one_of(
-		"$text " . one_of('LIKE', 'NOT LIKE', 'ILIKE', 'NOT ILIKE') . q{ } . like_pattern(),
+		"$text "
+		  . one_of('LIKE', 'NOT LIKE', 'ILIKE', 'NOT ILIKE') . q{ }
+		  . like_pattern(),
 		"lower($text) LIKE " . like_pattern(),
 		"$text " . one_of(qw(~ ~ !~ ~* !~*)) . " $regex",
 		"substring($text FROM $regex)",
 		"regexp_substr($text, $regex)",
 		"regexp_replace($text, $regex, $replacement)",
-		"regexp_replace($text, $regex, $replacement, " . one_of(qw('g' 'g' 'gi')) . ')');
+		"regexp_replace($text, $regex, $replacement, " . one_of(qw('g' 'g' 'gi')) . ')'
+	);
 }
 
 # expression(TYPE, DEPTH, TABLES, MAY_FAIL)

@@ -13,7 +13,10 @@ use Test::More;
 
 our @EXPORT_OK = qw(load_twins compare_queries @KINDS);
 
-my %serial = ('mergetree.vectorize' => 'on', max_parallel_workers_per_gather => 0, work_mem => '4MB');
+my %serial = (
+	'mergetree.vectorize' => 'on',
+	max_parallel_workers_per_gather => 0,
+	work_mem => '4MB');
 my %parallel = (
 	%serial,
 	max_parallel_workers_per_gather => 2,
@@ -58,35 +61,51 @@ sub bands
 {
 	my ($table) = @_;
 	return one_of(
-		'true', "$table.band < 6", "$table.band < 5", "$table.band < 4",
+		'true',
+		"$table.band < 6",
+		"$table.band < 5",
+		"$table.band < 4",
 		"$table.band = " . int rand 7,
-		"$table.band IN (0, 2, 3)", "$table.id % 7 = 1 AND $table.band < 6");
+		"$table.band IN (0, 2, 3)",
+		"$table.id % 7 = 1 AND $table.band < 6");
 }
 
 sub condition
 {
 	my ($tables) = @_;
-	return join ' AND ', bands($tables->[0]), some(0, 2, sub { expression('bool', 1 + int rand 2, $tables, 0) });
+	return join ' AND ', bands($tables->[0]),
+	  some(0, 2, sub { expression('bool', 1 + int rand 2, $tables, 0) });
 }
 
 sub aggregate
 {
 	my ($tables) = @_;
-	my $type = one_of(qw(int int numeric numeric float text date timestamptz interval mood));
+	my $type =
+	  one_of(qw(int int numeric numeric float text date timestamptz interval mood));
 	my $value = tame($type, $tables);
 	my $number = tame(one_of(qw(int numeric)), $tables);
 	my $table = one_of(@{$tables});
 	my $filter = chance(0.2) ? ' FILTER (WHERE ' . tame('bool', $tables) . ')' : q{};
 	my $plain = one_of(
 		('count(*)', "sum($number)") x 3,
-		"count($value)", "count(DISTINCT ($value, $number))", "count(DISTINCT $value)", "avg($number)",
-		"sum(DISTINCT $table.i4)", "avg(DISTINCT $table.price)", "sum($table.quarters)",
-		"avg($table.quarters)", "sum($table.span)", "avg($table.span)",
+		"count($value)",
+		"count(DISTINCT ($value, $number))",
+		"count(DISTINCT $value)",
+		"avg($number)",
+		"sum(DISTINCT $table.i4)",
+		"avg(DISTINCT $table.price)",
+		"sum($table.quarters)",
+		"avg($table.quarters)",
+		"sum($table.span)",
+		"avg($table.span)",
 		one_of(qw(var_pop var_samp stddev_pop stddev_samp)) . "($number)",
 		one_of(qw(bool_and bool_or)) . '(' . tame('bool', $tables) . ')',
-		"bit_or($table.i4)", "percentile_cont(ARRAY[0, 0.25, 0.9]) WITHIN GROUP (ORDER BY $table.price DESC)",
-		"percentile_disc(0.5) WITHIN GROUP (ORDER BY $table.instant DESC)", "regr_count($table.quarters, $table.i2)",
-		"sum($table.price / nullif($table.i2, 0))", "avg($table.amount / 7)",
+		"bit_or($table.i4)",
+		"percentile_cont(ARRAY[0, 0.25, 0.9]) WITHIN GROUP (ORDER BY $table.price DESC)",
+		"percentile_disc(0.5) WITHIN GROUP (ORDER BY $table.instant DESC)",
+		"regr_count($table.quarters, $table.i2)",
+		"sum($table.price / nullif($table.i2, 0))",
+		"avg($table.amount / 7)",
 		"percentile_disc(0.3) WITHIN GROUP (ORDER BY $table.i8)",
 		"percentile_cont(0.5) WITHIN GROUP (ORDER BY $table.i4)",
 		"string_agg($table.v, ',' ORDER BY $table.v)");
@@ -101,8 +120,12 @@ sub join_condition
 		1, 2,
 		sub {
 			my $column = one_of(qw(id id i2 i4 i8 price amount f8 day instant t v c u));
-			return one_of(("$left.$column = $right.$column") x 4,
-				"$left.i4 = $right.i8", "$left.id = $right.i2", "$left.id / 2 = $right.id + 1", "$left.t = $right.v");
+			return one_of(
+				("$left.$column = $right.$column") x 4,
+				"$left.i4 = $right.i8",
+				"$left.id = $right.i2",
+				"$left.id / 2 = $right.id + 1",
+				"$left.t = $right.v");
 		});
 
 	# Keeps the result small where a key has few values.
@@ -113,8 +136,11 @@ sub join_condition
 
 sub joined_table
 {
-	return one_of(('others') x 4, 'lookup', 'lookup', 'nothing',
-		'(SELECT * FROM facts WHERE id % 9 = 0)', '(SELECT * FROM others ORDER BY id LIMIT 150)');
+	return one_of(
+		('others') x 4,
+		'lookup', 'lookup', 'nothing',
+		'(SELECT * FROM facts WHERE id % 9 = 0)',
+		'(SELECT * FROM others ORDER BY id LIMIT 150)');
 }
 
 # FROM and WHERE, and the tables that they make visible.
@@ -122,7 +148,9 @@ sub source
 {
 	my ($joins) = @_;
 	my @tables = ('a');
-	my $from = one_of(('facts') x 12, 'others', 'nothing', '(SELECT * FROM others UNION ALL SELECT * FROM facts)') . ' a';
+	my $from = one_of(('facts') x 12,
+		'others', 'nothing', '(SELECT * FROM others UNION ALL SELECT * FROM facts)')
+	  . ' a';
 	my @tests;
 	for my $alias ((qw(b c))[ 0 .. $joins - 1 ])
 	{
@@ -130,10 +158,12 @@ sub source
 		my $table = joined_table() . " $alias";
 		if (chance(0.25))
 		{
-			push @tests, one_of('EXISTS', 'NOT EXISTS') . " (SELECT FROM $table WHERE $on)";
+			push @tests,
+			  one_of('EXISTS', 'NOT EXISTS') . " (SELECT FROM $table WHERE $on)";
 			next;
 		}
-		$from .= q{ } . one_of(qw(INNER INNER LEFT LEFT RIGHT FULL)) . " JOIN $table ON $on";
+		$from .=
+		  q{ } . one_of(qw(INNER INNER LEFT LEFT RIGHT FULL)) . " JOIN $table ON $on";
 		push @tables, $alias;
 	}
 	return ("FROM $from WHERE " . join(' AND ', condition(\@tables), @tests), \@tables);
@@ -142,9 +172,17 @@ sub source
 sub limit
 {
 	my ($width) = @_;
-	my @order = map { $_ . one_of(q{}, ' DESC') . one_of(q{}, q{}, ' NULLS FIRST', ' NULLS LAST') }
-	  chance(0.5) ? 1 .. $width : reverse 1 .. $width;
-	return ' ORDER BY ' . join(', ', @order) . ' LIMIT ' . one_of(0, 1, 10, 10, 100, 3000) . one_of(q{}, q{}, ' OFFSET 5');
+	my @order = map {
+			$_
+		  . one_of(q{}, ' DESC')
+		  . one_of(q{}, q{}, ' NULLS FIRST', ' NULLS LAST')
+	} chance(0.5) ? 1 .. $width : reverse 1 .. $width;
+	return
+		' ORDER BY '
+	  . join(', ', @order)
+	  . ' LIMIT '
+	  . one_of(0, 1, 10, 10, 100, 3000)
+	  . one_of(q{}, q{}, ' OFFSET 5');
 }
 
 sub grouping
@@ -164,7 +202,8 @@ sub grouping
 		$outputs[$_] = canonical($types[$_], $keys[$_]) for 0 .. $#keys;
 		$list = join ', ', @keys;
 		push @outputs, "grouping($list)";
-		$list = one_of("ROLLUP ($list)", "CUBE ($list)", "GROUPING SETS (($list), ($keys[0]), ())");
+		$list = one_of("ROLLUP ($list)",
+			"CUBE ($list)", "GROUPING SETS (($list), ($keys[0]), ())");
 	}
 	$by = " GROUP BY $list" if @keys;
 	$by .= ' HAVING count(*) > ' . one_of(1, 3, 50) if chance(0.15);
@@ -182,7 +221,11 @@ sub rows
 	my ($joins, $distinct) = @_;
 	my ($from, $tables) = source($joins);
 	my @types = some(1, 3, sub { one_of(@key_types) });
-	my @values = map { chance(0.5) ? canonical($_, tame($_, $tables)) : column_of(one_of(qw(int date uuid)), $tables) } @types;
+	my @values = map {
+			chance(0.5)
+		  ? canonical($_, tame($_, $tables))
+		  : column_of(one_of(qw(int date uuid)), $tables)
+	} @types;
 	return ("SELECT $distinct " . join(', ', @values) . " $from", scalar @values);
 }
 
@@ -191,7 +234,11 @@ sub per_row
 {
 	my ($value) = @_;
 	my $from = 'FROM facts a WHERE ' . bands('a');
-	return (one_of("SELECT a.id, $value $from", qq{SELECT a.id, min(($value)::text COLLATE "C") $from GROUP BY 1}), 0);
+	return (
+		one_of(
+			"SELECT a.id, $value $from",
+			qq{SELECT a.id, min(($value)::text COLLATE "C") $from GROUP BY 1}),
+		0);
 }
 
 # Each returns a query, and whether the order of its rows is fixed.
@@ -203,23 +250,37 @@ my %kinds = (
 	patterns => sub {
 		return per_row(pattern_expression(['a']));
 	},
-	filters => sub { return ('SELECT a.id FROM facts a WHERE ' . condition(['a']) . ' AND ' . tame('bool', ['a']), 0) },
+	filters => sub {
+		return (
+			'SELECT a.id FROM facts a WHERE '
+			  . condition(['a']) . ' AND '
+			  . tame('bool', ['a']),
+			0);
+	},
 	groups => sub { return maybe_limited(grouping(0)) },
 	distinct => sub { return maybe_limited(rows(one_of(0, 0, 1), 'DISTINCT')) },
 	limits => sub {
 		my ($query, $width) = rows(one_of(0, 0, 1), q{});
 		return ($query . limit($width), 1);
 	},
-	joins => sub { return chance(0.5) ? maybe_limited(grouping(one_of(1, 1, 2))) : ((rows(one_of(1, 1, 2), q{}))[0], 0) },
+	joins => sub {
+		return chance(0.5)
+		  ? maybe_limited(grouping(one_of(1, 1, 2)))
+		  : ((rows(one_of(1, 1, 2), q{}))[0], 0);
+	},
 	windows => sub {
 		my ($from, $tables) = source(0);
 		my $key = tame(one_of(@key_types), $tables);
-		my $order = tame(one_of(@key_types), $tables) . one_of(q{}, ' DESC', ' NULLS FIRST') . ', a.id';
+		my $order =
+			tame(one_of(@key_types), $tables)
+		  . one_of(q{}, ' DESC', ' NULLS FIRST')
+		  . ', a.id';
 		my $window = "OVER (PARTITION BY $key ORDER BY $order)";
 		return (
 			one_of(
 				"SELECT a.id, row_number() $window, lag(a.id) $window, sum(a.price) $window $from",
-				"SELECT * FROM (SELECT a.id, rank() $window AS place $from) r WHERE place <= " . one_of(1, 1, 3),
+				"SELECT * FROM (SELECT a.id, rank() $window AS place $from) r WHERE place <= "
+				  . one_of(1, 1, 3),
 				"SELECT a.id, count(*) OVER (PARTITION BY $key), count(*) OVER (ORDER BY $order) $from",
 				"SELECT DISTINCT ON ($key) a.id, a.t, a.amount $from ORDER BY $key, $order",
 				"SELECT array_agg(a.id ORDER BY $order) $from GROUP BY $key"),
@@ -229,27 +290,42 @@ my %kinds = (
 		my @types = some(1, 2, sub { one_of(@key_types) });
 		my $arm = sub {
 			my ($from, $tables) = source(one_of(0, 0, 0, 1));
-			return 'SELECT ' . join(', ', map { canonical($_, tame($_, $tables)) } @types) . " $from";
+			return
+				'SELECT '
+			  . join(', ', map { canonical($_, tame($_, $tables)) } @types)
+			  . " $from";
 		};
-		return ($arm->() . q{ } . one_of(qw(UNION INTERSECT EXCEPT)) . one_of(q{ }, q{ }, ' ALL ') . $arm->(), 0);
+		return (
+			$arm->() . q{ }
+			  . one_of(qw(UNION INTERSECT EXCEPT))
+			  . one_of(q{ }, q{ }, ' ALL ')
+			  . $arm->(),
+			0);
 	},
 	correlated => sub {
 		my $on = join_condition('a', 'b');
 		my $value = aggregate(['b']);
-		my $unequal = one_of('a.i4 < b.i2', 'a.price BETWEEN b.amount AND b.amount + 5', 'a.t LIKE b.c');
-		my $few = '(SELECT * FROM ' . one_of(qw(others lookup nothing)) . ' WHERE id % 5 = 0 AND id < 2000)';
+		my $unequal = one_of('a.i4 < b.i2', 'a.price BETWEEN b.amount AND b.amount + 5',
+			'a.t LIKE b.c');
+		my $few =
+			'(SELECT * FROM '
+		  . one_of(qw(others lookup nothing))
+		  . ' WHERE id % 5 = 0 AND id < 2000)';
 		return (
 			one_of(
 				"SELECT a.id, (SELECT $value FROM facts b WHERE $on) FROM $few a",
 				"SELECT a.id, l.* FROM $few a, LATERAL (SELECT b.id, b.v FROM facts b WHERE $on ORDER BY b.id DESC LIMIT 2) l",
 				"SELECT a.id FROM $few a WHERE a.flag OR EXISTS (SELECT FROM facts b WHERE $on)",
-				"SELECT a.id, $value FROM $few a " . one_of(qw(INNER LEFT)) . " JOIN others b ON $unequal GROUP BY 1"),
+				"SELECT a.id, $value FROM $few a "
+				  . one_of(qw(INNER LEFT))
+				  . " JOIN others b ON $unequal GROUP BY 1"),
 			0);
 	},
 	nested => sub {
 		my ($from, $tables) = source(one_of(0, 0, 1));
 		my $key = tame(one_of(qw(int date uuid)), $tables);
-		my $inner = "SELECT $key AS k, count(*) AS n, sum(a.price) AS total $from GROUP BY 1";
+		my $inner =
+		  "SELECT $key AS k, count(*) AS n, sum(a.price) AS total $from GROUP BY 1";
 		return (
 			one_of(
 				"SELECT n, count(*), max(total) FROM ($inner) g GROUP BY n",
@@ -257,7 +333,8 @@ my %kinds = (
 				"WITH g AS ($inner) SELECT x.k, y.total FROM g x JOIN g y USING (k, n)",
 				"SELECT o.id, g.k, g.total FROM others o JOIN ($inner) g ON g.n = o.id",
 				"SELECT l.id, (SELECT max(n) FROM ($inner) g WHERE g.n < l.id) FROM lookup l WHERE l.id < 200",
-				"SELECT l.id, (SELECT sum(a.price * l.i2) $from AND a.i4 < l.i4) FROM lookup l WHERE l.id % 5 = 0 AND l.id < 3000"),
+				"SELECT l.id, (SELECT sum(a.price * l.i2) $from AND a.i4 < l.i4) FROM lookup l WHERE l.id % 5 = 0 AND l.id < 3000"
+			),
 			0);
 	});
 
@@ -277,8 +354,12 @@ sub load_twins
 	$node->safe_psql('postgres', "CREATE DATABASE seed_$seed");
 	$node->safe_psql(
 		"seed_$seed",
-		"CREATE EXTENSION mergetree;\n" . slurp_file(dirname(__FILE__) . '/../random/tables.sql'),
-		extra_params => [ map { ('-v', $_) } "seed=$seed", "band_rows=$band_rows", "granularity=$granularity" ]);
+		"CREATE EXTENSION mergetree;\n"
+		  . slurp_file(dirname(__FILE__) . '/../random/tables.sql'),
+		extra_params => [
+			map { ('-v', $_) } "seed=$seed", "band_rows=$band_rows",
+			"granularity=$granularity"
+		]);
 	return;
 }
 
@@ -294,14 +375,22 @@ sub compare_queries
 	{
 		my ($query, $ordered) = $kinds{$kind}->();
 		my $zone = one_of(qw(UTC America/New_York America/Sao_Paulo Asia/Kathmandu));
-		my $modes = $json->encode([ \%serial, $kind =~ /values|patterns/ && chance(0.9) ? () : one_of(@other_modes) ]);
+		my $modes = $json->encode(
+			[
+				\%serial,
+				$kind =~ /values|patterns/ && chance(0.9) ? () : one_of(@other_modes)
+			]);
 		utf8::encode($query);
 		push @queries, "SET timezone = '$zone'; $query";
 		push @statements, "SET timezone = '$zone';"
 		  . "SELECT translate(verdict(\$q\$$query\$q\$, '$ordered', '$modes'), E'\\n', ' ');";
 	}
 	my ($out, $error);
-	$node->psql("seed_$seed", join("\n", 'SET max_parallel_workers_per_gather = 0;', @statements), stdout => \$out, stderr => \$error);
+	$node->psql(
+		"seed_$seed",
+		join("\n", 'SET max_parallel_workers_per_gather = 0;', @statements),
+		stdout => \$out,
+		stderr => \$error);
 	my @verdicts = split /\n/, $out;
 	push @verdicts, "stopped: $error" if @verdicts < $count;
 	my @wrong = grep { $verdicts[$_] !~ /^(?:rows |error$)/ } 0 .. $#verdicts;
@@ -310,7 +399,8 @@ sub compare_queries
 	my $operator = $operators{$kind} // 'MergeTreeScan';
 	my $served = grep { /^rows .*$operator/ } @verdicts;
 	my $parallel = grep { /^rows .*Gather/ } @verdicts;
-	cmp_ok($served, '>', $count / 8, "$kind, seed $seed: $served got rows through $operator, $parallel in parallel");
+	cmp_ok($served, '>', $count / 8,
+		"$kind, seed $seed: $served got rows through $operator, $parallel in parallel");
 	return;
 }
 

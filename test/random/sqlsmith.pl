@@ -10,8 +10,14 @@ use RandomQueries qw(load_twins);
 use Test::More;
 
 my $seed = $ENV{SEED} || 1;
-my $node = start_node('sqlsmith',
-	conf => [ "log_line_prefix = '%e '", 'log_min_error_statement = fatal', 'parallel_setup_cost = 0', 'restart_after_crash = on' ]);
+my $node = start_node(
+	'sqlsmith',
+	conf => [
+		"log_line_prefix = '%e '",
+		'log_min_error_statement = fatal',
+		'parallel_setup_cost = 0',
+		'restart_after_crash = on'
+	]);
 
 # An ordinary user, so that no random call touches files or other sessions.
 load_twins($node, $seed, 100, 128);
@@ -21,7 +27,8 @@ $node->safe_psql(
 	DROP FUNCTION verdict, answer;
 	CREATE ROLE smith LOGIN;
 	GRANT USAGE ON SCHEMA columnar TO smith;
-	GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA columnar, public TO smith});
+	GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA columnar, public TO smith}
+);
 
 my @command = (
 	'timeout', $ENV{DURATION} || 300,
@@ -33,9 +40,11 @@ is($? >> 8, 124, 'sqlsmith ran until it was stopped') or diag($output);
 my $log = slurp_file($node->logfile);
 $node->poll_query_until('postgres', 'SELECT true');
 my $statements = $node->safe_psql("seed_$seed",
-	'SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()');
+	'SELECT xact_commit + xact_rollback FROM pg_stat_database WHERE datname = current_database()'
+);
 cmp_ok($statements, '>', 100, "$statements statements ran");
-is_deeply([ $log =~ /^(.*(?:TRAP:|PANIC:|terminated by signal).*)$/mg ], [], 'no crash');
+is_deeply([ $log =~ /^(.*(?:TRAP:|PANIC:|terminated by signal).*)$/mg ], [],
+	'no crash');
 
 # PostgreSQL's own functions raise some internal errors for random arguments.
 my %internal = map { s/\d+/N/gr => 1 } $log =~ /^XX\w+ ERROR: +(.*)$/mg;

@@ -5,12 +5,14 @@ use warnings;
 use MergetreeTest qw(start_node);
 use Test::More;
 
-my $node = start_node('advise', conf => ["shared_preload_libraries = 'mergetree, pg_stat_statements'"]);
+my $node = start_node('advise',
+	conf => ["shared_preload_libraries = 'mergetree, pg_stat_statements'"]);
 
 sub advice
 {
 	my ($table) = @_;
-	my $rows = $node->safe_psql('postgres', "SELECT item, value FROM mergetree.advise('$table')");
+	my $rows = $node->safe_psql('postgres',
+		"SELECT item, value FROM mergetree.advise('$table')");
 	return { map { split /[|]/x, $_, 2 } split /\n/x, $rows };
 }
 
@@ -24,7 +26,9 @@ $node->safe_psql(
 	CREATE TABLE parent (a int) PARTITION BY LIST (a)});
 is(advice('visits')->{order_by}, 'day', 'with nothing known, time comes first');
 is(advice('bare')->{order_by}, q{}, 'an empty table gets no key');
-like(($node->psql('postgres', "SELECT mergetree.advise('parent')"))[2], qr/one[ ]of[ ]its[ ]partitions/x,
+like(
+	($node->psql('postgres', "SELECT mergetree.advise('parent')"))[2],
+	qr/one[ ]of[ ]its[ ]partitions/x,
 	'a partitioned table is refused');
 
 $node->safe_psql(
@@ -38,7 +42,8 @@ $node->safe_psql(
 	SELECT * FROM bare JOIN visits ON a = id WHERE b = 1});
 my $advice = advice('visits');
 like($advice->{order_by}, qr/^"Site",[ ]/x, 'the most searched column leads');
-unlike($advice->{order_by}, qr/\bid\b/x, 'a lookup that the primary key serves does not count');
+unlike($advice->{order_by}, qr/\bid\b/x,
+	'a lookup that the primary key serves does not count');
 is($advice->{bloom_filter}, 'address', 'a lookup by another column gets a filter');
 is($advice->{needless_index}, 'public.by_site', 'the index on the key is needless');
 
@@ -47,6 +52,7 @@ my $ratio = $node->safe_psql(
 	'postgres', qq{
 	SELECT bytes_on_disk::float8 / pg_size_bytes('$advice->{expected_size}')
 	FROM mergetree.tables WHERE table_name = 'visits'::regclass});
-ok($ratio > 0.5 && $ratio < 2, "the converted table has about the expected size ($ratio)");
+ok($ratio > 0.5 && $ratio < 2,
+	"the converted table has about the expected size ($ratio)");
 
 done_testing();

@@ -59,13 +59,16 @@ for my $form (sort keys %forms)
 	my $dump = "$directory/$form";
 	$node->safe_psql('postgres', "CREATE DATABASE $form");
 	$node->safe_psql($form, 'CREATE EXTENSION mergetree') if $form eq 'one_table';
-	$node->command_ok([ 'pg_dump', @{ $forms{$form} }, '-f', $dump, 'postgres' ], "$form dump");
+	$node->command_ok([ 'pg_dump', @{ $forms{$form} }, '-f', $dump, 'postgres' ],
+		"$form dump");
 	$node->command_ok(
 		$form eq 'parallel'
 		? [ 'pg_restore', '-j2', '-e', '-d', $form, $dump ]
 		: [ 'psql', '-Xq', '-v', 'ON_ERROR_STOP=1', '-d', $form, '-f', $dump ],
 		"$form restore");
-	is(contents($form, q{}), contents('postgres', $form eq 'one_table' ? 'stock' : q{}), "$form round trip");
+	is( contents($form, q{}),
+		contents('postgres', $form eq 'one_table' ? 'stock' : q{}),
+		"$form round trip");
 }
 
 done_testing();

@@ -36,7 +36,8 @@ sub new_rows
 {
 	my $first = pick(int rand 8, int rand $ids, int rand $ids);
 	my $count = pick(1, 1, 1, 5, 150, 700);
-	my $note = pick('NULL', q{'n' || g}, $count < 10 ? 'repeat(md5(g::text), 900)' : q{''});
+	my $note =
+	  pick('NULL', q{'n' || g}, $count < 10 ? 'repeat(md5(g::text), 900)' : q{''});
 	my $salt = int rand 1000;
 	return "SELECT g, (g * 31 + $salt) % 50, g / 4.0, $note "
 	  . "FROM generate_series($first, $first + $count - 1) g";
@@ -81,7 +82,8 @@ my @schema_changes = (
 	sub { 'ALTER TABLE @ ALTER k TYPE ' . pick('int', 'bigint') },
 	sub { 'REINDEX TABLE @' });
 
-my @connections = map { { psql => $node->background_psql('postgres'), name => $_ } } 1 .. 4;
+my @connections =
+  map { { psql => $node->background_psql('postgres'), name => $_ } } 1 .. 4;
 my (%outcomes, @log);
 
 sub run
@@ -119,7 +121,8 @@ sub control_transaction
 			'BEGIN ISOLATION LEVEL ' . pick('READ COMMITTED', 'REPEATABLE READ'));
 	}
 	return end_transaction($connection) if rand() < 0.6;
-	return run($connection, 'ROLLBACK TO s') if $connection->{savepoint} && rand() < 0.6;
+	return run($connection, 'ROLLBACK TO s')
+	  if $connection->{savepoint} && rand() < 0.6;
 	$connection->{savepoint} = 1;
 	return run($connection, 'SAVEPOINT s');
 }
@@ -129,8 +132,11 @@ sub maintain
 	my ($connection) = @_;
 	end_transaction($connection);
 	my $optimize = q{SELECT mergetree.optimize('ours'};
-	return run($connection,
-		pick("$optimize)", "$optimize, final => true)", 'VACUUM (FREEZE) ours', 'ANALYZE'));
+	return run(
+		$connection,
+		pick(
+			"$optimize)", "$optimize, final => true)",
+			'VACUUM (FREEZE) ours', 'ANALYZE'));
 }
 
 sub change_schema

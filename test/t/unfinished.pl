@@ -40,17 +40,20 @@ $node->safe_psql(
 	'postgres',
 	join q{},
 	map {
-		    'BEGIN;'
+			'BEGIN;'
 		  . on_both("INSERT INTO @ VALUES ($_, 0);")
 		  . "PREPARE TRANSACTION '$_';"
-		  . on_both("INSERT INTO @ SELECT $_ * 100 + g, 0 FROM generate_series(0, $_) g;")
+		  . on_both(
+			"INSERT INTO @ SELECT $_ * 100 + g, 0 FROM generate_series(0, $_) g;")
 		  . on_both("DELETE FROM @ WHERE id = $_ * 100;")
 	} @open);
 for my $round (0 .. 2)
 {
 	$node->safe_psql('postgres', "$optimize VACUUM ours;");
 	check("in round $round");
-	$node->safe_psql('postgres', join q{},
+	$node->safe_psql(
+		'postgres',
+		join q{},
 		on_both("UPDATE @ SET v = v + 1 WHERE id > 100 AND id % 3 = $round;"),
 		map { ($_ % 4 ? 'COMMIT' : 'ROLLBACK') . " PREPARED '$_';" }
 		  grep { $_ % 3 == $round } @open);

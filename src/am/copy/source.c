@@ -8,6 +8,10 @@
  */
 #include "compat.h"
 
+/* Spares the build Kerberos's headers.  They shape only Port, which is not used here.
+ */
+#undef ENABLE_GSS
+
 #include "commands/progress.h"
 #include "libpq/libpq.h"
 #include "libpq/pqformat.h"
