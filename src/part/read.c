@@ -37,11 +37,15 @@
 #define BYTES_PER_HOT_READ 8192
 #define LARGEST_HOT_BLOCK ((int64) 1024 * 1024)
 
+/* More than this cost as much as decoding. */
+#define MAX_SIFTS_PER_GRANULE 3
+
 typedef struct GranuleBatch
 {
 	MtBatch batch;
 	MtPart *part;
 	int granule;
+	int nsifts;
 } GranuleBatch;
 
 static char *shared_buffer;
@@ -257,9 +261,10 @@ load_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
 static const MtVector *
 sift_column(MtBatch *batch, int column, const MtSieve *sieve)
 {
-	const GranuleBatch *source = (const GranuleBatch *) batch;
+	GranuleBatch *source = (GranuleBatch *) batch;
 
-	if (!mt_encodings_can_sift(mt_part_column_size(source->part, column).encodings))
+	if (!mt_encodings_can_sift(mt_part_column_size(source->part, column).encodings) ||
+		source->nsifts++ >= MAX_SIFTS_PER_GRANULE)
 		return NULL;
 
 	MtBytesIn in = mt_part_block(source->part, source->granule, column, false,
@@ -279,6 +284,7 @@ stored_batch(MtPart *part, int granule, MtArena *arena)
 	source->batch.sift = sift_column;
 	source->part = part;
 	source->granule = granule;
+	source->nsifts = 0;
 	return &source->batch;
 }
 

@@ -13,7 +13,7 @@
 
 #define LEAD (MT_SYMBOL_MAX_BYTES - 1)
 
-/* Only this much of the substring is used. */
+/* Only this much of the substring is used, from its end, which varies more. */
 #define LONGEST_NEEDLE 16
 
 #define SAMPLED_CODES 1024
@@ -60,7 +60,7 @@ find_fits(Fits *result, const MtSieve *sieve, const MtSymbols *symbols,
 
 	for (int i = 0; i < length; i++)
 	{
-		uint8 byte = (uint8) sieve->bytes[i];
+		uint8 byte = (uint8) sieve->bytes[sieve->length - length + i];
 
 		places[byte] |= 1U << (LEAD + i);
 		if (sieve->fold && byte >= 'a' && byte <= 'z')

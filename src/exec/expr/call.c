@@ -16,6 +16,9 @@
 /* Looking for distinct arguments must save all but one entry in this many. */
 #define WORTHWHILE_REPEATS 4
 
+/* After sifting has not paid, it is not tried for this many batches. */
+#define BATCHES_BETWEEN_SIFTS 8
+
 static const MtKernel *const kernel_tables[] = {
 	mt_compare_kernels, mt_integer_kernels,	 mt_float_kernels,
 	mt_numeric_kernels, mt_datetime_kernels, mt_text_kernels,
@@ -163,6 +166,22 @@ either_null(MtArena *arena, const bool *a, const bool *b, int n)
 	for (int i = 0; i < n; i++)
 		((uint8 *) nulls)[i] = ((const uint8 *) a)[i] | ((const uint8 *) b)[i];
 	return nulls;
+}
+
+const MtVector *
+mt_call_sift(MtExpr *expr, MtBatch *batch, MtSieve sieve)
+{
+	const Expr *text = expr->args[0]->source;
+
+	if (sieve.length == 0 || !IsA(text, Var) || expr->args[0]->invariant ||
+		expr->batches_until_sifting-- > 0)
+		return NULL;
+
+	const MtVector *sifted =
+		mt_batch_sift(batch, ((const Var *) text)->varattno - 1, &sieve);
+
+	expr->batches_until_sifting = sifted != NULL ? 0 : BATCHES_BETWEEN_SIFTS;
+	return sifted;
 }
 
 void

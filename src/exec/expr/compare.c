@@ -326,6 +326,23 @@ test_bytes(const MtCall *call)
 	return mt_bits_from_bools(call->arena, out, call->n);
 }
 
+/* Text that does not contain a value is as unequal to it as empty text is. */
+static const MtVector *
+sift_for_value(MtExpr *expr, MtBatch *batch)
+{
+	if (!expr->is_prepared || expr->prepared == NULL || !expr->args[1]->invariant)
+		return NULL;
+
+	const MtVector *value = mt_expr_eval(expr->args[1], batch);
+
+	if (mt_vector_entry_is_null(value, 0))
+		return NULL;
+
+	MtBytes bytes = mt_varlena_bytes(value->datums[0]);
+
+	return mt_call_sift(expr, batch, (MtSieve){bytes.data, bytes.length});
+}
+
 MtComparand
 mt_comparand_of(Oid function, Oid collation, int outcomes)
 {
@@ -390,7 +407,8 @@ const MtKernel mt_compare_kernels[] = {
 	ACROSS(TIMESTAMPTZ_, _DATE),
 	ACROSS(TIMESTAMPTZ_, _TIMESTAMP),
 	ALL(INTERVAL_, , MT_AS_OTHER, .test = test_intervals),
-	EQUALITY(TEXT, , MT_AS_TEXT, .test = test_bytes, .prepare = check_collation),
+	EQUALITY(TEXT, , MT_AS_TEXT, .test = test_bytes, .prepare = check_collation,
+			 .stand_in = sift_for_value),
 	ORDER(TEXT_, , MT_AS_TEXT, .test = test_bytes, .prepare = check_collation),
 	ALL(BPCHAR, , MT_AS_PADDED_TEXT, .test = test_bytes, .prepare = check_collation),
 	ALL(BYTEA, , MT_AS_BYTEA, .test = test_bytes),

@@ -78,6 +78,9 @@ extern const MtKernel *mt_kernel_find(Oid function);
 /* Check the privilege to call a function, as the executor does when it starts. */
 extern void mt_check_function_use(Oid function);
 
+/* For stand_in: the first argument as mt_batch_sift gives it, if it is a column. */
+extern const MtVector *mt_call_sift(MtExpr *expr, MtBatch *batch, MtSieve sieve);
+
 /* Evaluate the node's arguments and line them up. */
 extern void mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch);
 

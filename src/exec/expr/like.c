@@ -21,9 +21,6 @@
 /* Stands for _ in a segment.  Text has no such byte. */
 #define ANY_CHARACTER '\0'
 
-/* After sifting has not paid, it is not tried for this many batches. */
-#define BATCHES_BETWEEN_TRIES 8
-
 typedef struct Segment
 {
 	MtNeedle needle;
@@ -37,7 +34,6 @@ typedef struct Pattern
 	Segment *segments;
 	const Segment *longest; /* of the middle ones without wildcards, or NULL */
 	bool utf8;
-	int batches_until_sifting;
 
 	/* For ILIKE beyond ASCII: lower each string first, or recheck a few. */
 	MtCaseMap *case_map;
@@ -287,25 +283,26 @@ test_like(const MtCall *call)
 	return bits;
 }
 
-/* Strings that lack the longest segment fail to match, as empty ones do. */
+/* Strings that lack a segment fail to match, as empty ones do. */
 static const MtVector *
 sift_column(MtExpr *expr, MtBatch *batch)
 {
-	Pattern *pattern = expr->is_prepared ? expr->prepared : NULL;
-	const Expr *text = expr->args[0]->source;
+	const Pattern *pattern = expr->is_prepared ? expr->prepared : NULL;
+	MtSieve sieve = {0};
 
-	if (pattern == NULL || pattern->longest == NULL || pattern->case_map != NULL ||
-		pattern->exceptions != NIL || !IsA(text, Var) || expr->args[0]->invariant ||
-		pattern->batches_until_sifting-- > 0)
+	if (pattern == NULL || pattern->case_map != NULL || pattern->exceptions != NIL)
 		return NULL;
+	for (int s = 0; s < pattern->nsegments; s++)
+	{
+		const MtNeedle *needle = &pattern->segments[s].needle;
 
-	const MtNeedle *needle = &pattern->longest->needle;
-	MtSieve sieve = {needle->bytes.data, needle->bytes.length, needle->fold};
-	const MtVector *sifted =
-		mt_batch_sift(batch, ((const Var *) text)->varattno - 1, &sieve);
-
-	pattern->batches_until_sifting = sifted != NULL ? 0 : BATCHES_BETWEEN_TRIES;
-	return sifted;
+		/* A prefix is often one that all values share. */
+		if (!pattern->segments[s].has_wildcard && needle->bytes.length > 0 &&
+			(needle->bytes.length > sieve.length ||
+			 sieve.bytes == pattern->segments->needle.bytes.data))
+			sieve = (MtSieve){needle->bytes.data, needle->bytes.length, needle->fold};
+	}
+	return mt_call_sift(expr, batch, sieve);
 }
 
 #define LIKE(function, how)                                                            \

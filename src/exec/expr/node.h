@@ -49,6 +49,8 @@ struct MtExpr
 	bool is_shared;	  /* it has several users, so its result is remembered */
 	bool was_compact; /* a column that last had far fewer entries than rows */
 
+	int batches_until_sifting;
+
 	Oid collation;
 	const MtKernel *kernel;
 	MtFallback *fallback;
