@@ -60,6 +60,24 @@ INSERT INTO queries (operator, spills, query) VALUES
                       EXCEPT SELECT small + 3 FROM facts'),
 ('Scan', false, 'SELECT g, (SELECT sum(mixed) || max(name) FROM facts WHERE spread = g)
                  FROM unnest(ARRAY(SELECT generate_series(1, 40)) || ARRAY[NULL, -1]::int[]) g'),
+('GroupSort', true, 'SELECT id, lag(name) OVER w, sum(mixed) OVER w, count(*) OVER (PARTITION BY token)
+                     FROM facts WINDOW w AS (PARTITION BY token ORDER BY sparse DESC, name, id)'),
+('GroupSort', true, 'SELECT name, rank() OVER (PARTITION BY skewed = 1, colour ORDER BY small NULLS FIRST)
+                     FROM facts'),
+('GroupSort', true, 'SELECT visit, string_agg(name, '''' ORDER BY spread, id), array_agg(DISTINCT small)
+                     FROM facts GROUP BY 1 HAVING count(*) > 1'),
+('GroupSort', true, 'SELECT DISTINCT * FROM (
+                     SELECT id, row_number() OVER w, lag(name) OVER w, lead(sparse, 2, 1.5) OVER w,
+                            first_value(colour) OVER w, avg(sparse) OVER (PARTITION BY small), max(spread) OVER w,
+                            sum(spread) OVER (w ROWS BETWEEN 3 PRECEDING AND 1 PRECEDING),
+                            last_value(id) OVER (w ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING)
+                     FROM facts WINDOW w AS (PARTITION BY small ORDER BY spread DESC, id)) q'),
+('GroupSort', true, 'SELECT r, d, c, s, count(*) FROM (
+                     SELECT rank() OVER w r, dense_rank() OVER w d, count(colour) OVER w c, sum(id::float8) OVER w s
+                     FROM facts WINDOW w AS (PARTITION BY visit ORDER BY colour)) q GROUP BY 1, 2, 3, 4'),
+('GroupSort', true, 'SELECT sum(s), max(m) FROM (
+                     SELECT sum(CASE WHEN id = 555 THEN 1e40 ELSE spread END) OVER w s, min(sparse) OVER w m
+                     FROM facts WINDOW w AS (PARTITION BY visit ORDER BY id)) q'),
 ('Top', false, 'SELECT id, name FROM facts ORDER BY small DESC, sparse NULLS FIRST, name, id LIMIT 20 OFFSET 5'),
 ('Top', false, 'SELECT id FROM facts ORDER BY spread FETCH FIRST 10 ROWS WITH TIES'),
 ('Top', false, 'SELECT spread, sum(mixed) FROM facts GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 7');

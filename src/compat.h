@@ -268,12 +268,21 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #if PG_VERSION_NUM >= 160000
 #define mt_tuples_returned(rel) ((rel)->pgstat_info->counts.tuples_returned)
 
+#define mt_group_clauses(root) ((root)->processed_groupClause)
+#define mt_forget_presorted_aggregates(root)                                           \
+	for (int i_ = 0; i_ < list_length((root)->agginfos); i_++)                         \
+		for (List *refs_ = list_nth_node(AggInfo, (root)->agginfos, i_)->aggrefs;      \
+			 refs_ != NIL; refs_ = list_copy_tail(refs_, 1))                           \
+	linitial_node(Aggref, refs_)->aggpresorted = false
+
 /* The expression as it is before any outer join nulls it. */
 #define mt_without_nulling(root, expr)                                                 \
 	remove_nulling_relids((Node *) (expr), (root)->outer_join_rels, NULL)
 #else
 #define mt_tuples_returned(rel) ((rel)->pgstat_info->t_counts.t_tuples_returned)
 #define mt_without_nulling(root, expr) ((Node *) (expr))
+#define mt_group_clauses(root) ((root)->parse->groupClause)
+#define mt_forget_presorted_aggregates(root) ((void) 0)
 #endif
 
 #if PG_VERSION_NUM >= 170000

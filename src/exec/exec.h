@@ -129,6 +129,17 @@ typedef enum MtGroupTopSetting
 
 extern const CustomScanMethods mt_group_top_methods;
 
+/*
+ * Sort by groups: each group's rows together and in order, but the groups in no
+ * order.  Its settings start with MtTopSetting, whose first keys are the groups'.
+ */
+typedef enum MtGroupSortSetting
+{
+	MT_GROUP_SORT_EQUALITIES = MT_TOP_NULLS_FIRST + 1 /* for those first keys */
+} MtGroupSortSetting;
+
+extern const CustomScanMethods mt_group_sort_methods;
+
 /* Whether a hashable equality operator can serve for keys of these types. */
 extern bool mt_equality_supported(Oid operator, Oid collation);
 

@@ -252,7 +252,7 @@ groups_fit_memory(const Grouping *grouping, const RelOptInfo *input, double grou
 									   (double) get_hash_memory_limit();
 }
 
-static void
+static bool
 add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *target,
 		  List *grouping_sets)
 {
@@ -265,12 +265,12 @@ add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *ta
 		contain_volatile_functions(
 			(Node *) list_make2(grouping->columns, grouping->having)) ||
 		expression_returns_set((Node *) grouping->columns))
-		return;
+		return false;
 
 	double groups = ((const Path *) linitial(rel->pathlist))->rows;
 
 	if (grouping->keeps_values && !groups_fit_memory(grouping, input, groups))
-		return;
+		return false;
 
 	Path *serial = mt_cheapest_input(root, input->pathlist, false);
 	Path *partial = mt_cheapest_input(root, input->partial_pathlist, true);
@@ -282,7 +282,7 @@ add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *ta
 				 create_aggregate_path(grouping, rel, target, serial, groups, false));
 	}
 	if (partial == NULL || !rel->consider_parallel)
-		return;
+		return true;
 
 	/*
 	 * Each group comes whole from one process, so this is a partial path of the
@@ -295,9 +295,10 @@ add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *ta
 								 groups));
 	add_partial_path(
 		rel, create_aggregate_path(grouping, rel, target, partial, groups, true));
+	return true;
 }
 
-void
+bool
 mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 					  const GroupPathExtraData *extra)
 {
@@ -305,7 +306,7 @@ mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 						 .clauses = root->parse->groupClause,
 						 .having = (List *) extra->havingQual};
 
-	add_paths(&grouping, input, rel, rel->reltarget, root->parse->groupingSets);
+	return add_paths(&grouping, input, rel, rel->reltarget, root->parse->groupingSets);
 }
 
 void

@@ -42,13 +42,8 @@ static Plan *
 plan_group_top(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 			   List *clauses, List *children)
 {
-	CustomScan *plan =
-		mt_plan_create(root, path, &mt_group_top_methods, tlist, children, NIL, NIL);
-
-	plan->custom_scan_tlist = mt_target_list(
-		((const Path *) linitial(path->custom_paths))->pathtarget->exprs);
-	plan->custom_private = list_concat(plan->custom_private, path->custom_private);
-	return &plan->scan.plan;
+	return mt_plan_pass_through(root, path, &mt_group_top_methods, tlist, children,
+								NIL);
 }
 
 /* The settings, or NIL if the operator cannot group or order the input so. */
@@ -191,13 +186,13 @@ apply_run_condition(GroupTop *top, const OpExpr *condition)
 	top->keeps_ties = function->winfnoid == F_RANK_;
 }
 
-void
+bool
 mt_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 {
 	if (list_length(root->parse->windowClause) != 1 || rel->pathlist == NIL ||
 		!IsA(linitial(rel->pathlist), WindowAggPath) ||
 		looks_ahead((Node *) root->processed_tlist, NULL))
-		return;
+		return false;
 
 	/* add_path() may free it. */
 	WindowAggPath model = *(const WindowAggPath *) linitial(rel->pathlist);
@@ -229,4 +224,5 @@ mt_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 		window->path.total_cost = sorted->total_cost + sorted->rows * row_cost;
 		add_path(rel, &window->path);
 	}
+	return top.wanted > 0;
 }

@@ -76,9 +76,15 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 		root->parse->setOperations != NULL || IS_DUMMY_REL(input))
 		return;
 	if (stage == UPPERREL_GROUP_AGG)
-		mt_add_grouping_paths(root, input, rel, extra);
+	{
+		if (!mt_add_grouping_paths(root, input, rel, extra))
+			mt_add_sorted_grouping_paths(root, input, rel, extra);
+	}
 	else if (stage == UPPERREL_WINDOW)
-		mt_add_window_paths(root, input, rel);
+	{
+		if (!mt_add_window_paths(root, input, rel))
+			mt_add_sorted_window_paths(root, input, rel);
+	}
 	else if (stage == UPPERREL_DISTINCT && root->parse->hasDistinctOn)
 		mt_add_distinct_on_paths(root, input, rel);
 	else if (stage == UPPERREL_DISTINCT)
@@ -97,6 +103,7 @@ mt_plan_init(void)
 
 	RegisterCustomScanMethods(&mt_scan_methods);
 	RegisterCustomScanMethods(&mt_join_methods);
+	RegisterCustomScanMethods(&mt_group_sort_methods);
 	RegisterCustomScanMethods(&mt_broadcast_methods);
 	RegisterCustomScanMethods(&mt_aggregate_methods);
 	RegisterCustomScanMethods(&mt_top_methods);

@@ -261,12 +261,8 @@ static Plan *
 plan_broadcast(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 			   List *clauses, List *children)
 {
-	CustomScan *plan =
-		mt_plan_create(root, path, &mt_broadcast_methods, tlist, children, NIL, NIL);
-
-	plan->custom_scan_tlist = mt_target_list(
-		((const Path *) linitial(path->custom_paths))->pathtarget->exprs);
-	return &plan->scan.plan;
+	return mt_plan_pass_through(root, path, &mt_broadcast_methods, tlist, children,
+								NIL);
 }
 
 /* The whole of a relation for each process: made by each, or by all together. */

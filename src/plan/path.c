@@ -86,6 +86,8 @@ inputs_passed_on(const Path *path)
 		return list_make1(((const SubqueryScanPath *) path)->subpath);
 	if (IsA(path, AppendPath))
 		return ((const AppendPath *) path)->subpaths;
+	if (IsA(path, WindowAggPath) && path->pathkeys == NIL)
+		return list_make1(((const WindowAggPath *) path)->subpath);
 	return NIL;
 }
 
@@ -124,6 +126,9 @@ mt_batch_cost(PlannerInfo *root, const Path *path)
 	/* A parallel Append shares out its children, so it may cost less than they. */
 	if (IsA(path, AppendPath))
 		return as_batches * Min(1, path->total_cost / Max(as_tuples, 1e-9));
+
+	if (IsA(path, WindowAggPath))
+		return as_batches + path->rows * MT_NANOSECONDS(20);
 
 	/* The filter of a SubqueryScan sees all its input's rows. */
 	return as_batches + path->rows * mt_expression_cost(root, path->pathtarget->exprs) +
@@ -252,4 +257,18 @@ mt_plan_create(PlannerInfo *root, const CustomPath *path,
 	plan->custom_exprs = list_make2(quals, own_exprs);
 	plan->custom_private = list_make1(makeInteger(flags));
 	return plan;
+}
+
+Plan *
+mt_plan_pass_through(PlannerInfo *root, const CustomPath *path,
+					 const CustomScanMethods *methods, List *tlist, List *children,
+					 List *own_exprs)
+{
+	CustomScan *plan =
+		mt_plan_create(root, path, methods, tlist, children, NIL, own_exprs);
+
+	plan->custom_scan_tlist = mt_target_list(
+		((const Path *) linitial(path->custom_paths))->pathtarget->exprs);
+	plan->custom_private = list_concat(plan->custom_private, path->custom_private);
+	return &plan->scan.plan;
 }

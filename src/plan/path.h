@@ -24,13 +24,22 @@ extern bool mt_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry 
 extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 							  RelOptInfo *inner, JoinType type,
 							  const JoinPathExtraData *extra);
-extern void mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
+
+/* These two return whether they did.  If not, the next two may. */
+extern bool mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 								  const GroupPathExtraData *extra);
+extern bool mt_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
+extern void mt_add_sorted_grouping_paths(PlannerInfo *root, RelOptInfo *input,
+										 RelOptInfo *rel,
+										 const GroupPathExtraData *extra);
+extern void mt_add_sorted_window_paths(PlannerInfo *root, RelOptInfo *input,
+									   RelOptInfo *rel);
+
 extern void mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 								  RelOptInfo *rel);
 extern void mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input,
 									 RelOptInfo *rel);
-extern void mt_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
+
 extern void mt_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
 
 /* Before planning: give DISTINCT to inputs of set operations that gain by it. */
@@ -85,5 +94,10 @@ extern List *mt_target_list(List *exprs);
 extern CustomScan *mt_plan_create(PlannerInfo *root, const CustomPath *path,
 								  const CustomScanMethods *methods, List *tlist,
 								  List *children, List *quals, List *own_exprs);
+
+/* The same for an operator that has its child's columns, and the path's settings. */
+extern Plan *mt_plan_pass_through(PlannerInfo *root, const CustomPath *path,
+								  const CustomScanMethods *methods, List *tlist,
+								  List *children, List *own_exprs);
 
 #endif

@@ -23,14 +23,9 @@ static Plan *
 plan_top(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 		 List *clauses, List *children)
 {
-	CustomScan *plan =
-		mt_plan_create(root, path, &mt_top_methods, tlist, children, NIL,
-					   list_make2(root->parse->limitCount, root->parse->limitOffset));
-
-	plan->custom_scan_tlist = mt_target_list(
-		((const Path *) linitial(path->custom_paths))->pathtarget->exprs);
-	plan->custom_private = list_concat(plan->custom_private, path->custom_private);
-	return &plan->scan.plan;
+	return mt_plan_pass_through(
+		root, path, &mt_top_methods, tlist, children,
+		list_make2(root->parse->limitCount, root->parse->limitOffset));
 }
 
 static double

@@ -190,6 +190,13 @@ mt_aggregate_supported(const Aggref *aggref)
 }
 
 bool
+mt_aggregate_is_extreme(Oid aggregate, MtExtreme which)
+{
+	return function_of(&(Aggref){.aggfnoid = aggregate}) ==
+		   (which == MT_LEAST ? LEAST : GREATEST);
+}
+
+bool
 mt_aggregate_summarizes(const Aggref *aggref)
 {
 	Function function = function_of(aggref);

@@ -35,6 +35,8 @@ typedef struct MtLane
 extern void mt_lane_feed(const MtLane *lane, const MtGrouping *grouping, MtBatch *batch,
 						 MtSource *source);
 
+extern bool mt_aggregate_is_extreme(Oid aggregate, MtExtreme which);
+
 typedef struct MtResult MtResult;
 
 typedef struct MtResults

@@ -52,7 +52,8 @@ mt_node_source(MtNode *node)
 {
 	if (node->projected == NULL)
 		node->projected =
-			mt_project_source_create(&node->filtered->source, &node->css.ss.ps);
+			mt_project_source_create(&node->filtered->source, &node->css.ss.ps,
+									 node->css.ss.ps.plan->targetlist);
 	return node->projected;
 }
 

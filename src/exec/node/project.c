@@ -224,7 +224,7 @@ project_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
 }
 
 MtSource *
-mt_project_source_create(MtSource *input, PlanState *plan)
+mt_project_source_create(MtSource *input, PlanState *plan, List *targets)
 {
 	static const MtSourceMethods methods = {project_next, project_reset,
 											project_summary, project_push};
@@ -233,10 +233,10 @@ mt_project_source_create(MtSource *input, PlanState *plan)
 
 	projection->source = (MtSource){&methods, plan};
 	projection->input = input;
-	projection->ncolumns = list_length(plan->plan->targetlist);
+	projection->ncolumns = list_length(targets);
 	projection->input_columns = palloc(sizeof(int) * projection->ncolumns);
 	projection->exprs = palloc0(sizeof(MtExpr *) * projection->ncolumns);
-	foreach (cell, plan->plan->targetlist)
+	foreach (cell, targets)
 	{
 		Expr *expr = lfirst_node(TargetEntry, cell)->expr;
 		int i = foreach_current_index(cell);

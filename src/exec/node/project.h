@@ -26,7 +26,8 @@ extern MtSource *mt_filter_source_create(MtSource *input, PlanState *plan, List 
 extern MtBatch *mt_filter_source_apply(MtFilterSource *filter, MtBatch *batch);
 
 /* The node's target list.  An entry is computed only for rows that need it. */
-extern MtSource *mt_project_source_create(MtSource *input, PlanState *plan);
+extern MtSource *mt_project_source_create(MtSource *input, PlanState *plan,
+										  List *targets);
 
 /* The target list over a batch that the caller took from the input. */
 extern MtBatch *mt_project_source_apply(MtSource *source, MtBatch *batch);

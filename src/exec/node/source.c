@@ -9,6 +9,7 @@
 
 #include "exec/node/node.h"
 #include "exec/node/tuples.h"
+#include "exec/window/window.h"
 
 typedef struct AppendSource
 {
@@ -218,9 +219,14 @@ mt_source_create(PlanState *plan)
 	if (mt_is_node(plan) && quals == NIL)
 		return mt_node_source((MtNode *) plan);
 
-	MtSource *input = projected_input(plan);
+	MtSource *input = mt_window_source_create(plan);
+
+	if (input != NULL)
+		return input;
+	input = projected_input(plan);
 
 	if (input == NULL)
 		return mt_tuple_source_create(plan);
-	return mt_project_source_create(mt_filter_source_create(input, plan, quals), plan);
+	return mt_project_source_create(mt_filter_source_create(input, plan, quals), plan,
+									plan->plan->targetlist);
 }
