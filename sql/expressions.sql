@@ -131,6 +131,10 @@ SELECT try('id', $$small <> 0 AND id / small > 5$$);
 -- A pattern on which backtracking explodes still ends.
 SELECT try($$url ~ '(z+z+)+y?\d$'$$);
 
+-- Operands that are used several times do not multiply with nesting.
+SELECT right(try(repeat('greatest(nullif(', 40) || 'id' ||
+	(SELECT string_agg(format(', %s), small + %s)', 50 * n, n), '') FROM generate_series(1, 40) n)), 12);
+
 -- Patterns, sets and remembered results follow a parameter from scan to scan.
 SELECT n,
 	(SELECT array[count(*) FILTER (WHERE url LIKE '%e' || n || '%'), count(*) FILTER (WHERE small = ANY (ARRAY[n, 0])),

@@ -11,7 +11,7 @@
 
 #include "exec/expr/kernel.h"
 
-/* Keeps the search for common subexpressions linear in a huge expression. */
+/* Only the latest nodes are searched for an equal one, so that time stays linear. */
 #define MAX_SHARED_NODES 256
 
 MtExprScope *
@@ -69,6 +69,7 @@ mt_expr_compile_args(MtExpr *expr, List *args)
 
 		expr->args[expr->nargs++] = arg;
 		expr->is_volatile |= arg->is_volatile;
+		expr->size = Min(expr->size + arg->size + 1, MT_HUGE_EXPR_SIZE);
 	}
 }
 
@@ -169,6 +170,7 @@ static MtExpr *
 compile_node(MtExprScope *scope, Expr *source)
 {
 	check_stack_depth();
+	CHECK_FOR_INTERRUPTS();
 	while (IsA(source, RelabelType))
 		source = ((RelabelType *) source)->arg;
 
@@ -198,8 +200,10 @@ compile_node(MtExprScope *scope, Expr *source)
 	if (!IsA(source, Const))
 	{
 		scope->nodes = lappend(scope->nodes, expr);
-		if (!expr->is_volatile && list_length(scope->shared) < MAX_SHARED_NODES)
+		if (!expr->is_volatile)
 			scope->shared = lappend(scope->shared, expr);
+		if (list_length(scope->shared) > MAX_SHARED_NODES)
+			scope->shared = list_delete_first(scope->shared);
 	}
 	return expr;
 }

@@ -133,8 +133,9 @@ mt_expr_is_safe(const MtExpr *expr)
 {
 	if (expr->invariant)
 		return expr->is_prepared;
-	if (!expr->infallible || (expr->kernel != NULL && expr->kernel->prepare != NULL &&
-							  expr->prepared == NULL))
+	if (!expr->infallible || expr->size == MT_HUGE_EXPR_SIZE ||
+		(expr->kernel != NULL && expr->kernel->prepare != NULL &&
+		 expr->prepared == NULL))
 		return false;
 	for (int i = 0; i < expr->nargs; i++)
 		if (!mt_expr_is_safe(expr->args[i]))
@@ -156,5 +157,5 @@ reads_only_words(const MtExpr *expr)
 bool
 mt_expr_is_cheap(const MtExpr *expr)
 {
-	return reads_only_words(expr) && mt_expr_is_safe(expr);
+	return mt_expr_is_safe(expr) && reads_only_words(expr);
 }

@@ -15,6 +15,9 @@
 /* Cheap work is done for all rows, unless fewer than one in this many need it. */
 #define MT_SPARSE_ROWS 8
 
+/* An expression this large is not examined for safety or cost at each batch. */
+#define MT_HUGE_EXPR_SIZE 256
+
 typedef struct MtKernel MtKernel;
 typedef struct MtFallback MtFallback;
 
@@ -39,6 +42,7 @@ struct MtExpr
 	MtType type;
 	int nargs;
 	MtExpr **args;
+	int size; /* the nodes below it, counted once for each use */
 
 	const MtVector *(*compute)(MtExpr *expr, MtBatch *batch);
 	MtTruth (*decide)(MtExpr *expr, MtBatch *batch);
