@@ -17,6 +17,7 @@
 #include "executor/instrument.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "storage/buf_internals.h"
 #include "storage/bufmgr.h"
 #include "storage/fd.h"
 #include "storage/file.h"
@@ -174,8 +175,9 @@ pin_page(const MtBlobSource *source, BlockNumber block)
 
 /*
  * A page is summed once each time that it comes into a buffer.  The proof stays in a
- * header field that blobs do not use, and is of no worth in another buffer or after a
- * restart, should it reach the disk.
+ * header field that blobs do not use.  It is kept off the disk, where the page may be
+ * damaged, by leaving it only in clean buffers: no blob's page is dirtied twice.  A
+ * copy of the page is of no worth in another buffer or after a restart.
  */
 static bool
 is_sound_in_buffer(Buffer buffer, uint64 blob_id, uint32 index)
@@ -189,7 +191,9 @@ is_sound_in_buffer(Buffer buffer, uint64 blob_id, uint32 index)
 		return head->blob_id == blob_id && head->index == index;
 	if (!mt_page_is_sound(head, mt_page_payload(page), blob_id, index))
 		return false;
-	*proof = expected;
+	if (!BufferIsLocal(buffer) &&
+		!(pg_atomic_read_u32(&GetBufferDescriptor(buffer - 1)->state) & BM_DIRTY))
+		*proof = expected;
 	return true;
 }
 

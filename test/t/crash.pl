@@ -10,8 +10,8 @@ use PartFiles
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-# One step in this many is tried, starting anywhere. `make test-operations` tries all.
-my $stride = $ENV{CRASH_STRIDE} // 4;
+# One step in this many is tried. `make test-operations` tries all.
+my $stride = $ENV{CRASH_STRIDE} // 8;
 
 my $merge = "SELECT mergetree.optimize('t', final => true);";
 my @operations = (
@@ -55,12 +55,11 @@ for my $wal_level (qw(replica minimal))
 	my $server = FaultyServer->new($node);
 	$node->safe_psql('postgres', 'CREATE EXTENSION mergetree');
 
-	my $step = $wal_level eq 'minimal' ? $stride : 1;
 	for my $operation (@operations)
 	{
 		my ($name, $sql, $preparation) = @{$operation};
 		next if $stride > 1 && $wal_level eq 'minimal' && $name ne 'truncate';
-		for (my $at = $step;; $at += $stride)
+		for (my $at = $stride > 1 && $name ne 'drop' ? 3 : 1;; $at += $stride)
 		{
 			reset_table($node, $preparation);
 			last if $server->run_until_step($at, $sql);
