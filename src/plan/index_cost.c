@@ -92,14 +92,41 @@ adjust_indexes(PlannerInfo *root, Oid relid, bool inherited, RelOptInfo *rel)
  * Saying that the relation itself needs one adds nothing to its target list.
  */
 static void
-ask_for_projection(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rte)
+ask_for_projection(RelOptInfo *rel)
 {
-	if (rel->reloptkind == RELOPT_BASEREL && rte->rtekind == RTE_RELATION &&
-		!rte->inh && mt_is_mergetree_oid(rte->relid))
-	{
-		Relids *needed = &rel->attr_needed[MaxCommandIdAttributeNumber - rel->min_attr];
+	Relids *needed = &rel->attr_needed[MaxCommandIdAttributeNumber - rel->min_attr];
 
-		*needed = bms_add_members(*needed, rel->relids);
+	*needed = bms_add_members(*needed, rel->relids);
+}
+
+/* Our scans are costed in time alone, so two random pages would lose a lookup to them.
+ */
+static void
+discount_unique_lookups(RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->pathlist)
+	{
+		Path *path = lfirst(cell);
+		const IndexPath *lookup = (const IndexPath *) path;
+
+		if (IsA(path, IndexPath) && path->param_info == NULL &&
+			lookup->indexinfo->unique && lookup->indexclauses != NIL &&
+			lookup->indexselectivity * rel->tuples < 1.5)
+			path->total_cost =
+				Min(path->total_cost, path->startup_cost + SCATTERED_COST);
+	}
+}
+
+static void
+adjust_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rte)
+{
+	if (rte->rtekind == RTE_RELATION && !rte->inh && mt_is_mergetree_oid(rte->relid))
+	{
+		if (rel->reloptkind == RELOPT_BASEREL)
+			ask_for_projection(rel);
+		discount_unique_lookups(rel);
 	}
 	if (next_rel_paths != NULL)
 		next_rel_paths(root, rel, index, rte);
@@ -111,5 +138,5 @@ mt_index_cost_init(void)
 	next_relation_info = get_relation_info_hook;
 	get_relation_info_hook = adjust_indexes;
 	next_rel_paths = set_rel_pathlist_hook;
-	set_rel_pathlist_hook = ask_for_projection;
+	set_rel_pathlist_hook = adjust_paths;
 }
