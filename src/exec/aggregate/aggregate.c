@@ -245,6 +245,8 @@ static void
 aggregate_input(AggregateNode *self)
 {
 	MtTeam *team = self->node.team.shared != NULL ? &self->node.team : NULL;
+	double expected_rows =
+		((const PlanState *) linitial(self->node.css.custom_ps))->plan->plan_rows;
 	MtBatch *batch;
 	ListCell *lane;
 	ListCell *values;
@@ -253,9 +255,10 @@ aggregate_input(AggregateNode *self)
 		return;
 	restart(self, team);
 	if (self->has_plain && self->detail == NULL)
-		mt_groups_expect(
-			self->groups,
-			((const PlanState *) linitial(self->node.css.custom_ps))->plan->plan_rows);
+		mt_groups_expect(self->groups, expected_rows);
+	foreach (values, self->distinct)
+		if (lfirst(values) != NULL)
+			mt_groups_expect(lfirst(values), expected_rows);
 
 	/* A set without keys has its group even if there is no input. */
 	for (int set = 0; set < count_sets(self); set++)

@@ -7,17 +7,24 @@
 #include "exec/aggregate/groups.h"
 #include "exec/table/partitions.h"
 
-/* The table grows past this size only if it already reduces its input. */
-#define REDUCING_TABLE_SIZE ((Size) 32 * 1024 * 1024)
-#define USEFUL_LOOKUPS_PER_GROUP 2
+/*
+ * A table beyond the cache is slow.  It grows if each group has had this many
+ * lookups already, or looks like having that many in the end.
+ */
+#define PROVEN_LOOKUPS_PER_GROUP 3
+#define EXPECTED_LOOKUPS_PER_GROUP 3
 
-/* ... or if all groups look like fitting in memory, with this many lookups each. */
-#define AMPLE_LOOKUPS_PER_GROUP 3
+/* With skewed keys, each guess at their number is far above the last. */
+#define STEADY_GUESS 1.7
+
+/* Lookups pay while this share of them find a group.  Long keys cost more to move. */
+#define USEFUL_HITS 0.33
+#define USEFUL_HITS_OF_STRINGS 0.15
 
 /* New keys still arrive at this much of their average rate. */
 #define CLUSTERED_SHARE 0.85
 
-/* While it does not, keys are not looked up, but for a trial now and then. */
+/* While they do not, keys are not looked up, but for a trial now and then. */
 #define BLIND_TABLE_SIZE ((Size) 2 * 1024 * 1024)
 #define BLIND_TABLES_PER_TRIAL 32
 
@@ -42,8 +49,10 @@ struct MtGroups
 	MtKeyTable *keys;
 	List *accumulators;
 	Size memory;
-	Size limit; /* of the table */
+	Size limit;	  /* of the table */
+	double guess; /* at the number of groups, when the table was last full */
 	double expected_rows;
+	double rows_set_aside;
 	double rows;	  /* that the table has taken in */
 	double new_share; /* of recent lookups, those that made a group */
 	int blind_tables; /* left before the next trial */
@@ -148,6 +157,7 @@ mt_groups_restart(MtGroups *groups, MtTeam *team, int stream)
 	groups->stream = stream;
 
 	groups->blind_tables = 0;
+	groups->guess = groups->rows_set_aside = 0;
 	groups->limit = Min(largest_table(groups), BLIND_TABLE_SIZE);
 }
 
@@ -203,48 +213,52 @@ mt_groups_full(const MtGroups *groups)
 	return groups->depth < MAX_LEVELS && table_size(groups) > groups->limit;
 }
 
-/*
- * Whether a larger table would merge enough rows.  How often keys have repeated so
- * far tells about how many there are.
- */
+/* How often keys have repeated so far tells about how many there are. */
 static bool
-would_reduce(const MtGroups *groups, double repeats, Size largest)
+should_grow(MtGroups *groups)
 {
+	double count = mt_keys_count(groups->keys);
 	double lookups = mt_keys_lookups(groups->keys);
-	double growth = 1 + 1 / (2 * repeats + 1e-9);
-	double lookups_to_come = groups->expected_rows * lookups / groups->rows;
+	double last_guess = groups->guess;
 
-	return repeats * (double) largest / (double) groups->limit >
-			   USEFUL_LOOKUPS_PER_GROUP - 1 ||
-		   (growth * (double) groups->limit < (double) largest_table(groups) &&
-			lookups_to_come >
-				AMPLE_LOOKUPS_PER_GROUP * growth * mt_keys_count(groups->keys));
+	groups->guess = count * (1 + count / (2 * (lookups - count) + 1));
+
+	/* Keys that come and go with time are reduced as well by a small table. */
+	if (groups->limit >= largest_table(groups) ||
+		(lookups >= 2 * count && groups->new_share * lookups / count > CLUSTERED_SHARE))
+		return false;
+	return lookups >= PROVEN_LOOKUPS_PER_GROUP * count ||
+		   ((last_guess == 0 || groups->guess < STEADY_GUESS * last_guess) &&
+			groups->guess / count * (double) groups->limit <
+				(double) largest_table(groups) &&
+			groups->expected_rows * lookups / groups->rows >
+				EXPECTED_LOOKUPS_PER_GROUP * groups->guess);
 }
 
 /* Let a full table of input grow, or set it aside. */
 static void
 make_room(MtGroups *groups)
 {
-	Size largest =
-		Min(largest_table(groups), Max(REDUCING_TABLE_SIZE, 2 * groups->limit));
-	double repeats = mt_keys_lookups(groups->keys) / mt_keys_count(groups->keys) - 1;
-	bool reduces = groups->blind_tables == 0 && would_reduce(groups, repeats, largest);
+	bool blind = groups->blind_tables > 0;
 
-	/* Keys that come and go with time are reduced as well by a small table. */
-	bool clustered = repeats >= USEFUL_LOOKUPS_PER_GROUP - 1 &&
-					 groups->new_share * (repeats + 1) > CLUSTERED_SHARE;
-
-	if (reduces && !clustered && groups->limit < largest)
+	if (!blind && should_grow(groups))
 	{
-		groups->limit = Min(4 * groups->limit, largest);
+		groups->limit = Min(4 * groups->limit, largest_table(groups));
 		return;
 	}
+
+	double hits = 1 - mt_keys_count(groups->keys) / mt_keys_lookups(groups->keys);
+	bool by_string =
+		groups->format.nkeys == 1 && mt_equality_words(groups->format.equalities) == 0;
+
+	/* The planner may have expected far too few. */
+	groups->rows_set_aside += groups->rows;
+	groups->expected_rows = Max(groups->expected_rows, 2 * groups->rows_set_aside);
 	set_aside(groups);
-	if (reduces)
+	if (!blind && hits >= (by_string ? USEFUL_HITS_OF_STRINGS : USEFUL_HITS))
 		return;
-	groups->blind_tables =
-		(groups->blind_tables > 0 ? groups->blind_tables : BLIND_TABLES_PER_TRIAL) - 1;
-	groups->limit = Min(largest, BLIND_TABLE_SIZE);
+	groups->blind_tables = (blind ? groups->blind_tables : BLIND_TABLES_PER_TRIAL) - 1;
+	groups->limit = Min(largest_table(groups), BLIND_TABLE_SIZE);
 	if (groups->blind_tables > 0)
 		mt_keys_add_blindly(groups->keys);
 }
