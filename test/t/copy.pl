@@ -119,6 +119,16 @@ loads_alike(
 	columns => "$columns, n serial",
 	serial => 1);
 
+$node->safe_psql(
+	'postgres', 'CREATE FUNCTION guarded(k int) RETURNS int IMMUTABLE LANGUAGE plpgsql
+	AS $$ BEGIN RETURN 100 / k; EXCEPTION WHEN division_by_zero THEN RETURN 0; END $$');
+loads_alike(
+	'a sort key that is not parallel safe',
+	"COPY t FROM '$plain';",
+	qr/^COPY 28000$/m,
+	options => "order_by = 'guarded(k)'",
+	serial => 1);
+
 # Lines at the edge of what is parsed without PostgreSQL's parser, in each format.
 my @integers = qw(0 -0 007 -32768 32767 +5 12);
 my @bigs = qw(9223372036854775807 -9223372036854775808 00000000000000000001 -1);
@@ -190,12 +200,12 @@ is( $node->safe_psql(
 		COPY undone FROM '$plain';
 		SAVEPOINT s;
 		COPY undone FROM '$plain';
-		SELECT count(*) FROM undone;
+		SELECT count(*), pg_stat_get_xact_tuples_inserted('undone'::regclass) FROM undone;
 		ROLLBACK TO s;
 		COMMIT;
 		SELECT count(*) FROM undone;
 		SELECT count(*) FROM mergetree.check_table('undone');"),
-	"56000\n28000\n0",
+	"56000|56000\n28000\n0",
 	'a savepoint undoes what workers wrote');
 
 # The quick input functions agree with PostgreSQL's on every spelling.

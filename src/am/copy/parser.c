@@ -77,6 +77,17 @@ has_safe_input(Oid type)
 	}
 }
 
+static bool
+has_safe_options(const MtSchema *schema)
+{
+	for (int k = 0; k < schema->nkeys; k++)
+		if (!is_order_free((Node *) schema->keys[k].value.expr))
+			return false;
+	return (schema->partition == NULL ||
+			is_order_free((Node *) schema->partition->value.expr)) &&
+		   (schema->ttl == NULL || is_order_free((Node *) schema->ttl->expr));
+}
+
 bool
 mt_copy_parser_suits(CopyFromState copy)
 {
@@ -84,7 +95,7 @@ mt_copy_parser_suits(CopyFromState copy)
 	TupleDesc desc = RelationGetDescr(rel);
 
 	if (copy->whereClause != NULL || copy->volatile_defexprs || rel->trigdesc != NULL ||
-		RelationGetIndexList(rel) != NIL ||
+		RelationGetIndexList(rel) != NIL || !has_safe_options(mt_schema_get(rel)) ||
 		!is_order_free((Node *) RelationGetPartitionQual(rel)))
 		return false;
 	for (int i = 0; i < desc->natts; i++)
