@@ -225,7 +225,8 @@ should_grow(MtGroups *groups)
 
 	/* Keys that come and go with time are reduced as well by a small table. */
 	if (groups->limit >= largest_table(groups) ||
-		(lookups >= 2 * count && groups->new_share * lookups / count > CLUSTERED_SHARE))
+		(lookups * (1 - USEFUL_HITS) >= count &&
+		 groups->new_share * lookups / count > CLUSTERED_SHARE))
 		return false;
 	return lookups >= PROVEN_LOOKUPS_PER_GROUP * count ||
 		   ((last_guess == 0 || groups->guess < STEADY_GUESS * last_guess) &&

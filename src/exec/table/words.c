@@ -65,7 +65,7 @@ mt_words_reset(MtWordTable *table)
 {
 	/* The next tuples are likely to be as many as the last. */
 	while (table->slot_bits > FIRST_SLOT_BITS &&
-		   table->count < 1 << (table->slot_bits - 3))
+		   table->count < 1 << (table->slot_bits - 2))
 		table->slot_bits--;
 	table->count = 0;
 	table->anticipated = table->lookups;
