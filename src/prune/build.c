@@ -519,59 +519,6 @@ build_row_comparison(Builder *builder, const RowCompareExpr *expr, bool negate)
 	return mt_node_and(list_make2(leading, rest));
 }
 
-static MtBound
-text_bound(const MtTerm *term, const StringInfoData *bytes, bool inclusive)
-{
-	return (MtBound){true, inclusive,
-					 PointerGetDatum(cstring_to_text_with_len(bytes->data, bytes->len)),
-					 term->compare};
-}
-
-/* Under a collation that compares bytes, what starts with a prefix is a range. */
-static MtNode *
-build_prefix(MtTerm *term, StringInfo prefix, bool whole_pattern, bool negate)
-{
-	MtBound lower = text_bound(term, prefix, !negate);
-	MtBound upper = {0};
-
-	while (prefix->len > 0 && (uint8) prefix->data[prefix->len - 1] == UCHAR_MAX)
-		prefix->len--;
-	if (prefix->len > 0)
-	{
-		((uint8 *) prefix->data)[prefix->len - 1]++;
-		upper = text_bound(term, prefix, negate);
-	}
-	if (negate && (!whole_pattern || !upper.present))
-		return unknown();
-	if (negate)
-		return mt_node_or(list_make2(mt_node_range(term, (MtBound){0}, lower),
-									 mt_node_range(term, upper, (MtBound){0})));
-
-	MtNode *node = mt_node_range(term, lower, upper);
-
-	node->loose = !whole_pattern;
-	return node;
-}
-
-static MtNode *
-build_like(MtTerm *term, const char *pattern, bool negate)
-{
-	StringInfoData prefix;
-	const char *next = pattern;
-
-	initStringInfo(&prefix);
-	for (; *next != '\0' && *next != '%' && *next != '_'; next++)
-	{
-		if (*next == '\\' && *++next == '\0')
-			return unknown();
-		appendStringInfoChar(&prefix, *next);
-	}
-	if (prefix.len == 0)
-		return unknown();
-	return build_prefix(term, &prefix, *next == '%' && next[strspn(next, "%")] == '\0',
-						negate);
-}
-
 static MtNode *
 build_pattern_match(Builder *builder, Oid function, List *args, Oid collation,
 					bool negate)
@@ -598,14 +545,10 @@ build_pattern_match(Builder *builder, Oid function, List *args, Oid collation,
 	if (isnull)
 		return mt_node_make(MT_NODE_FALSE);
 	if (function != F_STARTS_WITH)
-		return build_like(term, TextDatumGetCString(value),
-						  negate != (function == F_TEXTNLIKE));
+		return mt_build_like(term, TextDatumGetCString(value),
+							 negate != (function == F_TEXTNLIKE));
 
-	StringInfoData prefix;
-
-	initStringInfo(&prefix);
-	appendStringInfoString(&prefix, TextDatumGetCString(value));
-	return build_prefix(term, &prefix, true, negate);
+	return mt_build_starts_with(term, TextDatumGetCString(value), negate);
 }
 
 static bool

@@ -266,6 +266,10 @@ extern MtNode *mt_build_datetime_comparison(MtCondition *condition, Expr *expr,
 											Oid type, Oid value_type, int64 value,
 											int outcomes);
 
+/* pattern.c.  The term's collation must compare bytes. */
+extern MtNode *mt_build_like(MtTerm *term, const char *pattern, bool negate);
+extern MtNode *mt_build_starts_with(MtTerm *term, const char *start, bool negate);
+
 /* spans.c */
 extern void mt_derive_spans(MtCondition *condition);
 
