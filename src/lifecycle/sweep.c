@@ -216,7 +216,14 @@ mt_lifecycle_sweep(void)
 
 	/* Without the guard, finish_upgrade() will sweep. */
 	if (!mt_file_lock_guard())
+	{
+		if (mt_upgrade_is_prepared())
+			ereport(
+				WARNING,
+				(errmsg("mergetree is prepared for an upgrade, and frees no part file"),
+				 errhint("After pg_upgrade, run CALL mergetree.finish_upgrade().")));
 		return true;
+	}
 	per_table = AllocSetContextCreate(CurrentMemoryContext, "mergetree sweep",
 									  ALLOCSET_DEFAULT_SIZES);
 	foreach (cell, mt_tablespaces())

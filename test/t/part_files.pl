@@ -52,6 +52,17 @@ my (undef, undef, $error) = $node->psql('postgres',
 	  . ') r');
 like($error, qr/division[ ]by[ ]zero/x, 'a load fails at its last row');
 is_deeply([ part_files($node) ], \@before, 'and leaves no file');
+
+my $input = $node->basedir . '/input';
+run('COPY (' . rows_from(30_001, 60_000) . ") TO '$input'");
+append_to_file($input, "not a row\n");
+(undef, undef, $error) =
+  $node->psql('postgres', "SET maintenance_work_mem = '8MB'; COPY t FROM '$input'");
+like(
+	$error,
+	qr/line[ ]60001/x,
+	'so does a COPY that is large enough for parallel workers');
+is_deeply([ part_files($node) ], \@before, 'and it leaves no file');
 is_twin($node, 't', 'the rows are as they were');
 
 for my $case (
