@@ -70,6 +70,19 @@ mt_describe_order(PlannerInfo *root, const Path *input, List *clauses)
 	return list_make4(columns, operators, collations, nulls_first);
 }
 
+/*
+ * The finished plan reads such an expression from the current row, and the counts
+ * are needed before there is one.
+ */
+static bool
+repeats_column(Node *node, List *columns)
+{
+	if (node == NULL || IsA(node, Const))
+		return false;
+	return list_member(columns, node) ||
+		   expression_tree_walker(node, repeats_column, columns);
+}
+
 static void
 add_top_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted,
 			 bool partial)
@@ -80,6 +93,8 @@ add_top_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted,
 		pathkeys_contained_in(root->sort_pathkeys, input->pathkeys) ||
 		input->rows < wanted * ROWS_PASSED_PER_WANTED ||
 		contain_volatile_functions((Node *) input->pathtarget->exprs) ||
+		repeats_column(root->parse->limitCount, input->pathtarget->exprs) ||
+		repeats_column(root->parse->limitOffset, input->pathtarget->exprs) ||
 		(partial && !rel->consider_parallel))
 		return;
 
