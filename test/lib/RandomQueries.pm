@@ -385,6 +385,7 @@ my %operators = (
 	distinct => 'MergeTreeAggregate',
 	nested => 'MergeTreeAggregate',
 	limits => 'MergeTreeTop',
+	windows => 'MergeTreeGroupSort',
 	joins => 'MergeTreeJoin');
 
 our @KINDS = sort keys %kinds;
