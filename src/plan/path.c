@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
@@ -140,14 +141,11 @@ mt_batch_cost(PlannerInfo *root, const Path *path)
 
 /* EXPLAIN cannot follow such a column through a custom node to name its fields. */
 static bool
-has_anonymous_record(const Path *path)
+has_anonymous_record(Node *node, void *context)
 {
-	ListCell *cell;
-
-	foreach (cell, path->pathtarget->exprs)
-		if (IsA(lfirst(cell), Var) && lfirst_node(Var, cell)->vartype == RECORDOID)
-			return true;
-	return false;
+	if (node != NULL && IsA(node, Var))
+		return ((const Var *) node)->vartype == RECORDOID;
+	return expression_tree_walker(node, has_anonymous_record, context);
 }
 
 Path *
@@ -162,7 +160,7 @@ mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe)
 		Path *path = lfirst(cell);
 
 		if (path->param_info != NULL || (parallel_safe && !path->parallel_safe) ||
-			has_anonymous_record(path))
+			has_anonymous_record((Node *) path->pathtarget->exprs, NULL))
 			continue;
 
 		/* The list starts with the fewest disabled nodes. */

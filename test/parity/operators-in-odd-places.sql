@@ -18,6 +18,15 @@ INSERT INTO d SELECT g, g % 3, g % 5, g / 2.0, g % 4 FROM generate_series(0, 120
 INSERT INTO p SELECT g, g % 11, g * 13 % 101 FROM generate_series(1, 4000) g;
 INSERT INTO o VALUES (1, 0.1), (3, 0.5), (NULL, NULL), (2, 0.9), (3, 0.5), (0, 0);
 ANALYZE f, d, p, o;
+CREATE TABLE r (i int, u oid, v varchar, c char(4)) :using :with (order_by = 'i', index_granularity = 256)
+;
+INSERT INTO r SELECT g, g, 'a' || abs(g) % 10 || repeat(' ', abs(g) % 3), 'a' || abs(g) % 10 FROM generate_series(-2000, 2000) g;
+CREATE TABLE q (u oid, v varchar) :using :with (order_by = 'v, u', index_granularity = 64)
+;
+INSERT INTO q SELECT u, v FROM r;
+ANALYZE r, q;
+CREATE FUNCTION leak(s text) RETURNS bool IMMUTABLE PARALLEL SAFE COST 1 LANGUAGE plpgsql AS $$
+BEGIN IF s LIKE 'secret%' THEN RAISE data_exception; END IF; RETURN true; END $$;
 CREATE VIEW shown WITH (security_barrier) AS SELECT * FROM f WHERE id % 10 <> 0;
 CREATE VIEW queries AS SELECT p FROM string_to_table($list$
 SELECT * FROM o, LATERAL (SELECT i AS j, id FROM f ORDER BY k, id LIMIT i) x WHERE i > 0
@@ -91,6 +100,54 @@ SELECT sum(c), count(*) FROM (SELECT count(*) c FROM f GROUP BY k UNION ALL SELE
 SELECT count(*) FROM (SELECT FROM (SELECT id, count(*) FROM f GROUP BY id) x JOIN p USING (id) LIMIT 5) y
 SELECT count(*) FROM f JOIN d USING (k) WHERE (SELECT max(i) FROM o) > 5
 SELECT k, sum(100 / (id - 3000)) FROM f GROUP BY k
+SELECT sum(c), sum(z), sum(k) FROM (SELECT *, count(*) OVER () c FROM (SELECT k, count(*) OVER (PARTITION BY k) z FROM f) a) b
+SELECT max(c), sum(z), sum(k) FROM (SELECT *, row_number() OVER () c FROM (SELECT k, count(*) OVER (PARTITION BY k) z FROM f) a) b
+SELECT sum(c), sum(z), sum(k), sum(one) FROM (SELECT *, count(*) OVER (PARTITION BY one) c FROM (SELECT k, 1 one, count(*) OVER (PARTITION BY k) z FROM f) a WHERE one = 1) b
+SELECT sum(a), sum(b) FROM (SELECT rank() OVER (PARTITION BY k ORDER BY k, n) a, count(*) OVER (PARTITION BY k ORDER BY k) b FROM f) x
+SELECT sum(a), sum(b) FROM (SELECT rank() OVER (PARTITION BY s, k ORDER BY x, n) a, count(*) OVER (PARTITION BY s, k ORDER BY x) b FROM f WHERE s <> 'secret') x
+SELECT sum(a) FROM (SELECT rank() OVER (PARTITION BY k, 1 + 1 ORDER BY 2 + 2, n) a FROM f) x
+SELECT i::oid FROM r ORDER BY 1 LIMIT 3
+SELECT i::oid FROM r ORDER BY 1 DESC LIMIT 3
+SELECT u::int FROM r ORDER BY 1 LIMIT 3
+SELECT u::int FROM r ORDER BY 1 DESC LIMIT 3
+SELECT min(i::oid), max(i::oid), min(u::int), max(u::int), sum(u::int) FROM r
+SELECT count(*) FROM r a JOIN r b ON a.i::oid = b.u
+SELECT count(*) FROM r a JOIN r b ON a.i = b.u::int WHERE b.i < -1990
+SELECT count(*) FROM r a JOIN r b ON a.i::oid = b.u WHERE b.i < -1990
+SELECT count(*) FROM r a JOIN r b ON a.i::oid = b.u WHERE a.i < -1990
+SELECT count(*) FROM r a JOIN r b ON a.v = b.c WHERE b.i = 7
+SELECT count(*) FROM r a JOIN r b ON a.v = b.c WHERE a.i = 7
+SELECT count(*) FROM r a JOIN r b ON a.v::text = b.c::text WHERE a.i = 7
+SELECT count(DISTINCT v::bpchar), count(DISTINCT v), max(v::bpchar) = 'a9' FROM r
+SELECT sum((SELECT count(*) FROM r b WHERE b.i::oid = a.u)) FROM r a WHERE i % 50 = 0
+SELECT sum((SELECT count(*) FROM r b WHERE b.u::int = a.i)) FROM r a WHERE i % 50 = 0
+SELECT sum((SELECT count(*) FROM r b WHERE b.v = a.c)) FROM r a WHERE i % 50 = 0
+SELECT count(*) FROM (SELECT i::oid FROM r UNION ALL SELECT u FROM r) x GROUP BY i HAVING count(*) = 1
+SELECT count(*) FROM r WHERE u::int < -5
+SELECT count(*) FROM r WHERE i::oid > 5
+SELECT count(*) FROM q WHERE u::int < -5
+SELECT count(*) FROM q WHERE v::bpchar = 'a1'
+SELECT count(*) FROM q WHERE v::bpchar <= 'a1'
+SELECT count(*) FROM q JOIN r ON q.v = r.c WHERE r.i = 7
+SELECT count(*) FROM q JOIN r ON q.v = r.v COLLATE "POSIX" WHERE r.i = 7
+SELECT i::oid::int8 FROM r WHERE i < -1995
+SELECT * FROM o LEFT JOIN (SELECT s, count(*) FROM f JOIN p USING (id) GROUP BY s) x ON s > i::text
+SELECT * FROM o LEFT JOIN (SELECT id FROM f ORDER BY k, id LIMIT 4) x ON id > i
+SELECT count(*) FROM o WHERE EXISTS (SELECT FROM (SELECT id, count(*) c FROM f GROUP BY id OFFSET 0) x WHERE id + c > i)
+SELECT count(*) FROM f WHERE leak(s) AND id < 300
+SELECT count(*) FROM shown WHERE leak(s)
+SELECT count(*), max(leak(shown.s)::int) FROM shown JOIN d ON shown.k = d.k AND leak(shown.s || w)
+SELECT leak(s), count(*) FROM shown GROUP BY 1
+SELECT count(*) FILTER (WHERE s <> 'secret' AND leak(s)), sum(s::int) FILTER (WHERE s <> 'secret') FROM f
+SELECT count(*) FROM f a LEFT JOIN f b ON a.id = b.id + 1 LEFT JOIN d ON b.k + 1 = d.k LEFT JOIN o ON d.w + 1 = o.i WHERE o.i IS NULL
+SELECT count(*) FROM d WHERE EXISTS (SELECT FROM f WHERE f.k = d.k AND id % 50 = w)
+SELECT (x).k, count(*) FROM (SELECT f AS x FROM f JOIN d USING (k) OFFSET 0) y GROUP BY 1
+SELECT (x).f1, count(*) FROM (SELECT (k, s) AS x FROM f GROUP BY k, s) y GROUP BY 1
+SELECT (x).f1 FROM (SELECT (f.k, w) AS x FROM f JOIN d USING (k) ORDER BY id LIMIT 3) y
+SELECT y FROM (SELECT k, count(*) FROM f GROUP BY k) y JOIN d USING (k)
+SELECT count(*), sum(z) FROM (SELECT DISTINCT k, (SELECT max(i) FROM o) z FROM f) x JOIN p USING (k)
+SELECT now() IS NULL, count(*) FROM f GROUP BY ROLLUP (now())
+SELECT (SELECT 1) IS NULL, (SELECT 1), count(*) FROM f GROUP BY ROLLUP (2)
 $list$, E'\n') p WHERE p <> '';
 -- The digest of a query's rows, once it has also been explained.
 CREATE FUNCTION digest(query text) RETURNS text LANGUAGE plpgsql AS $$
@@ -108,7 +165,6 @@ SET enable_partitionwise_join = on;
 SET enable_partitionwise_aggregate = on;
 SET work_mem = '64kB';
 SET enable_material = off;
-TABLE runs \gexec
 SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;

@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -223,6 +224,17 @@ project_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
 	mt_source_push(projection->input, pushdown, input_columns);
 }
 
+/* Hints and summaries must not cross a cast such as oid to integer. */
+static bool
+keeps_comparisons(const RelabelType *cast)
+{
+	Oid from = mt_type_of(exprType((Node *) cast->arg)).oid;
+	Oid to = mt_type_of(cast->resulttype).oid;
+
+	return from == to || (from == VARCHAROID && to == TEXTOID) ||
+		   (from == TEXTOID && to == VARCHAROID);
+}
+
 MtSource *
 mt_project_source_create(MtSource *input, PlanState *plan, List *targets)
 {
@@ -241,7 +253,7 @@ mt_project_source_create(MtSource *input, PlanState *plan, List *targets)
 		Expr *expr = lfirst_node(TargetEntry, cell)->expr;
 		int i = foreach_current_index(cell);
 
-		while (IsA(expr, RelabelType))
+		while (IsA(expr, RelabelType) && keeps_comparisons((RelabelType *) expr))
 			expr = ((RelabelType *) expr)->arg;
 		projection->input_columns[i] =
 			IsA(expr, Var) ? ((Var *) expr)->varattno - 1 : -1;

@@ -313,6 +313,45 @@ window_reset(MtSource *source)
 	mt_source_reset(self->tuples);
 }
 
+/* Whether a window's keys are the sort's, from that position on. */
+static bool
+are_sort_keys(const Plan *window, const AttrNumber *keys, int nkeys, List *sort_columns,
+			  int first)
+{
+	for (int k = 0; k < nkeys; k++)
+	{
+		AttrNumber column = keys[k];
+
+		for (const Plan *below = outerPlan(window); below != NULL;
+			 below = outerPlan(below))
+		{
+			const Expr *expr =
+				list_nth_node(TargetEntry, below->targetlist, column - 1)->expr;
+
+			if (!IsA(expr, Var))
+				return false;
+			column = ((const Var *) expr)->varattno;
+		}
+		if (first + k >= list_length(sort_columns) ||
+			list_nth_int(sort_columns, first + k) != column - 1)
+			return false;
+	}
+	return true;
+}
+
+/* A window of an outer query may lie right on top of those that the sort is for. */
+static bool
+is_sorted_for(const MtNode *sort, const WindowAgg *window)
+{
+	List *columns = mt_node_setting(sort, MT_TOP_COLUMNS);
+	int nkeys = list_length(mt_node_setting(sort, MT_GROUP_SORT_EQUALITIES));
+
+	return window->partNumCols == nkeys &&
+		   are_sort_keys(&window->plan, window->partColIdx, nkeys, columns, 0) &&
+		   are_sort_keys(&window->plan, window->ordColIdx, window->ordNumCols, columns,
+						 nkeys);
+}
+
 MtSource *
 mt_window_source_create(PlanState *plan)
 {
@@ -329,6 +368,9 @@ mt_window_source_create(PlanState *plan)
 	if (below == plan || !mt_is_node(below) ||
 		mt_node_plan((MtNode *) below)->methods != &mt_group_sort_methods)
 		return NULL;
+	for (const PlanState *level = plan; level != below; level = outerPlanState(level))
+		if (!is_sorted_for((MtNode *) below, (const WindowAgg *) level->plan))
+			return NULL;
 
 	WindowSource *self = palloc0(sizeof(WindowSource));
 	bool failed = false;
