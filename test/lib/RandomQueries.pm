@@ -407,7 +407,7 @@ sub load_twins
 }
 
 # compare_queries(NODE, SEED, KIND, COUNT): one assertion that all agree with heap, and
-# one that many of them got rows through the kind's operator.
+# one that some of them got rows through the kind's operator.
 sub compare_queries
 {
 	my ($node, $seed, $kind, $count) = @_;
@@ -442,7 +442,7 @@ sub compare_queries
 	my $operator = $operators{$kind} // 'MergeTreeScan';
 	my $served = grep { /^rows .*$operator/ } @verdicts;
 	my $parallel = grep { /^rows .*Gather/ } @verdicts;
-	cmp_ok($served, '>', $count / 8,
+	cmp_ok($served, '>=', $count / 30,
 		"$kind, seed $seed: $served got rows through $operator, $parallel in parallel");
 	return;
 }

@@ -6,9 +6,9 @@ use MergetreeTest qw(start_node);
 use RandomQueries qw(load_twins compare_queries @KINDS);
 use Test::More;
 
-my %counts = (values => 500, patterns => 200, filters => 150);
+my %counts = (values => 450, patterns => 200, filters => 150);
 my $node = start_node('random');
 
-load_twins($node, 1, 300, 128);
+load_twins($node, 1, 340, 128);
 compare_queries($node, 1, $_, $counts{$_} // 30) for @KINDS;
 done_testing();

@@ -68,39 +68,6 @@ choose_layout(const MtExpr *expr, const MtVector *const *args, int nrows)
 	return layout;
 }
 
-/* A flat vector of few consecutive words as a dictionary of them; else as it is. */
-static const MtVector *
-as_range(MtArena *arena, const MtVector *vector, int limit)
-{
-	if (vector->shape != MT_FLAT || !vector->bounded ||
-		vector->display_scales != NULL ||
-		(uint64) vector->max - (uint64) vector->min >= (uint64) limit)
-		return vector;
-
-	int span = (int) (vector->max - vector->min + 1);
-	MtVector *range = mt_vector_copy(arena, vector);
-	int64 *words = mt_arena_array0(arena, int64, span + 1);
-	MtRow *codes = mt_words_to_codes(arena, vector);
-
-	for (int i = 0; i < span; i++)
-		words[i] = vector->min + i;
-	range->shape = MT_DICTIONARY;
-	range->nentries = span;
-	range->ints = words;
-	range->codes = codes;
-	range->all_entries_used = false;
-	if (vector->nulls != NULL)
-	{
-		bool *nulls = mt_arena_array0(arena, bool, ++range->nentries);
-
-		nulls[span] = true;
-		range->nulls = nulls;
-		mt_bits_assign(codes, mt_null_rows(arena, vector, vector->nentries),
-					   vector->nentries, (MtRow) span);
-	}
-	return range;
-}
-
 /* If the arguments have few combinations, make them dictionaries of those. */
 static void
 enumerate_combinations(MtArena *arena, const MtVector **args, int nargs, int nrows)
@@ -113,7 +80,7 @@ enumerate_combinations(MtArena *arena, const MtVector **args, int nargs, int nro
 	{
 		if (is_one_value(args[a]))
 			continue;
-		dictionaries[a] = as_range(arena, args[a], limit / count);
+		dictionaries[a] = mt_words_as_range(arena, args[a], limit / count);
 		count *= dictionaries[a]->nentries;
 		if (dictionaries[a]->shape == MT_FLAT || count > limit)
 			return;

@@ -18,6 +18,13 @@ typedef union AlignedCopy
 	char bytes[VARATT_SHORT_MAX];
 } AlignedCopy;
 
+/* Out of line: knowing the size to be small, the compiler would copy it slowly. */
+static pg_noinline JsonbContainer *
+aligned(MtBytes bytes, JsonbContainer *copy)
+{
+	return memcpy(copy, bytes.data, bytes.length);
+}
+
 static inline JsonbContainer *
 container_of(Datum document, AlignedCopy *copy)
 {
@@ -25,8 +32,7 @@ container_of(Datum document, AlignedCopy *copy)
 
 	if (!VARATT_IS_SHORT(DatumGetPointer(document)))
 		return (JsonbContainer *) unconstify(char *, bytes.data);
-	memcpy(copy->bytes, bytes.data, bytes.length);
-	return &copy->container;
+	return aligned(bytes, &copy->container);
 }
 
 static inline Datum

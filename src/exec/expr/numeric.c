@@ -346,9 +346,14 @@ round_quotient(MtExpr *expr, MtBatch *batch)
 
 	if (has_typmod)
 		result = within_precision(call.arena, result, argument);
-	if (result != NULL)
-		return mt_call_finish(&call, mt_call_mark_nulls(&call, result), batch->nrows);
-	return NULL;
+	if (result == NULL)
+		return NULL;
+
+	/* Such a quotient often numbers a bucket, and is then scaled back and grouped by.
+	 */
+	result = mt_words_as_range(call.arena, mt_call_mark_nulls(&call, result),
+							   call.n / MT_SPARSE_ROWS);
+	return mt_call_finish(&call, result, batch->nrows);
 }
 
 static const MtVector *

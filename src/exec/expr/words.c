@@ -356,3 +356,35 @@ mt_words_to_codes(MtArena *arena, const MtVector *vector)
 				 vector->min, vector->nentries);
 	return codes;
 }
+
+const MtVector *
+mt_words_as_range(MtArena *arena, const MtVector *vector, int limit)
+{
+	if (vector->shape != MT_FLAT || !vector->bounded ||
+		vector->display_scales != NULL ||
+		(uint64) vector->max - (uint64) vector->min >= (uint64) limit)
+		return vector;
+
+	int span = (int) (vector->max - vector->min + 1);
+	MtVector *range = mt_vector_copy(arena, vector);
+	int64 *words = mt_arena_array0(arena, int64, span + 1);
+	MtRow *codes = mt_words_to_codes(arena, vector);
+
+	for (int i = 0; i < span; i++)
+		words[i] = vector->min + i;
+	range->shape = MT_DICTIONARY;
+	range->nentries = span;
+	range->ints = words;
+	range->codes = codes;
+	range->all_entries_used = false;
+	if (vector->nulls != NULL)
+	{
+		bool *nulls = mt_arena_array0(arena, bool, ++range->nentries);
+
+		nulls[span] = true;
+		range->nulls = nulls;
+		mt_bits_assign(codes, mt_null_rows(arena, vector, vector->nentries),
+					   vector->nentries, (MtRow) span);
+	}
+	return range;
+}

@@ -65,6 +65,10 @@ extern MtVector *mt_words_absolute(MtArena *arena, const MtVector *vector);
 extern MtVector *mt_words_to_floats(MtArena *arena, const MtVector *vector,
 									double divisor);
 
+/* A flat vector whose words span no more than limit as a dictionary; else as it is. */
+extern const MtVector *mt_words_as_range(MtArena *arena, const MtVector *vector,
+										 int limit);
+
 /* Each word less the vector's lower bound; 0 for a null.  The range must fit. */
 extern MtRow *mt_words_to_codes(MtArena *arena, const MtVector *vector);
 
