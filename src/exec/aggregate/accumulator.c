@@ -9,8 +9,10 @@
 #define FIRST_CAPACITY 32
 
 MtGrouping
-mt_grouping_select(const MtGrouping *grouping, const MtRow *rows, int nrows)
+mt_grouping_select(const MtGrouping *all, const MtRow *rows, int nrows)
 {
+	const MtGrouping source = mt_without_short_runs(all);
+	const MtGrouping *grouping = &source;
 	MtGrouping selected = {grouping->arena, nrows};
 	uint32 *restrict groups = mt_arena_array(grouping->arena, uint32, nrows);
 

@@ -70,10 +70,11 @@ add_summary(const MtFeed *feed, const MtGrouping *grouping, MtSource *source)
 }
 
 void
-mt_lane_feed(const MtLane *lane, const MtGrouping *grouping, MtBatch *batch,
+mt_lane_feed(const MtLane *lane, const MtGrouping *runs, MtBatch *batch,
 			 MtSource *source)
 {
 	Argument last = {.column = -1};
+	MtGrouping by_row = *runs;
 
 	for (int i = list_length(lane->feeds) - 1; i >= 0; i--)
 	{
@@ -81,6 +82,12 @@ mt_lane_feed(const MtLane *lane, const MtGrouping *grouping, MtBatch *batch,
 		const MtAccumulatorMethods *methods = feed->accumulator->methods;
 		const MtVector *arguments[FUNC_MAX_ARGS];
 		ListCell *cell;
+
+		/* Only a count of rows gains by short runs. */
+		if (feed->columns != NIL)
+			by_row = mt_without_short_runs(&by_row);
+
+		const MtGrouping *grouping = feed->columns != NIL ? &by_row : runs;
 
 		if (add_summary(feed, grouping, source))
 			continue;

@@ -290,6 +290,9 @@ mt_groups_merge(MtGroups *groups, MtArena *arena, const MtVector *const *columns
 {
 	MtGrouping grouping = mt_groups_find(groups, arena, columns, nrows);
 
+	if (groups->accumulators != NIL)
+		grouping = mt_without_short_runs(&grouping);
+
 	for (int i = list_length(groups->accumulators) - 1; i >= 0; i--)
 	{
 		MtAccumulator *accumulator = list_nth(groups->accumulators, i);

@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 
 #include "column/simd.h"
+#include "exec/expr/truth.h"
 #include "exec/join/rounds.h"
 #include "exec/node/node.h"
 
@@ -129,6 +130,14 @@ make_batch(JoinNode *self, const MtRow *probe_rows, const uint32 *build_rows, in
 	return pairs;
 }
 
+/* Flag the rows whose key is in the table. */
+static MT_KERNEL void
+flag_known(uint8 *restrict flags, const uint32 *restrict keys, int nrows)
+{
+	for (int i = 0; i < nrows; i++)
+		flags[i] |= keys[i] != MT_NONE;
+}
+
 static MT_KERNEL int
 count_unknown(const uint32 *restrict keys, int nrows)
 {
@@ -136,34 +145,6 @@ count_unknown(const uint32 *restrict keys, int nrows)
 
 	for (int i = 0; i < nrows; i++)
 		count += keys[i] == MT_NONE;
-	return count;
-}
-
-/* The rows whose key is in the table, and those keys. */
-static int
-select_known(const uint32 *restrict keys, int nrows, MtRow *restrict rows,
-			 uint32 *restrict found, bool sparse)
-{
-	int count = 0;
-
-	for (int first = 0; first < nrows; first += 8)
-	{
-		uint32 all = MT_NONE;
-
-		if (sparse && first + 8 <= nrows)
-		{
-			for (int i = 0; i < 8; i++)
-				all &= keys[first + i];
-			if (all == MT_NONE)
-				continue;
-		}
-		for (int i = first; i < Min(first + 8, nrows); i++)
-		{
-			rows[count] = (MtRow) i;
-			found[count] = keys[i];
-			count += keys[i] != MT_NONE;
-		}
-	}
 	return count;
 }
 
@@ -189,12 +170,15 @@ unique_pairs(JoinNode *self)
 
 	if (unknown > 0 && !keep_lone)
 	{
-		MtRow *rows = mt_arena_array(self->arena, MtRow, nrows);
+		uint8 *known = mt_arena_alloc0(self->arena, nrows);
 		uint32 *found = mt_arena_array(self->arena, uint32, nrows);
 
-		nrows =
-			select_known(self->keys, nrows, rows, found, nrows - unknown < nrows / 32);
-		probe_rows = rows;
+		flag_known(known, self->keys, nrows);
+		probe_rows = mt_bits_rows(
+			self->arena, mt_bits_from_bools(self->arena, (const bool *) known, nrows),
+			nrows, &nrows);
+		for (int i = 0; i < nrows; i++)
+			found[i] = self->keys[probe_rows[i]];
 		build_rows = found;
 	}
 	if (rows_by_key != NULL)
@@ -322,8 +306,7 @@ start_probe_batch(JoinNode *self)
 		memset(matched, false, nrows);
 	if (self->rounds.table.one_per_key)
 	{
-		for (int i = 0; i < nrows; i++)
-			matched[i] |= keys[i] != MT_NONE;
+		flag_known(matched, keys, nrows);
 		self->next_row = nrows;
 	}
 }
@@ -331,23 +314,20 @@ start_probe_batch(JoinNode *self)
 static JoinBatch *
 probe_rows_wanted(JoinNode *self)
 {
-	const uint8 *restrict matched = self->probe_matched + self->probe_offset;
 	int nrows = self->probe->nrows;
-	MtRow *restrict rows = mt_arena_array(self->arena, MtRow, nrows);
-	uint8 wanted = (self->kind & MT_JOIN_MATCHED_PROBE) != 0;
-	int count = 0;
+	const uint64 *wanted = mt_bits_from_bools(
+		self->arena, (const bool *) self->probe_matched + self->probe_offset, nrows);
 
 	if (!self->rounds.first_pass || !self->rounds.last_pass)
 		self->probe_offset += nrows;
 	if (!self->rounds.last_pass)
 		return NULL;
-#pragma GCC unroll 4
-	for (int i = 0; i < nrows; i++)
-	{
-		rows[count] = (MtRow) i;
-		count += matched[i] == wanted;
-	}
-	return make_batch(self, rows, NULL, count);
+	if (self->kind & MT_JOIN_LONE_PROBE)
+		wanted = mt_bits_not(self->arena, wanted, nrows);
+
+	const MtRow *rows = mt_bits_rows(self->arena, wanted, nrows, &nrows);
+
+	return make_batch(self, rows, NULL, nrows);
 }
 
 static JoinBatch *

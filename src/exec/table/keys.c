@@ -4,11 +4,17 @@
  */
 #include "compat.h"
 
+#include "column/simd.h"
 #include "exec/table/interner.h"
 #include "exec/table/keys.h"
 #include "exec/table/repeats.h"
 #include "exec/table/run.h"
 #include "exec/table/words.h"
+
+/* Shorter runs do not repay the start of a SIMD loop. */
+#define LONG_RUN_ROWS 24
+
+#define FILL_WIDTH 16
 
 typedef struct KeyColumn
 {
@@ -289,8 +295,9 @@ static MtNumbering
 number_rows(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrows,
 			bool add)
 {
-	bool only_long = lone_dictionary(table, keys) >= 0;
-	MtRepeats repeats = mt_find_repeats(arena, table->nkeys, keys, nrows, only_long);
+	/* Looking up a dictionary's entries is nearly as good. */
+	int least_length = lone_dictionary(table, keys) < 0 ? 2 : add ? 4 : LONG_RUN_ROWS;
+	MtRepeats repeats = mt_find_repeats(arena, table->nkeys, keys, nrows, least_length);
 
 	if (repeats.nruns == 0)
 		return (MtNumbering){arena, nrows, 0, look_up(table, arena, keys, nrows, add)};
@@ -302,10 +309,6 @@ number_rows(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int 
 
 	const uint32 *numbers = look_up(table, arena, firsts, repeats.nruns, add);
 
-	if (repeats.run_of_row != NULL)
-		return (MtNumbering){arena, nrows, 0,
-							 spread_numbers(arena, numbers, repeats.run_of_row, nrows)};
-
 	int *starts = mt_arena_array(arena, int, repeats.nruns + 1);
 
 	for (int i = 0; i < repeats.nruns; i++)
@@ -314,24 +317,45 @@ number_rows(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int 
 	return (MtNumbering){arena, nrows, repeats.nruns, numbers, starts};
 }
 
+/* A run's stores may reach into the next runs, which then overwrite them. */
+static MT_KERNEL void
+fill_runs(uint32 *restrict groups, const uint32 *restrict numbers,
+		  const int *restrict starts, int nruns)
+{
+	for (int run = 0; run < nruns; run++)
+	{
+		uint32 *place = groups + starts[run];
+
+		do
+		{
+			for (int i = 0; i < FILL_WIDTH; i++)
+				place[i] = numbers[run];
+			place += FILL_WIDTH;
+		} while (place < groups + starts[run + 1]);
+	}
+}
+
 const uint32 *
 mt_numbering_by_row(const MtNumbering *numbering)
 {
 	if (numbering->nruns == 0)
 		return numbering->groups;
 
-	uint32 *restrict groups =
-		mt_arena_array(numbering->arena, uint32, numbering->nrows);
+	uint32 *groups =
+		mt_arena_array(numbering->arena, uint32, numbering->nrows + FILL_WIDTH);
 
-	for (int run = 0; run < numbering->nruns; run++)
-	{
-		uint32 group = numbering->groups[run];
-		int end = numbering->run_starts[run + 1];
-
-		for (int i = numbering->run_starts[run]; i < end; i++)
-			groups[i] = group;
-	}
+	fill_runs(groups, numbering->groups, numbering->run_starts, numbering->nruns);
 	return groups;
+}
+
+MtNumbering
+mt_without_short_runs(const MtNumbering *numbering)
+{
+	if (numbering->nruns <= Max(numbering->nrows / LONG_RUN_ROWS, 1))
+		return *numbering;
+	return (MtNumbering){
+		numbering->arena,	 numbering->nrows, 0, mt_numbering_by_row(numbering), NULL,
+		numbering->first_new};
 }
 
 MtNumbering

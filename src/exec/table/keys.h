@@ -19,7 +19,7 @@ extern void mt_keys_reset(MtKeyTable *table);
 extern int mt_keys_count(const MtKeyTable *table);
 extern Size mt_keys_used(const MtKeyTable *table);
 
-/* The numbers of a batch's rows: of each row, or of each run if those are long. */
+/* The numbers of a batch's rows: of each row, or of each run of rows. */
 typedef struct MtNumbering
 {
 	MtArena *arena;
@@ -31,6 +31,9 @@ typedef struct MtNumbering
 } MtNumbering;
 
 extern const uint32 *mt_numbering_by_row(const MtNumbering *numbering);
+
+/* By row, unless the runs are long enough to have a loop each. */
+extern MtNumbering mt_without_short_runs(const MtNumbering *numbering);
 
 /* New keys get the next numbers, and NULL is a value. */
 extern MtNumbering mt_keys_add(MtKeyTable *table, MtArena *arena,

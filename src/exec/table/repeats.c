@@ -6,13 +6,10 @@
 
 #include "column/batch.h"
 #include "column/simd.h"
+#include "exec/expr/truth.h"
 #include "exec/table/repeats.h"
 
 #define SAMPLE_ROWS 128
-
-/* Average lengths. */
-#define USEFUL_RUN_ROWS 2
-#define LONG_RUN_ROWS 24
 
 /* Flag the rows that differ from the one before; return how many are flagged. */
 static MT_KERNEL int
@@ -48,7 +45,7 @@ count_runs(uint8 *changes, int nvectors, const MtVector *const *vectors, int nro
 {
 	int nruns = 1;
 
-	memset(changes, 0, nrows + sizeof(uint64));
+	memset(changes, 0, nrows);
 	changes[0] = 1;
 	for (int v = 0; v < nvectors; v++)
 		if (vectors[v]->shape != MT_CONSTANT &&
@@ -59,7 +56,7 @@ count_runs(uint8 *changes, int nvectors, const MtVector *const *vectors, int nro
 
 MtRepeats
 mt_find_repeats(MtArena *arena, int nvectors, const MtVector *const *vectors, int nrows,
-				bool only_long)
+				int least_length)
 {
 	bool constant = true;
 
@@ -68,37 +65,20 @@ mt_find_repeats(MtArena *arena, int nvectors, const MtVector *const *vectors, in
 	if (constant)
 		return (MtRepeats){1, mt_all_rows()};
 
-	uint8 *changes = mt_arena_alloc(arena, nrows + sizeof(uint64));
+	uint8 *changes = mt_arena_alloc(arena, nrows);
 
 	if (count_runs(changes, nvectors, vectors, Min(nrows, SAMPLE_ROWS),
 				   SAMPLE_ROWS * 3 / 4) == 0)
 		return (MtRepeats){0};
 
-	int nruns = count_runs(changes, nvectors, vectors, nrows,
-						   nrows / (only_long ? LONG_RUN_ROWS : USEFUL_RUN_ROWS));
-	MtRow *restrict first_rows = mt_arena_array(arena, MtRow, nruns + 1);
-	int count = 0;
+	MtRepeats repeats = {
+		count_runs(changes, nvectors, vectors, nrows, nrows / least_length)};
 
-	if (nruns <= Max(nrows / LONG_RUN_ROWS, 1))
-	{
-		for (const uint8 *change = changes; count < nruns; change++)
-		{
-			change = memchr(change, 1, nrows - (change - changes));
-			first_rows[count++] = (MtRow) (change - changes);
-		}
-		return (MtRepeats){nruns, first_rows};
-	}
-
-	MtRow *restrict run_of_row = mt_arena_array(arena, MtRow, nrows);
-
-#pragma GCC unroll 8
-	for (int i = 0; i < nrows; i++)
-	{
-		first_rows[count] = (MtRow) i;
-		count += changes[i];
-		run_of_row[i] = (MtRow) (count - 1);
-	}
-	return (MtRepeats){nruns, first_rows, run_of_row};
+	if (repeats.nruns > 0)
+		repeats.first_rows = mt_bits_rows(
+			arena, mt_bits_from_bools(arena, (const bool *) changes, nrows), nrows,
+			&repeats.nruns);
+	return repeats;
 }
 
 const MtVector *

@@ -10,14 +10,14 @@
 /* Runs of rows that have the same entries, or words, in every vector. */
 typedef struct MtRepeats
 {
-	int nruns; /* 0 if they are too short to be of use */
+	int nruns; /* 0 if on average they are shorter than was asked for */
 	const MtRow *first_rows;
-	const MtRow *run_of_row; /* NULL if the runs are long enough for SIMD loops */
+
 } MtRepeats;
 
 extern MtRepeats mt_find_repeats(MtArena *arena, int nvectors,
 								 const MtVector *const *vectors, int nrows,
-								 bool only_long);
+								 int least_length);
 
 /* The same rows over only the entries that some row has. */
 extern const MtVector *mt_without_unused_entries(MtArena *arena, const MtVector *vector,

@@ -24,6 +24,14 @@
 /* A sparse array larger than this misses the cache more than a hash table. */
 #define SPARSE_ARRAY_BITS 22
 
+/* Where many tuples are new, storing every one is quicker than a branch. */
+typedef enum Probe
+{
+	FIND,
+	ADD_FEW,
+	ADD_MANY
+} Probe;
+
 struct MtWordTable
 {
 	MemoryContext context;
@@ -45,7 +53,8 @@ struct MtWordTable
 	double lookups; /* since the last reset: they pay for clearing an array */
 	double anticipated;
 	double likely_count;
-	bool stale; /* the array or the slots must be rebuilt */
+	bool few_are_new; /* of the last batch */
+	bool stale;		  /* the array or the slots must be rebuilt */
 };
 
 MtWordTable *
@@ -105,7 +114,7 @@ hash_tuple(const uint64 *words, Size stride, int nwords)
 /* Tuples that are new go to the end of table->tuples, which must have room. */
 static pg_attribute_always_inline void
 probe_slots(MtWordTable *table, const uint64 *words, Size stride, int nrows,
-			uint32 *restrict numbers, bool add, int nwords)
+			uint32 *restrict numbers, Probe how, int nwords)
 {
 	uint64 *slots = table->slots;
 	uint64 *tuples = table->tuples;
@@ -139,7 +148,7 @@ probe_slots(MtWordTable *table, const uint64 *words, Size stride, int nrows,
 			if (likely(Min(difference, number) == 0))
 				break;
 		}
-		if (add)
+		if (how == ADD_MANY || (how == ADD_FEW && unlikely(number == 0)))
 		{
 			uint32 is_new = number == 0;
 
@@ -150,8 +159,11 @@ probe_slots(MtWordTable *table, const uint64 *words, Size stride, int nrows,
 		}
 		numbers[i] = (uint32) number - 1;
 	}
-	if (add)
+	if (how != FIND)
+	{
+		table->few_are_new = count - table->count < (uint32) nrows / 16;
 		table->count = (int) count;
+	}
 }
 
 static void
@@ -184,12 +196,16 @@ add_packed(MtWordTable *table, const uint64 *words, Size stride, int nrows,
 
 	if (table->is_array)
 		add_to_array(table, words, nrows, numbers);
+	else if (nwords == 1 && table->few_are_new)
+		probe_slots(table, words, stride, nrows, numbers, ADD_FEW, 1);
 	else if (nwords == 1)
-		probe_slots(table, words, stride, nrows, numbers, true, 1);
+		probe_slots(table, words, stride, nrows, numbers, ADD_MANY, 1);
+	else if (nwords == 2 && table->few_are_new)
+		probe_slots(table, words, stride, nrows, numbers, ADD_FEW, 2);
 	else if (nwords == 2)
-		probe_slots(table, words, stride, nrows, numbers, true, 2);
+		probe_slots(table, words, stride, nrows, numbers, ADD_MANY, 2);
 	else
-		probe_slots(table, words, stride, nrows, numbers, true, nwords);
+		probe_slots(table, words, stride, nrows, numbers, ADD_MANY, nwords);
 }
 
 static bool
@@ -386,9 +402,9 @@ mt_words_find(MtWordTable *table, MtArena *arena, const MtVector *const *fields,
 			numbers[i] = array[words[i] & mask];
 	}
 	else if (packing->nwords == 1)
-		probe_slots(table, words, nrows, nrows, numbers, false, 1);
+		probe_slots(table, words, nrows, nrows, numbers, FIND, 1);
 	else
-		probe_slots(table, words, nrows, nrows, numbers, false, packing->nwords);
+		probe_slots(table, words, nrows, nrows, numbers, FIND, packing->nwords);
 	if (strangers != NULL)
 		forget_strangers(numbers, strangers, nrows);
 	return numbers;
