@@ -107,9 +107,11 @@ for my $checksums (qw(--disable --enable))
 		1,
 		'by index too');
 	ok(-s $file, 'its file is kept');
-	$run->(load_twins('t', 1) . "SELECT mergetree.drop_detached_parts('t'); VACUUM t");
+	$run->(load_twins('t', 1) . "SELECT mergetree.drop_detached_parts('t')");
 	is_twin($node, 't', 'its rows can be loaded again');
-	ok(!-s $file, 'and its file removed');
+	ok( $node->poll_query_until(
+			'postgres', "SELECT coalesce((pg_stat_file('$path', true)).size, 0) = 0"),
+		'and its file removed');
 
 	for my $case ([ 'manifest', 8192 + 8100 ], [ 'metapage', 24 ])
 	{

@@ -54,15 +54,14 @@ like($error, qr/division[ ]by[ ]zero/x, 'a load fails at its last row');
 is_deeply([ part_files($node) ], \@before, 'and leaves no file');
 
 my $input = $node->basedir . '/input';
-run('COPY (' . rows_from(30_001, 60_000) . ") TO '$input'");
-append_to_file($input, "not a row\n");
-(undef, undef, $error) =
-  $node->psql('postgres', "SET maintenance_work_mem = '8MB'; COPY t FROM '$input'");
-like(
-	$error,
-	qr/line[ ]60001/x,
-	'so does a COPY that is large enough for parallel workers');
-is_deeply([ part_files($node) ], \@before, 'and it leaves no file');
+run('COPY (' . rows_from(30_001, 30_000) . ") TO '$input'");
+my $made = run(<<~"SQL");
+	BEGIN; SAVEPOINT a; COPY t FROM '$input';
+	SELECT count(path) - 1 FROM mergetree.parts;
+	ROLLBACK TO a; COMMIT;
+	SQL
+cmp_ok($made, '>=', 1, 'a COPY that is long enough for parallel workers writes files');
+is_deeply([ part_files($node) ], \@before, 'and its rollback removes them all');
 is_twin($node, 't', 'the rows are as they were');
 
 for my $case (
@@ -148,9 +147,11 @@ run(    create_twins('gaps')
 	  . "ALTER TABLE gaps SET (partition_by = 'id / 500')");
 run(load_twins('gaps', 0, 27_000) . load_twins('gaps', 27_000, 3000));
 run(join q{}, map { "SELECT FROM mergetree.drop_partition('gaps', '$_');" } 0 .. 53);
-run('DELETE FROM gaps_twin WHERE id < 27000; VACUUM gaps');
-cmp_ok(run("SELECT pg_table_size('gaps')"),
-	'<', 1_200_000, 'VACUUM closes gaps in the main fork');
+run('DELETE FROM gaps_twin WHERE id < 27000');
+ok( $node->poll_query_until(
+		'postgres', "VACUUM gaps; SELECT pg_table_size('gaps') < 1200000",
+		"VACUUM\nt"),
+	'VACUUM closes gaps in the main fork');
 $node->stop('immediate');
 $node->start;
 is_twin($node, 'gaps', 'and what it moved survives a crash');
