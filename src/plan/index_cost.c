@@ -99,7 +99,9 @@ ask_for_projection(RelOptInfo *rel)
 	*needed = bms_add_members(*needed, rel->relids);
 }
 
-/* Our scans are costed in time alone, so two random pages would lose a lookup to them.
+/*
+ * A unique index finds one row sooner than one of our scans starts.  It also stays
+ * quick when a transaction piles up row-form rows, which no scan can prune.
  */
 static void
 discount_unique_lookups(RelOptInfo *rel)
@@ -114,8 +116,8 @@ discount_unique_lookups(RelOptInfo *rel)
 		if (IsA(path, IndexPath) && path->param_info == NULL &&
 			lookup->indexinfo->unique && lookup->indexclauses != NIL &&
 			lookup->indexselectivity * rel->tuples < 1.5)
-			path->total_cost =
-				Min(path->total_cost, path->startup_cost + SCATTERED_COST);
+			path->startup_cost = path->total_cost =
+				Min(path->total_cost, SCATTERED_COST);
 	}
 }
 

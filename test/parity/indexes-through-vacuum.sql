@@ -69,3 +69,7 @@ UPDATE t SET k = 1 WHERE id = 1;
 CALL settle(:heap);
 UPDATE t SET k = 2 WHERE id = 1 AND xmin::text = :'seen' RETURNING id;
 SELECT k FROM t WHERE id = 1;
+
+-- One row by its key comes from the index, even while the table has no parts.
+CREATE TABLE fresh (id int PRIMARY KEY, v int) :using;
+EXPLAIN (COSTS OFF) UPDATE fresh SET v = 1 WHERE id = 1;
