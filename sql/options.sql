@@ -86,6 +86,21 @@ RESET default_table_access_method;
 SELECT table_name, partition_id, rows FROM mergetree.partitions
 WHERE table_name::text IN ('made', 'viewed', 'explained') ORDER BY table_name::text, 2;
 
+-- A key that is not safe beside parallel workers keeps them out of the query.
+CREATE FUNCTION guarded(int) RETURNS int LANGUAGE plpgsql IMMUTABLE
+	AS 'BEGIN RETURN 1 / ($1 % 2); EXCEPTION WHEN division_by_zero THEN RETURN 0; END';
+BEGIN;
+SET LOCAL parallel_setup_cost = 0;
+SET LOCAL parallel_tuple_cost = 0;
+SET LOCAL min_parallel_table_scan_size = 0;
+SET LOCAL maintenance_work_mem = '1MB';
+CREATE TABLE source USING heap AS SELECT g FROM generate_series(1, 60000) g;
+CREATE MATERIALIZED VIEW unsafe USING mergetree WITH (order_by = 'guarded(g)') AS TABLE source;
+REFRESH MATERIALIZED VIEW unsafe;
+SELECT count(*) FROM unsafe;
+ROLLBACK;
+DROP FUNCTION guarded;
+
 -- A partition's id is the same in any session, and tells NULL from "NULL".
 SET DateStyle = German;
 CREATE TABLE days USING mergetree WITH (partition_by = 'd') AS SELECT date '2026-03-04' AS d FROM made;

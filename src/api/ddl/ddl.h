@@ -37,6 +37,10 @@ typedef struct MtDdl
 	const char *new_table;
 	MtOptionEdits new_options;
 
+	/* The query that fills a new table, and whether it must run without workers. */
+	struct QueryDesc *query;
+	bool serial;
+
 	int guc_level; /* 0 unless settings were changed for it */
 
 	List *changes;	   /* of MtChange */

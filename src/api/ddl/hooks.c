@@ -10,8 +10,12 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_inherits.h"
+#include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
 #include "tcop/utility.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "api/ddl/ddl.h"
@@ -19,6 +23,7 @@
 
 static ProcessUtility_hook_type next_process_utility;
 static object_access_hook_type next_object_access;
+static ExecutorStart_hook_type next_executor_start;
 
 /* The innermost statement that is being followed. */
 static MtDdl *current;
@@ -40,6 +45,7 @@ is_worth_following(const Node *tree)
 		case T_DropStmt:
 		case T_ExplainStmt:
 		case T_IndexStmt:
+		case T_RefreshMatViewStmt:
 		case T_RenameStmt:
 			return !XactReadOnly && !IsInParallelMode() && OidIsValid(mt_am_oid());
 		default:
@@ -110,6 +116,61 @@ note_new_index(Relation index)
 	relation_close(table, NoLock);
 }
 
+static bool
+is_parallel_unsafe(Oid function, void *context)
+{
+	return func_parallel(function) == PROPARALLEL_UNSAFE;
+}
+
+static bool
+calls_parallel_unsafe(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, is_parallel_unsafe, NULL) ||
+							expression_tree_walker(node, calls_parallel_unsafe, NULL));
+}
+
+/* The plan may be a cached one, so it is copied. */
+static void
+keep_query_serial(void)
+{
+	if (current->serial && current->query != NULL)
+	{
+		PlannedStmt *plan = MemoryContextAlloc(current->context, sizeof(PlannedStmt));
+
+		*plan = *current->query->plannedstmt;
+		plan->parallelModeNeeded = false;
+		current->query->plannedstmt = plan;
+	}
+	current->query = NULL;
+}
+
+/* The planner does not know that storing a row computes the options' expressions. */
+static void
+note_destination(Relation rel)
+{
+	const MtDefinition *definition = mt_definition_read(rel);
+	ListCell *cell;
+
+	for (MtOptionId option = 0; option < MT_NOPTIONS; option++)
+		foreach (cell, definition->terms[option])
+			current->serial |=
+				calls_parallel_unsafe((Node *) ((MtTerm *) lfirst(cell))->expr, NULL);
+	keep_query_serial();
+}
+
+/* REFRESH makes its table before its query starts, and CREATE TABLE AS afterwards. */
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	next_executor_start(query, flags);
+	if (current == NULL ||
+		(query->dest->mydest != DestIntoRel && query->dest->mydest != DestTransientRel))
+		return;
+	current->query = query;
+	if (query->dest->mydest == DestTransientRel)
+		keep_query_serial();
+}
+
 static void
 note_new_table(Relation rel)
 {
@@ -123,6 +184,8 @@ note_new_table(Relation rel)
 	{
 		CommandCounterIncrement();
 		mt_change_settle(change);
+		if (current->query != NULL)
+			note_destination(rel);
 	}
 }
 
@@ -135,7 +198,14 @@ note_new_relation(Oid relid)
 	if (relkind == RELKIND_INDEX)
 		note_new_index(rel);
 	else if (relkind == RELKIND_RELATION && OidIsValid(rel->rd_rel->relrewrite))
+	{
 		mt_change_note_rewrite(current, rel);
+		if (IsA(current->tree, RefreshMatViewStmt) && mt_is_mergetree(rel))
+		{
+			CommandCounterIncrement();
+			note_destination(rel);
+		}
+	}
 	else if (current->new_table != NULL &&
 			 strcmp(current->new_table, RelationGetRelationName(rel)) == 0)
 		note_new_table(rel);
@@ -185,4 +255,7 @@ mt_ddl_init(void)
 	ProcessUtility_hook = process_utility;
 	next_object_access = object_access_hook;
 	object_access_hook = object_access;
+	next_executor_start =
+		ExecutorStart_hook != NULL ? ExecutorStart_hook : standard_ExecutorStart;
+	ExecutorStart_hook = start_executor;
 }
