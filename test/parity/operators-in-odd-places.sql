@@ -106,6 +106,8 @@ SELECT sum(c), sum(z), sum(k), sum(one) FROM (SELECT *, count(*) OVER (PARTITION
 SELECT sum(a), sum(b) FROM (SELECT rank() OVER (PARTITION BY k ORDER BY k, n) a, count(*) OVER (PARTITION BY k ORDER BY k) b FROM f) x
 SELECT sum(a), sum(b) FROM (SELECT rank() OVER (PARTITION BY s, k ORDER BY x, n) a, count(*) OVER (PARTITION BY s, k ORDER BY x) b FROM f WHERE s <> 'secret') x
 SELECT sum(a) FROM (SELECT rank() OVER (PARTITION BY k, 1 + 1 ORDER BY 2 + 2, n) a FROM f) x
+SELECT sum(c), sum(z), sum(k) FROM (SELECT *, sum(z) OVER () c FROM (SELECT k, count(*) OVER (ORDER BY k) z FROM f) a) b
+SELECT max(r) < 0.5 FROM (SELECT k, (SELECT random() WHERE k = k) r FROM f OFFSET 0) x WHERE k > 10 AND r < 0.5
 SELECT i::oid FROM r ORDER BY 1 LIMIT 3
 SELECT i::oid FROM r ORDER BY 1 DESC LIMIT 3
 SELECT u::int FROM r ORDER BY 1 LIMIT 3

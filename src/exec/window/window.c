@@ -73,12 +73,16 @@ add_function(Rewriting *rewriting, MtWindowKind kind, Expr *argument, Oid type,
 	if (argument != NULL && !*rewriting->failed)
 	{
 		MtType argument_type = mt_type_of(exprType((Node *) argument));
+		int nfunctions = list_length(self->functions);
 
 		*rewriting->failed |= kind >= MT_WINDOW_MIN && !argument_type.int_order &&
 							  argument_type.rep != MT_REP_DECIMAL;
 		function->argument = mt_expr_compile(
 			self->scope, (Expr *) rewrite((Node *) argument, rewriting));
 		mt_store_init(&function->values, &argument_type);
+
+		/* Arguments see only the sort's columns, not a lower window's results. */
+		*rewriting->failed |= list_length(self->functions) > nfunctions;
 	}
 	self->functions = lappend(self->functions, function);
 	return (Node *) makeVar(OUTER_VAR,
