@@ -136,7 +136,9 @@ advance(Generic *self, FunctionCallInfo call, Transition *state)
 
 	Datum value = FunctionCallInvoke(call);
 
-	keep_state(self, state, value, call->isnull);
+	/* In older minor releases, combining two null states gives a null pointer. */
+	keep_state(self, state, value,
+			   call->isnull || (self->serialize != NULL && value == (Datum) 0));
 }
 
 static void
