@@ -383,7 +383,7 @@ begin_groups(GroupTopNode *self)
 		mt_equality_init(
 			&equalities[k], &type,
 			list_nth_oid(mt_node_setting(node, MT_GROUP_TOP_GROUP_OPERATORS), k),
-			exprCollation((Node *) mt_node_input_expr(node, 0, column)));
+			mt_node_collation(node, column));
 	}
 	if (columns != NIL)
 		self->keys = mt_keys_create(list_length(columns), equalities);

@@ -4,6 +4,8 @@
  */
 #include "compat.h"
 
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "utils/guc.h"
@@ -16,26 +18,47 @@ bool mt_vectorize = true;
 /* The statement being planned reads a mergetree table. */
 static bool reads_mergetree;
 
+/* It has a subquery that must run exactly once for each row, as batches do not. */
+static bool needs_each_row;
+
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_rel_paths;
 static set_join_pathlist_hook_type next_join_paths;
 static create_upper_paths_hook_type next_upper_paths;
 
+/* Once a subquery is planned, nothing shows that it calls a volatile function. */
+static bool
+has_volatile_sublink(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, has_volatile_sublink, context, 0);
+	if (IsA(node, SubLink) &&
+		contain_volatile_functions(((SubLink *) node)->subselect) &&
+		contain_vars_of_level(((SubLink *) node)->subselect, 1))
+		return true;
+	return expression_tree_walker(node, has_volatile_sublink, context);
+}
+
 /* Folding a constant may plan another statement in the middle of this one. */
 static PlannedStmt *
 plan_statement(Query *query, const char *text, int options, ParamListInfo params)
 {
-	bool outer = reads_mergetree;
+	bool outer_reads = reads_mergetree;
+	bool outer_needs = needs_each_row;
 
 	reads_mergetree = false;
-	if (mt_vectorize)
+	needs_each_row = has_volatile_sublink((Node *) query, NULL);
+	if (mt_vectorize && !needs_each_row)
 		mt_thin_set_operations(query);
 
 	PlannedStmt *plan = next_planner != NULL
 							? next_planner(query, text, options, params)
 							: standard_planner(query, text, options, params);
 
-	reads_mergetree = outer;
+	reads_mergetree = outer_reads;
+	needs_each_row = outer_needs;
 	return plan;
 }
 
@@ -51,7 +74,8 @@ add_rel_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rt
 static bool
 may_vectorize(const PlannerInfo *root)
 {
-	return reads_mergetree && mt_vectorize && root->rowMarks == NIL &&
+	return reads_mergetree && mt_vectorize && !needs_each_row &&
+		   root->rowMarks == NIL &&
 		   (root->parse->commandType == CMD_SELECT ||
 			root->parse->commandType == CMD_INSERT);
 }

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/tlist.h"
@@ -15,6 +16,7 @@
 #include "plan/path.h"
 
 #define PATH_NAME_PREFIX "MergeTree"
+#define MT_EXPLAIN_NAMES_WINDOWS (PG_VERSION_NUM >= 180000)
 #define SETUP_COST_SHARE 0.35
 
 /* A heap table that is read by the page costs this much less than by the row. */
@@ -148,6 +150,16 @@ has_anonymous_record(Node *node, void *context)
 	return expression_tree_walker(node, has_anonymous_record, context);
 }
 
+/* Nor, in some versions, can it find the window of a window function. */
+static bool
+can_be_explained(const Path *input)
+{
+	Node *exprs = (Node *) input->pathtarget->exprs;
+
+	return !has_anonymous_record(exprs, NULL) &&
+		   !(MT_EXPLAIN_NAMES_WINDOWS && contain_window_function(exprs));
+}
+
 Path *
 mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe)
 {
@@ -160,7 +172,7 @@ mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe)
 		Path *path = lfirst(cell);
 
 		if (path->param_info != NULL || (parallel_safe && !path->parallel_safe) ||
-			has_anonymous_record((Node *) path->pathtarget->exprs, NULL))
+			!can_be_explained(path))
 			continue;
 
 		/* The list starts with the fewest disabled nodes. */

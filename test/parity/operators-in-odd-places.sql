@@ -108,6 +108,7 @@ SELECT sum(a), sum(b) FROM (SELECT rank() OVER (PARTITION BY s, k ORDER BY x, n)
 SELECT sum(a) FROM (SELECT rank() OVER (PARTITION BY k, 1 + 1 ORDER BY 2 + 2, n) a FROM f) x
 SELECT sum(c), sum(z), sum(k) FROM (SELECT *, sum(z) OVER () c FROM (SELECT k, count(*) OVER (ORDER BY k) z FROM f) a) b
 SELECT max(r) < 0.5 FROM (SELECT k, (SELECT random() WHERE k = k) r FROM f OFFSET 0) x WHERE k > 10 AND r < 0.5
+SELECT id, sum(id) OVER (PARTITION BY k ORDER BY id) FROM f ORDER BY 2 DESC, 1 LIMIT 3
 SELECT i::oid FROM r ORDER BY 1 LIMIT 3
 SELECT i::oid FROM r ORDER BY 1 DESC LIMIT 3
 SELECT u::int FROM r ORDER BY 1 LIMIT 3
@@ -171,3 +172,14 @@ SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 TABLE runs \gexec
+-- A subquery with side effects runs once for each row, wanted or not.
+CREATE SEQUENCE calls;
+SELECT count(*) FROM (SELECT (SELECT nextval('calls') + k) FROM f) x;
+SELECT count(*) FROM (SELECT k, (SELECT nextval('calls') + id) r FROM f OFFSET 0) x JOIN d USING (k) WHERE r > w;
+SELECT currval('calls');
+-- The only branch left of a union is grouped by the union's collation.
+CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+CREATE TABLE letters (s text) :using;
+INSERT INTO letters SELECT (ARRAY['a', 'A'])[g % 2 + 1] FROM generate_series(1, 3000) g;
+CREATE TABLE absent (s text COLLATE caseless);
+SELECT count(*) FROM (TABLE letters UNION ALL SELECT * FROM absent WHERE false) x GROUP BY s;

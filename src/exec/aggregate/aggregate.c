@@ -364,7 +364,7 @@ describe_keys(AggregateNode *self)
 		MtType type = mt_node_input_type(&self->node, 0, i);
 
 		mt_equality_init(&self->equalities[i], &type, list_nth_oid(operators, i),
-						 exprCollation((Node *) mt_node_input_expr(&self->node, 0, i)));
+						 mt_node_collation(&self->node, i));
 	}
 	if (self->sets != NIL)
 		self->equalities[self->nkeys] =

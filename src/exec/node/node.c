@@ -120,8 +120,8 @@ mt_node_rescan(MtNode *node, int ninputs)
 		mt_emitter_start(node->emitter, NULL);
 }
 
-Expr *
-mt_node_input_expr(const MtNode *node, int input, int column)
+static Expr *
+input_expr(const MtNode *node, int input, int column)
 {
 	const Plan *child = list_nth(mt_node_plan(node)->custom_plans, input);
 
@@ -131,7 +131,7 @@ mt_node_input_expr(const MtNode *node, int input, int column)
 MtType
 mt_node_input_type(const MtNode *node, int input, int column)
 {
-	return mt_type_of(exprType((Node *) mt_node_input_expr(node, input, column)));
+	return mt_type_of(exprType((Node *) input_expr(node, input, column)));
 }
 
 MtType *
@@ -143,6 +143,14 @@ mt_node_input_types(const MtNode *node, int input)
 	for (int i = 0; i < list_length(child->targetlist); i++)
 		types[i] = mt_node_input_type(node, input, i);
 	return types;
+}
+
+Oid
+mt_node_collation(const MtNode *node, int column)
+{
+	return exprCollation((Node *) list_nth_node(
+							 TargetEntry, mt_node_plan(node)->custom_scan_tlist, column)
+							 ->expr);
 }
 
 static char *

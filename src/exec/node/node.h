@@ -108,6 +108,8 @@ extern void mt_node_explain_quals(MtNode *node, const char *label, List *quals,
 /* The type of a column of a child. */
 extern MtType mt_node_input_type(const MtNode *node, int input, int column);
 extern MtType *mt_node_input_types(const MtNode *node, int input);
-extern Expr *mt_node_input_expr(const MtNode *node, int input, int column);
+
+/* Of a column of the scan tuple.  A lone branch of UNION ALL may show another. */
+extern Oid mt_node_collation(const MtNode *node, int column);
 
 #endif
