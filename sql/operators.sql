@@ -119,6 +119,10 @@ WHERE plan NOT LIKE '%MergeTree' || operator || '%' OR plan ~ '"Disk Usage": [1-
 
 SELECT n FROM queries WHERE plan_of(query) LIKE '%Hashed For Rescans%';
 
+-- A batch of such values would take gigabytes.
+SELECT plan_of('SELECT id FROM facts WHERE id < 3 AND length(repeat(name, 50000)) > 0')
+       LIKE '%"Filter":%' AS row_by_row;
+
 -- Serial, spilling.
 SET work_mem = '64kB';
 TABLE wrong;

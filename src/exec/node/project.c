@@ -9,9 +9,13 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
 
 #include "exec/exec.h"
 #include "exec/node/project.h"
+
+/* Of repetitions or of padded characters. */
+#define MAX_BATCHED_COUNT 100
 
 typedef struct ProjectSource
 {
@@ -30,6 +34,25 @@ typedef struct ProjectedBatch
 	MtBatch *input;
 } ProjectedBatch;
 
+/* Whether a batch of its results could be far larger than a batch of its inputs. */
+static bool
+may_inflate(const FuncExpr *call)
+{
+	Oid function = call->funcid;
+
+	if (function == F_ARRAY_FILL_ANYELEMENT__INT4 ||
+		function == F_ARRAY_FILL_ANYELEMENT__INT4__INT4)
+		return true;
+	if (function != F_REPEAT && function != F_LPAD_TEXT_INT4 &&
+		function != F_LPAD_TEXT_INT4_TEXT && function != F_RPAD_TEXT_INT4 &&
+		function != F_RPAD_TEXT_INT4_TEXT)
+		return false;
+
+	const Const *count = lsecond(call->args);
+
+	return !IsA(count, Const) || DatumGetInt32(count->constvalue) > MAX_BATCHED_COUNT;
+}
+
 static bool
 needs_tuple(Node *node, void *context)
 {
@@ -37,7 +60,8 @@ needs_tuple(Node *node, void *context)
 		return false;
 	if (IsA(node, Var))
 		return ((const Var *) node)->varattno <= 0;
-	if (IsA(node, CurrentOfExpr))
+	if (IsA(node, CurrentOfExpr) ||
+		(IsA(node, FuncExpr) && may_inflate((const FuncExpr *) node)))
 		return true;
 	return expression_tree_walker(node, needs_tuple, context);
 }
@@ -130,8 +154,8 @@ mt_filter_source_create(MtSource *input, PlanState *plan, List *quals)
 	filter->plan = plan;
 	filter->quals = quals;
 
-	/* A subplan must be known to its node before execution starts. */
-	if (contain_subplans((Node *) quals))
+	/* Subplans are registered, and rights to functions checked, before execution. */
+	if (contain_subplans((Node *) quals) || contain_leaked_vars((Node *) quals))
 		compiled_filter(filter);
 	return &filter->source;
 }
