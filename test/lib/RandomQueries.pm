@@ -173,9 +173,7 @@ sub limit
 {
 	my ($width) = @_;
 	my @order = map {
-			$_
-		  . one_of(q{}, ' DESC')
-		  . one_of(q{}, q{}, ' NULLS FIRST', ' NULLS LAST')
+		$_ . one_of(q{}, ' DESC') . one_of(q{}, q{}, ' NULLS FIRST', ' NULLS LAST')
 	} chance(0.5) ? 1 .. $width : reverse 1 .. $width;
 	return
 		' ORDER BY '
@@ -232,38 +230,55 @@ sub rows
 sub ordering
 {
 	my ($tables) = @_;
-	return tame(one_of(@key_types), $tables) . one_of(q{}, ' DESC') . one_of(q{}, q{}, ' NULLS FIRST', ' NULLS LAST');
+	return
+		tame(one_of(@key_types), $tables)
+	  . one_of(q{}, ' DESC')
+	  . one_of(q{}, q{}, ' NULLS FIRST', ' NULLS LAST');
 }
 
 # What counts rows needs a total order; what counts peers is better tested without.
 sub window_call
 {
 	my ($tables) = @_;
-	my $partition = one_of(q{}, ('PARTITION BY ' . join ', ', some(1, 2, sub { tame(one_of(@key_types), $tables) })) x 3);
+	my $partition = one_of(
+		q{},
+		(   'PARTITION BY ' . join ', ',
+			some(1, 2, sub { tame(one_of(@key_types), $tables) })) x 3);
 	my $order = 'ORDER BY ' . ordering($tables);
 	my $type = one_of(@key_types);
 	my $value = column_of($type, $tables);
 	my $number = one_of(qw(a.i2 a.i4 a.i8 a.price a.amount));
-	my $total = one_of('count(*)', "count($value)", "sum($number)", "avg($number)",
-		'min(a.i8)', 'max(a.price)', 'max(a.instant)', 'min(a.t)', 'sum(a.quarters)',
-		'sum(a.i4) FILTER (WHERE a.flag)');
-	my $frame = 'BETWEEN '
+	my $total = one_of(
+		'count(*)', "count($value)",
+		"sum($number)", "avg($number)",
+		'min(a.i8)', 'max(a.price)',
+		'max(a.instant)', 'min(a.t)',
+		'sum(a.quarters)', 'sum(a.i4) FILTER (WHERE a.flag)');
+	my $frame =
+		'BETWEEN '
 	  . one_of('UNBOUNDED PRECEDING', '3 PRECEDING', 'CURRENT ROW') . ' AND '
 	  . one_of('CURRENT ROW', '2 FOLLOWING');
-	my $position = one_of('row_number()', 'ntile(7)', "lag($value)", "lead($value, 2)", "lag($value, -1)",
-		"lag($value, 3, " . column_of($type, $tables) . ')');
-	my $pick = one_of("first_value($value)", "last_value($value)", "nth_value($value, 2)");
+	my $position = one_of(
+		'row_number()', 'ntile(7)',
+		"lag($value)", "lead($value, 2)",
+		"lag($value, -1)", "lag($value, 3, " . column_of($type, $tables) . ')');
+	my $pick =
+	  one_of("first_value($value)", "last_value($value)", "nth_value($value, 2)");
 
 	return one_of(
-		one_of(qw(rank dense_rank percent_rank cume_dist)) . "() OVER ($partition $order)",
+		one_of(qw(rank dense_rank percent_rank cume_dist))
+		  . "() OVER ($partition $order)",
 		"$total OVER ($partition $order)",
 		"$total OVER ($partition)",
 		"$total OVER ($partition $order GROUPS $frame)",
 		("$position OVER ($partition $order, a.id)") x 2,
 		"$pick OVER ($partition $order, a.id)",
 		one_of($total, $pick) . " OVER ($partition $order, a.id ROWS $frame)",
-		one_of($total, $pick) . " OVER ($partition $order, a.id ROWS BETWEEN 5 PRECEDING AND 2 PRECEDING)",
-		one_of($total, $pick) . " OVER ($partition $order, a.id ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)");
+		one_of($total, $pick)
+		  . " OVER ($partition $order, a.id ROWS BETWEEN 5 PRECEDING AND 2 PRECEDING)",
+		one_of($total, $pick)
+		  . " OVER ($partition $order, a.id ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)"
+	);
 }
 
 # A scan projects a few rows at a time, and an aggregate whole batches.
@@ -308,24 +323,35 @@ my %kinds = (
 	windows => sub {
 		my ($from, $tables) = chance(0.7) ? ('FROM facts a', ['a']) : source(0);
 		my @calls = some(1, 3, sub { window_call($tables) });
-		my $inner = 'SELECT a.id, ' . join(', ', map { "$calls[$_] AS w$_" } 0 .. $#calls) . " $from";
+		my $inner =
+			'SELECT a.id, '
+		  . join(', ', map { "$calls[$_] AS w$_" } 0 .. $#calls)
+		  . " $from";
 		my $outputs = join ', ', 'id', map { qq{w${_}::text COLLATE "C"} } 0 .. $#calls;
-		return (one_of($inner, ("SELECT $outputs, count(*) FROM ($inner) w GROUP BY $outputs") x 3), 0);
+		return (
+			one_of(
+				$inner,
+				("SELECT $outputs, count(*) FROM ($inner) w GROUP BY $outputs") x 3),
+			0);
 	},
 	firsts => sub {
 		my ($from, $tables) = chance(0.5) ? ('FROM facts a', ['a']) : source(0);
 		my $key = join ', ', some(1, 2, sub { tame(one_of(@key_types), $tables) });
 		my $order = ordering($tables);
-		my $rank = one_of("row_number() OVER (PARTITION BY $key ORDER BY $order, a.id)",
-			one_of(qw(rank dense_rank)) . "() OVER (PARTITION BY $key ORDER BY $order)");
-		my $ranked = "(SELECT a.id, a.t, $rank AS place $from) r WHERE place " . one_of('= 1', '<= 3', '< 2', '> 2');
+		my $rank = one_of(
+			"row_number() OVER (PARTITION BY $key ORDER BY $order, a.id)",
+			one_of(qw(rank dense_rank)) . "() OVER (PARTITION BY $key ORDER BY $order)"
+		);
+		my $ranked = "(SELECT a.id, a.t, $rank AS place $from) r WHERE place "
+		  . one_of('= 1', '<= 3', '< 2', '> 2');
 		return (
 			one_of(
 				"SELECT * FROM $ranked",
 				"SELECT t, place, sum(id) FROM $ranked GROUP BY 1, 2",
 				"SELECT DISTINCT ON ($key) a.id, a.t, a.amount $from ORDER BY $key, $order, a.id",
 				"SELECT v, sum(id) FROM (SELECT DISTINCT ON ($key) a.id, a.v $from ORDER BY $key, $order, a.id) d GROUP BY 1",
-				"SELECT string_agg(a.v, ',' ORDER BY $order, a.id), mode() WITHIN GROUP (ORDER BY a.i2) $from GROUP BY $key"),
+				"SELECT string_agg(a.v, ',' ORDER BY $order, a.id), mode() WITHIN GROUP (ORDER BY a.i2) $from GROUP BY $key"
+			),
 			0);
 	},
 	sets => sub {

@@ -17,12 +17,14 @@ my %characters = (
 
 for my $encoding (sort keys %characters)
 {
-	my ($one, $two, $three) = map { "convert_from('\\x$_', '$encoding')" } @{ $characters{$encoding} };
+	my ($one, $two, $three) =
+	  map { "convert_from('\\x$_', '$encoding')" } @{ $characters{$encoding} };
 	my $values = qq{
 		length(t), substr(t, 2, 3), right(t, 2), upper(t), strpos(t, $three), split_part(t, $three, 2),
 		replace(t, $three, '-'), btrim(t, 'a'), t LIKE '%' || $three || '%', t ILIKE '_a%' || $two,
 		t ~ ('^.' || $two || '+[^a]'), regexp_replace(t, '[^a]', '<\\&>', 'g')};
-	$node->safe_psql('postgres', "CREATE DATABASE \"$encoding\" TEMPLATE template0 ENCODING '$encoding'");
+	$node->safe_psql('postgres',
+		"CREATE DATABASE \"$encoding\" TEMPLATE template0 ENCODING '$encoding'");
 	$node->safe_psql(
 		$encoding, qq{
 		CREATE EXTENSION mergetree;
@@ -32,9 +34,20 @@ for my $encoding (sort keys %characters)
 		CREATE TABLE columnar USING mergetree WITH (order_by = 'id') AS TABLE plain;
 		SELECT mergetree.optimize('columnar')});
 
-	my @answers = map { $node->safe_psql($encoding, "SELECT id, $values, count(*) FROM $_ GROUP BY $keys ORDER BY id") } qw(columnar plain);
-	like($node->safe_psql($encoding, "EXPLAIN SELECT id, $values, count(*) FROM columnar GROUP BY $keys ORDER BY id"),
-		qr/MergeTreeAggregate/, "$encoding: the values are computed in batches");
-	is_deeply([ split /\n/, $answers[0] ], [ split /\n/, $answers[1] ], "$encoding: as on heap");
+	my @answers = map {
+		$node->safe_psql($encoding,
+			"SELECT id, $values, count(*) FROM $_ GROUP BY $keys ORDER BY id")
+	} qw(columnar plain);
+	like(
+		$node->safe_psql(
+			$encoding,
+			"EXPLAIN SELECT id, $values, count(*) FROM columnar GROUP BY $keys ORDER BY id"
+		),
+		qr/MergeTreeAggregate/,
+		"$encoding: the values are computed in batches");
+	is_deeply(
+		[ split /\n/, $answers[0] ],
+		[ split /\n/, $answers[1] ],
+		"$encoding: as on heap");
 }
 done_testing();
