@@ -291,6 +291,9 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define mt_run_condition(window_path) ((window_path)->winclause->runCondition)
 #endif
 
+/* EXPLAIN names a window function's window, which it seeks in the current node. */
+#define MT_EXPLAIN_NAMES_WINDOWS (PG_VERSION_NUM >= 180000)
+
 /* Join types that the version lacks get numbers that never occur. */
 #if PG_VERSION_NUM < 160000
 #define JOIN_RIGHT_ANTI ((JoinType) 100)

@@ -16,7 +16,6 @@
 #include "plan/path.h"
 
 #define PATH_NAME_PREFIX "MergeTree"
-#define MT_EXPLAIN_NAMES_WINDOWS (PG_VERSION_NUM >= 180000)
 #define SETUP_COST_SHARE 0.35
 
 /* A heap table that is read by the page costs this much less than by the row. */
