@@ -272,7 +272,9 @@ whole_neighbours(const Operator *op, Datum value, int64 *below, int64 *above)
 		int64 scaled;
 		int scale;
 
-		if (!mt_decimal_from_numeric(value, &scaled, &scale))
+		/* As a bound, an end of int64 would let in an infinite date's year. */
+		if (!mt_decimal_from_numeric(value, &scaled, &scale) ||
+			scaled == PG_INT64_MIN || scaled == PG_INT64_MAX)
 			return false;
 
 		int64 rest = scaled % mt_powers_of_ten[scale];
