@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "utils/datum.h"
 #include "utils/float.h"
 #include "utils/sortsupport.h"
 
@@ -102,6 +103,19 @@ compare(Extreme *self, const MtVector *vector, int row, uint32 group)
 	return self->order.comparator(vector->datums[row], (Datum) best, &self->order);
 }
 
+/* Of equal values that print differently, PostgreSQL keeps the later. */
+static inline bool
+replaces(Extreme *self, const MtVector *vector, int row, uint32 group)
+{
+	int order = compare(self, vector, row, group);
+
+	if (order != 0)
+		return (order > 0) == (self->which == MT_GREATEST);
+	return vector->rep != MT_REP_POINTER ||
+		   !datumIsEqual(vector->datums[row], (Datum) self->values.words[group], false,
+						 self->values.type.length);
+}
+
 static void
 extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 			const MtVector *const *arguments)
@@ -128,7 +142,6 @@ extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 	}
 
 	const uint32 *groups = mt_grouping_by_row(grouping);
-	int better = self->which == MT_GREATEST ? 1 : -1;
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(grouping->arena));
 
 	for (int i = 0; i < grouping->nrows; i++)
@@ -137,12 +150,8 @@ extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 			__builtin_prefetch(DatumGetPointer(vector->datums[i + PREFETCH_DISTANCE]));
 		if (mt_vector_entry_is_null(vector, i))
 			continue;
-
-		/* Of equal numbers that print differently, PostgreSQL keeps the later. */
 		if (values->nulls[groups[i]] ||
-			(self->which != MT_ANY_VALUE &&
-			 (int64) compare(self, vector, i, groups[i]) * better >=
-				 (vector->rep == MT_REP_POINTER && values->type.rep == MT_REP_POINTER)))
+			(self->which != MT_ANY_VALUE && replaces(self, vector, i, groups[i])))
 			mt_store_set(values, groups[i], vector, i);
 	}
 	MemoryContextSwitchTo(caller);

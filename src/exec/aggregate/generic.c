@@ -18,6 +18,7 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/expandeddatum.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
@@ -103,12 +104,19 @@ keep_state(Generic *self, Transition *state, Datum value, bool isnull)
 
 	if (!type->by_value && (isnull || state->isnull || value != state->value))
 	{
-		MemoryContext caller =
-			MemoryContextSwitchTo(self->memory->ecxt_per_tuple_memory);
+		MemoryContext memory = self->memory->ecxt_per_tuple_memory;
+		MemoryContext caller = MemoryContextSwitchTo(memory);
 
-		value = isnull ? (Datum) 0 : datumCopy(value, false, type->length);
+		/* An object expanded in the aggregate's memory is meant to stay there. */
+		if (isnull)
+			value = (Datum) 0;
+		else if (!DatumIsReadWriteExpandedObject(value, false, type->length) ||
+				 MemoryContextGetParent(DatumGetEOHP(value)->eoh_context) != memory)
+			value = datumCopy(value, false, type->length);
 		MemoryContextSwitchTo(caller);
-		if (!state->isnull)
+		if (DatumIsReadWriteExpandedObject(state->value, state->isnull, type->length))
+			DeleteExpandedObject(state->value);
+		else if (!state->isnull)
 			pfree(DatumGetPointer(state->value));
 	}
 	*state = (Transition){value, isnull, true};
@@ -239,8 +247,9 @@ map_states(Generic *self, FunctionCallInfo call, const MtType *type, MtArena *ar
 	for (int i = 0; i < nrows; i++)
 	{
 		const Transition *state = &self->states[first + (rows != NULL ? rows[i] : i)];
-		NullableDatum result =
-			apply(call, (NullableDatum){state->value, state->isnull});
+		Datum value = MakeExpandedObjectReadOnly(state->value, state->isnull,
+												 self->transition_type.length);
+		NullableDatum result = apply(call, (NullableDatum){value, state->isnull});
 
 		values[i] = result.value;
 		nulls[i] = result.isnull;

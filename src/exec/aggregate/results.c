@@ -98,15 +98,16 @@ mt_aggregate_arguments(const Aggref *aggref)
 	return row != NULL ? row->args : get_tlist_exprs(aggref->args, true);
 }
 
+/* What can be told without the arguments. */
 static Function
-function_of(const Aggref *aggref)
+function_named(Oid aggregate)
 {
-	switch (aggref->aggfnoid)
+	switch (aggregate)
 	{
 		case F_COUNT_:
 			return COUNT_ROWS;
 		case F_COUNT_ANY:
-			return counted_row(aggref) != NULL ? COUNT_ROWS : COUNT_VALUES;
+			return COUNT_VALUES;
 		case F_SUM_INT2:
 		case F_SUM_INT4:
 			return SUM_TO_BIGINT;
@@ -161,10 +162,19 @@ function_of(const Aggref *aggref)
 		case F_MAX_TEXT:
 			return GREATEST;
 		default:
-			if (mt_is_exact_spread(aggref))
-				return SPREAD_EXACT;
-			return mt_percentile_supported(aggref) ? PERCENTILE : GENERIC;
+			return GENERIC;
 	}
+}
+
+static Function
+function_of(const Aggref *aggref)
+{
+	if (counted_row(aggref) != NULL)
+		return COUNT_ROWS;
+	if (mt_is_exact_spread(aggref))
+		return SPREAD_EXACT;
+	return mt_percentile_supported(aggref) ? PERCENTILE
+										   : function_named(aggref->aggfnoid);
 }
 
 bool
@@ -192,8 +202,7 @@ mt_aggregate_supported(const Aggref *aggref)
 bool
 mt_aggregate_is_extreme(Oid aggregate, MtExtreme which)
 {
-	return function_of(&(Aggref){.aggfnoid = aggregate}) ==
-		   (which == MT_LEAST ? LEAST : GREATEST);
+	return function_named(aggregate) == (which == MT_LEAST ? LEAST : GREATEST);
 }
 
 bool

@@ -234,9 +234,13 @@ gather_codes(MtBuildColumn *column, MtArena *arena, const uint32 *restrict rows,
 
 	if (may_be_none)
 	{
-		MtRow null_code = (MtRow) *mt_intern(
-			dictionary, arena,
-			mt_vector_constant(arena, &dictionary->values.type, 0, true), true);
+		/* Only once: it may move the entries of vectors already given out. */
+		if (dictionary->null_number == MT_NONE)
+			mt_intern(dictionary, arena,
+					  mt_vector_constant(arena, &dictionary->values.type, 0, true),
+					  true);
+
+		MtRow null_code = (MtRow) dictionary->null_number;
 
 		for (int i = 0; i < nrows; i++)
 			codes[i] = rows[i] == MT_NONE ? null_code : stored[rows[i]];
