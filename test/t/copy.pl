@@ -88,6 +88,10 @@ loads_alike(
 	"COPY t FROM '" . file_of(lines($text, 20000 => "\\.\n", 20001 => "\xff\n")) . "';",
 	qr/^COPY 19999$/m);
 loads_alike(
+	'an end marker after data, from the client',
+	"\\copy t FROM '" . file_of(lines($text, 20000 => "1\t1\tlast\\.\n")) . q{'},
+	qr/^COPY 20000$|marker is not alone on its line/m);
+loads_alike(
 	'the first of several bad lines',
 	"COPY t FROM '"
 	  . file_of(lines($text, map { $_ => "1\tbad\t\n" } 14000, 16500, 19000, 25000))
@@ -128,6 +132,15 @@ loads_alike(
 	qr/^COPY 28000$/m,
 	options => "order_by = 'guarded(k)'",
 	serial => 1);
+
+$node->safe_psql(
+	'postgres', q{CREATE FUNCTION early(id int) RETURNS bool IMMUTABLE PARALLEL SAFE
+	LANGUAGE plpgsql AS $$ BEGIN ASSERT id < 13000; RETURN true; END $$});
+loads_alike(
+	'the first line that a function refuses',
+	"COPY t FROM '$plain';",
+	qr/P0004.*line 13000/s,
+	columns => "$columns, CHECK (early(id))");
 
 # Lines at the edge of what is parsed without PostgreSQL's parser, in each format.
 my @integers = qw(0 -0 007 -32768 32767 +5 12);

@@ -36,6 +36,11 @@ struct MtCopySource
 	Size capacity;
 	Size start; /* of what has not been handed out */
 	Size end;
+
+	/* Of the bytes that mt_copy_source_read has handed out. */
+	bool after_backslash;
+	bool after_marker;
+	bool after_marked_line;
 };
 
 /* The whole lines at the start of some text. */
@@ -266,12 +271,32 @@ mt_copy_source_lines(const MtCopySource *source)
 	return source->lines;
 }
 
+/*
+ * Before version 18 an end marker may follow a line's data.  The parser then skips
+ * the rest of a client's input, but only if it knows that it reads from a client.
+ */
+static Size
+stop_after_marked_line(MtCopySource *source, const char *text, Size size)
+{
+	Size count = 0;
+
+	for (; count < size && !source->after_marked_line; count++)
+	{
+		source->after_marked_line = source->after_marker && text[count] == '\n';
+		source->after_marker |= source->after_backslash && text[count] == '.';
+		source->after_backslash = !source->after_backslash && text[count] == '\\';
+	}
+	return count;
+}
+
 Size
 mt_copy_source_read(MtCopySource *source, char *dest, Size size)
 {
 	if (source->start == source->end)
 		fill_buffer(source);
 	size = Min(size, source->end - source->start);
+	if (source->kind == COPY_FRONTEND && !source->copy->opts.csv_mode)
+		size = stop_after_marked_line(source, source->buffer + source->start, size);
 	memcpy(dest, source->buffer + source->start, size);
 	source->start += size;
 	return size;
