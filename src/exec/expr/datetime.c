@@ -477,6 +477,9 @@ shows_only_days(const char *format)
 		"IYYY", "YYYY", "YY", "MM",	   "Month", "Mon", "DDD", "DD", "Day", "Dy", "IW",
 		"WW",	"Q",	"FM", "\"Q\"", "\"W\"", "-",   "/",	  ".",	",",   " "};
 
+	/* A second FM is no prefix, and its M could begin MI. */
+	if (strstr(format, "FMFM") != NULL)
+		return false;
 	while (*format != '\0')
 	{
 		size_t f = 0;
