@@ -54,11 +54,13 @@ report_part(void *reports, const MtPartNote *part)
 
 /* The leader raises it if no earlier line fails, and its abort ends this process. */
 pg_noreturn static void
-report_failure(shm_mq_handle *reports, ErrorData *error)
+report_failure(shm_mq_handle *runs, shm_mq_handle *reports, ErrorData *error)
 {
 	MtCopyReport report = {.kind = MT_COPY_RUN_FAILED, .sqlstate = error->sqlerrcode};
 	char **fields[MT_COPY_ERROR_FIELDS];
 	StringInfoData message;
+	void *unwanted;
+	Size size;
 
 	initStringInfo(&message);
 	appendBinaryStringInfo(&message, (const char *) &report, sizeof(report));
@@ -69,6 +71,10 @@ report_failure(shm_mq_handle *reports, ErrorData *error)
 		appendStringInfoChar(&message, '\0');
 	}
 	send_message(reports, message.data, message.len);
+
+	/* The queue frees its space late, so the leader may be waiting to send a run. */
+	while (shm_mq_receive(runs, &size, &unwanted, false) == SHM_MQ_SUCCESS)
+		continue;
 	for (;;)
 	{
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, -1, PG_WAIT_EXTENSION);
@@ -122,7 +128,7 @@ load_runs(const MtCopySetup *setup, MtCopyParser *parser, MtLoad *load,
 		ErrorData *error = mt_copy_parse_run(parser, &run, &report.nrows);
 
 		if (error != NULL)
-			report_failure(reports, error);
+			report_failure(runs, reports, error);
 		if (setup->flush_each_run)
 			mt_load_flush(load);
 		send_report(reports, report);
