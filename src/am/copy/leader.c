@@ -28,7 +28,9 @@
 #define MEMORY_PER_PROCESS ((Size) 32 * 1024 * 1024)
 
 #define RUN_BYTES ((Size) 480 * 1024)
-#define RUNS_IN_FLIGHT ((int) (MT_COPY_RUN_QUEUE_BYTES / (RUN_BYTES + 1024)))
+
+/* A receiver may leave a quarter of its queue read, but not yet given back. */
+#define RUNS_IN_FLIGHT ((int) (MT_COPY_RUN_QUEUE_BYTES / 4 * 3 / (RUN_BYTES + 1024)))
 
 /* For runs that become parts by themselves. */
 #define LARGEST_RUN ((Size) 256 * 1024 * 1024)

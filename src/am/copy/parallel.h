@@ -26,7 +26,7 @@ extern uint64 mt_copy_rest(CopyFromState copy, const CopyStmt *statement,
 #define MT_COPY_KEY_QUEUES 3	/* for each worker: its runs, then its reports */
 #define MT_COPY_KEY_USAGE 4		/* an MtCopyUsage for each worker */
 
-#define MT_COPY_RUN_QUEUE_BYTES ((Size) 3 * 1024 * 1024)
+#define MT_COPY_RUN_QUEUE_BYTES ((Size) 4 * 1024 * 1024)
 #define MT_COPY_REPORT_QUEUE_BYTES ((Size) 64 * 1024)
 #define MT_COPY_QUEUE_BYTES (MT_COPY_RUN_QUEUE_BYTES + MT_COPY_REPORT_QUEUE_BYTES)
 
