@@ -200,7 +200,10 @@ note_new_relation(Oid relid)
 	else if (relkind == RELKIND_RELATION && OidIsValid(rel->rd_rel->relrewrite))
 	{
 		mt_change_note_rewrite(current, rel);
-		if (IsA(current->tree, RefreshMatViewStmt) && mt_is_mergetree(rel))
+		/* Newer releases fill a new materialized view by refreshing it. */
+		if ((IsA(current->tree, RefreshMatViewStmt) ||
+			 IsA(current->tree, CreateTableAsStmt)) &&
+			mt_is_mergetree(rel))
 		{
 			CommandCounterIncrement();
 			note_destination(rel);
