@@ -33,14 +33,6 @@ typedef struct ExactSum
 	Datum *rests; /* 0 for none */
 } ExactSum;
 
-static void *
-release(void *array)
-{
-	if (array != NULL)
-		pfree(array);
-	return NULL;
-}
-
 static void
 sum_resize(MtAccumulator *accumulator, int count)
 {
@@ -49,11 +41,11 @@ sum_resize(MtAccumulator *accumulator, int count)
 	if (count == 0)
 	{
 		for (int i = 0; self->rests != NULL && i < accumulator->count; i++)
-			release(DatumGetPointer(self->rests[i]));
-		self->carries = release(self->carries);
-		self->display_scales = release(self->display_scales);
-		self->longs = release(self->longs);
-		self->rests = release(self->rests);
+			mt_release(DatumGetPointer(self->rests[i]));
+		self->carries = mt_release(self->carries);
+		self->display_scales = mt_release(self->display_scales);
+		self->longs = mt_release(self->longs);
+		self->rests = mt_release(self->rests);
 		self->scale = 0;
 	}
 	self->sums = mt_accumulator_grow(accumulator, self->sums, sizeof(int64), count);
@@ -123,7 +115,7 @@ add_rest(ExactSum *self, MtArena *arena, uint32 group, Datum numeric)
 	if (self->rests[group] != 0)
 		numeric = DirectFunctionCall2(numeric_add, self->rests[group], numeric);
 	MemoryContextSwitchTo(self->accumulator.context);
-	release(DatumGetPointer(self->rests[group]));
+	mt_release(DatumGetPointer(self->rests[group]));
 	self->rests[group] = datumCopy(numeric, false, -1);
 	MemoryContextSwitchTo(caller);
 }

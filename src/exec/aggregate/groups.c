@@ -24,7 +24,7 @@
 /* New keys still arrive at this much of their average rate. */
 #define CLUSTERED_SHARE 0.85
 
-/* While they do not, keys are not looked up, but for a trial now and then. */
+/* While lookups do not pay, keys are looked up only in a trial now and then. */
 #define BLIND_TABLE_SIZE ((Size) 2 * 1024 * 1024)
 #define BLIND_TABLES_PER_TRIAL 32
 

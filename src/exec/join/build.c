@@ -40,28 +40,20 @@ mt_build_init(MtBuildTable *table, const MtRowFormat *format, bool one_per_key)
 	mt_row_store_init(&table->rows, format->ncolumns, format->types);
 }
 
-static void *
-release(void *array)
-{
-	if (array != NULL)
-		pfree(array);
-	return NULL;
-}
-
 void
 mt_build_reset(MtBuildTable *table)
 {
 	mt_row_store_reset(&table->rows);
 	mt_keys_reset(table->keys);
-	table->key_of_row = release(table->key_of_row);
-	table->starts = release(table->starts);
-	table->rows_by_key = release(table->rows_by_key);
+	table->key_of_row = mt_release(table->key_of_row);
+	table->starts = mt_release(table->starts);
+	table->rows_by_key = mt_release(table->rows_by_key);
 	table->capacity = 0;
 	for (int i = 0; i < table->rows.ncolumns; i++)
 	{
 		table->columns[i].gathered = 0;
 		table->columns[i].studied = false;
-		table->columns[i].codes = release(table->columns[i].codes);
+		table->columns[i].codes = mt_release(table->columns[i].codes);
 	}
 }
 
@@ -201,7 +193,7 @@ try_dictionary(MtBuildTable *table, MtBuildColumn *column, const MtStore *store)
 		for (int i = 0; i < nrows; i++)
 			column->codes[first + i] = (MtRow) numbers[i];
 		if (column->dictionary->values.count > MAX_DICTIONARY_ENTRIES)
-			column->codes = release(column->codes);
+			column->codes = mt_release(column->codes);
 		mt_arena_reset(arena);
 	}
 	mt_arena_destroy(arena);

@@ -16,6 +16,15 @@ extern void *mt_large_alloc(MemoryContext context, Size size);
 /* A larger block with the first kept bytes of the old, which may be NULL. */
 extern void *mt_large_grow(MemoryContext context, void *old, Size kept, Size size);
 
+/* Free a block, which may be NULL.  Returns NULL, for the caller to store. */
+static inline void *
+mt_release(void *array)
+{
+	if (array != NULL)
+		pfree(array);
+	return NULL;
+}
+
 /* The bytes that a hash table may use, as work_mem and its multiplier say. */
 extern Size mt_hash_memory(void);
 
