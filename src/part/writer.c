@@ -548,12 +548,6 @@ mt_part_writer_copy_granule(MtPartWriter *writer, MtPart *source, int granule)
 	return true;
 }
 
-int64
-mt_part_writer_rows(const MtPartWriter *writer)
-{
-	return writer->nrows + writer->pending.nrows;
-}
-
 /*
  * Finishing
  */

@@ -50,9 +50,6 @@ extern void mt_part_writer_append(MtPartWriter *writer, MtBatch *batch);
 extern bool mt_part_writer_copy_granule(MtPartWriter *writer, MtPart *source,
 										int granule);
 
-/* Rows appended so far, which is the position of the next one. */
-extern int64 mt_part_writer_rows(const MtPartWriter *writer);
-
 /* Both free the writer.  With no rows, nothing is written and nrows is 0. */
 extern MtWrittenPart mt_part_writer_finish(MtPartWriter *writer);
 

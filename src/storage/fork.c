@@ -277,15 +277,6 @@ mt_meta_add(Relation rel, MtCounter counter, int64 delta)
 }
 
 uint64
-mt_meta_raise(Relation rel, MtCounter counter, uint64 at_least)
-{
-	Buffer meta = lock_for_change(rel);
-
-	return change_and_release(rel, meta, counter,
-							  Max(counters_of(meta)[counter], at_least));
-}
-
-uint64
 mt_meta_set(Relation rel, MtCounter counter, uint64 value)
 {
 	return change_and_release(rel, lock_for_change(rel), counter, value);

@@ -36,7 +36,6 @@ extern uint64 mt_meta_get(Relation rel, MtCounter counter);
 
 /* Each returns the old value, and logs nothing if the value stays. */
 extern uint64 mt_meta_add(Relation rel, MtCounter counter, int64 delta);
-extern uint64 mt_meta_raise(Relation rel, MtCounter counter, uint64 at_least);
 extern uint64 mt_meta_set(Relation rel, MtCounter counter, uint64 value);
 
 #endif

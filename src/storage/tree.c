@@ -313,10 +313,3 @@ mt_leaf_remove(MtLeaf *leaf, const uint16 *items, int nitems, const MtLeafStamp 
 	commit(leaf, stamp);
 	leaf->shrunk = true;
 }
-
-void
-mt_leaf_hinted(const MtLeaf *leaf)
-{
-	if (BufferIsValid(leaf->buffer))
-		MarkBufferDirtyHint(leaf->buffer, true);
-}

@@ -106,9 +106,6 @@ extern void mt_leaf_remove(MtLeaf *leaf, const uint16 *items, int nitems,
 						   const MtLeafStamp *stamp);
 #define MT_LEAF_MAX_ITEMS (BLCKSZ / MT_TREE_ITEM_SPACE(1))
 
-/* Note that hint bits were set in a payload, under either lock and without WAL. */
-extern void mt_leaf_hinted(const MtLeaf *leaf);
-
 pg_noreturn extern void mt_leaf_damaged(const MtLeaf *leaf);
 
 static inline int
