@@ -77,11 +77,15 @@ const trials: Record<string, (trial: Trial) => Promise<void>> = {
 				const label = `${clients} writing, synchronous_commit ${commit}`;
 				await trial.createTable("readings", columns, "device, id");
 				const { rate, first, last } = await insertBesideReader(trial, clients);
+				progress(
+					`${label}: ${figure(rate)} rows/s; reader ${figure(first)} ms, then ${figure(last)}`,
+				);
 				trial.figures.set(`${label}: rows/s`, rate);
 				trial.figures.set(`${label}: reader at first, ms`, first);
 				trial.figures.set(`${label}: reader at last, ms`, last);
-				await settleMerges(trial.session);
-				await trial.measure(`${label}: active parts after`, activeParts);
+				const settling = await milliseconds(() => settleMerges(trial.session));
+				trial.figures.set(`${label}: merges settle in, ms`, settling);
+				await trial.measure(`${label}: active parts then`, activeParts);
 				await trial.session.run("DROP TABLE readings");
 			}
 		}
