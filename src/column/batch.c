@@ -22,6 +22,7 @@ mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows, MtBatchLo
 	batch->columns = mt_arena_array0(arena, const MtVector *, ncolumns);
 	batch->load = load;
 	batch->sift = NULL;
+	batch->measure = NULL;
 }
 
 const MtVector *
@@ -49,6 +50,16 @@ mt_batch_sift(MtBatch *batch, int column, const MtSieve *sieve)
 	if (batch->sift == NULL || batch->columns[column] != NULL)
 		return NULL;
 	return batch->sift(batch, column, sieve);
+}
+
+const MtVector *
+mt_batch_measure(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *rows,
+				 int nrows)
+{
+	if (batch->measure == NULL || batch->columns[column] != NULL)
+		return NULL;
+	return batch->measure(batch, column, unit, nrows == batch->nrows ? NULL : rows,
+						  nrows);
 }
 
 const MtRow *
@@ -88,6 +99,17 @@ sift_selected(MtBatch *batch, int column, const MtSieve *sieve)
 			   : NULL;
 }
 
+static const MtVector *
+measure_selected(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *rows,
+				 int nrows)
+{
+	const Selection *selection = (const Selection *) batch;
+
+	return mt_batch_measure(selection->parent, column, unit,
+							mt_rows_compose(batch->arena, selection->rows, rows, nrows),
+							nrows);
+}
+
 MtBatch *
 mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
 {
@@ -99,6 +121,7 @@ mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
 	mt_batch_init(&selection->batch, batch->arena, batch->ncolumns, nrows,
 				  load_selected);
 	selection->batch.sift = sift_selected;
+	selection->batch.measure = measure_selected;
 	selection->parent = batch;
 	selection->rows = rows;
 	return &selection->batch;

@@ -14,7 +14,7 @@
 #ifndef MT_BATCH_H
 #define MT_BATCH_H
 
-#include "column/vector.h"
+#include "column/lengths.h"
 
 typedef struct MtBatch MtBatch;
 
@@ -40,6 +40,13 @@ typedef struct MtSieve
 typedef const MtVector *(*MtBatchSift)(MtBatch *batch, int column,
 									   const MtSieve *sieve);
 
+/*
+ * Load the lengths of a column of strings, for rows as MtBatchLoad takes them.
+ * NULL if that is no quicker than to load the column itself.
+ */
+typedef const MtVector *(*MtBatchMeasure)(MtBatch *batch, int column, MtLengthUnit unit,
+										  const MtRow *rows, int nrows);
+
 struct MtBatch
 {
 	int nrows;
@@ -48,6 +55,7 @@ struct MtBatch
 	const MtVector **columns; /* NULL where not loaded yet */
 	MtBatchLoad load;		  /* may be NULL if every column is set */
 	MtBatchSift sift;		  /* optional */
+	MtBatchMeasure measure;	  /* optional */
 };
 
 extern void mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows,
@@ -61,6 +69,10 @@ extern const MtVector *mt_batch_column_rows(MtBatch *batch, int column,
 
 /* As MtBatchSift, for any batch.  Not remembered. */
 extern const MtVector *mt_batch_sift(MtBatch *batch, int column, const MtSieve *sieve);
+
+/* As MtBatchMeasure, for any batch.  Not remembered. */
+extern const MtVector *mt_batch_measure(MtBatch *batch, int column, MtLengthUnit unit,
+										const MtRow *rows, int nrows);
 
 /* outer[rows[i]] for each i; outer itself if rows is NULL. */
 extern const MtRow *mt_rows_compose(MtArena *arena, const MtRow *outer,

@@ -63,6 +63,34 @@ filter_matches(MtPart *part, int granule, int column, const MtVector *values,
 		   memcmp(stored.next, filter.bytes, filter.size) == 0;
 }
 
+static bool
+lengths_match(MtPart *part, int granule, int column, const MtVector *strings,
+			  MtLengthUnit unit, MtArena *arena)
+{
+	MtBatch *batch = mt_part_batch(part, granule, arena);
+	const MtVector *stored = mt_batch_measure(batch, column, unit, NULL, batch->nrows);
+
+	if (stored == NULL)
+		return true;
+	if (mt_part_column(part->schema, column)->type.length != -1 ||
+		strings->rep != MT_REP_POINTER || !within_bounds(stored))
+		return false;
+
+	const MtVector *found = mt_vector_lengths(arena, strings, unit);
+
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		int a = mt_vector_entry(stored, row);
+		int b = mt_vector_entry(found, row);
+		bool isnull = mt_vector_entry_is_null(found, b);
+
+		if (mt_vector_entry_is_null(stored, a) != isnull ||
+			(!isnull && stored->ints[a] != found->ints[b]))
+			return false;
+	}
+	return true;
+}
+
 static void
 check_column(MtPart *part, int column, MtArena *arena)
 {
@@ -85,6 +113,9 @@ check_column(MtPart *part, int column, MtArena *arena)
 			report(part, "summary", column, g);
 		if (has_filter && !filter_matches(part, g, column, block.values, arena))
 			report(part, "bloom filter", column, g);
+		if (!lengths_match(part, g, column, vector, MT_IN_BYTES, arena) ||
+			!lengths_match(part, g, column, vector, MT_IN_CHARACTERS, arena))
+			report(part, "list of lengths", column, g);
 		mt_stats_add(builder, found, nrows);
 		MemoryContextSwitchTo(caller);
 		mt_arena_reset(arena);

@@ -274,6 +274,22 @@ sift_column(MtBatch *batch, int column, const MtSieve *sieve)
 						 sieve);
 }
 
+static const MtVector *
+measure_column(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *rows,
+			   int nrows)
+{
+	const GranuleBatch *source = (const GranuleBatch *) batch;
+
+	if (!mt_encodings_have_lengths(mt_part_column_size(source->part, column).encodings))
+		return NULL;
+
+	/* The lengths take about as few pages as one value. */
+	MtBytesIn in =
+		mt_part_block(source->part, source->granule, column, false, 1, batch->arena);
+
+	return mt_block_lengths(&in, unit, batch->nrows, rows, nrows);
+}
+
 static MtBatch *
 stored_batch(MtPart *part, int granule, MtArena *arena)
 {
@@ -282,6 +298,7 @@ stored_batch(MtPart *part, int granule, MtArena *arena)
 	mt_batch_init(&source->batch, arena, part->schema->ncolumns + 1,
 				  mt_granule_rows(part, granule), load_column);
 	source->batch.sift = sift_column;
+	source->batch.measure = measure_column;
 	source->part = part;
 	source->granule = granule;
 	source->nsifts = 0;

@@ -4,7 +4,7 @@
  *
  * An input is a header and a block.  A block that decodes must give the same
  * values for chosen rows when read lazily, and must survive being encoded again
- * and sifted.
+ * and then sifted and measured.
  */
 #include "compat.h"
 
@@ -50,8 +50,8 @@ fetch(MtOrigin *origin, const char *bytes, Size size)
 	memcpy(block->buffer + offset, block->bytes + offset, size);
 }
 
-static const MtVector *
-decode(Block *block, const MtRow *rows, int nrows, bool lazy)
+static MtBytesIn
+open_block(Block *block, bool lazy)
 {
 	MtArena *arena = mt_arena_create();
 
@@ -59,9 +59,14 @@ decode(Block *block, const MtRow *rows, int nrows, bool lazy)
 	block->buffer = memset(mt_arena_alloc(arena, block->size), 0xA5, block->size);
 	if (!lazy)
 		memcpy(block->buffer, block->bytes, block->size);
+	return (MtBytesIn){block->buffer, block->buffer + block->size, &block->origin,
+					   arena, lazy};
+}
 
-	MtBytesIn in = {block->buffer, block->buffer + block->size, &block->origin, arena,
-					lazy};
+static const MtVector *
+decode(Block *block, const MtRow *rows, int nrows, bool lazy)
+{
+	MtBytesIn in = open_block(block, lazy);
 
 	return mt_block_decode(&in, block->type, block->nrows, rows, nrows);
 }
@@ -119,6 +124,38 @@ check_sifting(Block *block)
 	}
 }
 
+static const MtVector *
+stored_lengths(Block *block, MtLengthUnit unit)
+{
+	MtBytesIn in = open_block(block, true);
+
+	return mt_block_lengths(&in, unit, block->nrows, NULL, block->nrows);
+}
+
+static void
+read_lengths(void *arg)
+{
+	stored_lengths(arg, MT_IN_BYTES);
+	stored_lengths(arg, MT_IN_CHARACTERS);
+}
+
+static void
+check_lengths(Block *block)
+{
+	const MtVector *lengths = stored_lengths(block, MT_IN_BYTES);
+
+	for (int row = 0; lengths != NULL && row < block->nrows; row++)
+	{
+		bool isnull;
+		Datum value = mt_vector_datum(block->vector, block->type, row, &isnull);
+		int entry = mt_vector_entry(lengths, row);
+
+		require(isnull == mt_vector_entry_is_null(lengths, entry));
+		require(isnull || lengths->ints[entry] ==
+							  (int64) VARSIZE_ANY_EXHDR(DatumGetPointer(value)));
+	}
+}
+
 /* Append the vector's block, and require that it decodes to the same. */
 static void
 round_trip(Block block, MtCompression compression, MtBytesOut *out)
@@ -136,6 +173,7 @@ round_trip(Block block, MtCompression compression, MtBytesOut *out)
 		require(fuzz_same_value(block.type, block.vector, row, again, row));
 	check_sifting(&block);
 	check_chosen_rows(&block);
+	check_lengths(&block);
 }
 
 int
@@ -179,6 +217,7 @@ LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 
 	fuzz_try(decode_whole, &block);
 	fuzz_try(check_chosen_rows, &block);
+	fuzz_try(read_lengths, &block);
 
 	/* A value's own bytes are its type's to judge, and the encoder reads numerics. */
 	if (block.vector != NULL && block.type->rep != MT_REP_DECIMAL)

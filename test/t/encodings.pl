@@ -49,5 +49,14 @@ for my $encoding (sort keys %characters)
 		[ split /\n/, $answers[0] ],
 		[ split /\n/, $answers[1] ],
 		"$encoding: as on heap");
+
+	$node->safe_psql(
+		$encoding, qq{
+		CREATE TABLE long_plain AS SELECT id, md5(t) || t || md5(id::text) AS t FROM plain;
+		CREATE TABLE long_columnar USING mergetree AS TABLE long_plain});
+	my $lengths = 'SELECT sum(id * length(t)), sum(id * octet_length(t)) FROM';
+	is( $node->safe_psql($encoding, "$lengths long_columnar"),
+		$node->safe_psql($encoding, "$lengths long_plain"),
+		"$encoding: the lengths of long text");
 }
 done_testing();

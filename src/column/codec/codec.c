@@ -90,7 +90,20 @@ mt_block_encode(MtEncoder *encoder, MtBytesOut *out, MtArena *arena,
 		result = mt_numbers_encode(&encoder->type, out, arena, vector, nrows);
 	result.encodings |=
 		MT_ENCODING_OF_METHOD(maybe_compress(encoder, out, start, arena, method));
+	if (mt_preface_add(&encoder->type, out, start, arena, vector, result.values, nrows))
+		result.encodings |= MT_ENCODING_OF_PREFACE;
 	return result;
+}
+
+static MtCompression
+get_compression(MtBytesIn *in)
+{
+	int64 first = mt_get_bounded(in, 0, MT_PREFACE_MARK);
+
+	if (first != MT_PREFACE_MARK)
+		return (MtCompression) first;
+	mt_preface_skip(in);
+	return (MtCompression) mt_get_bounded(in, 0, MT_COMPRESS_ZSTD);
 }
 
 static const MtVector *
@@ -129,7 +142,7 @@ decode_body(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int nro
 const MtVector *
 mt_block_decode(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int nrows)
 {
-	MtCompression method = (MtCompression) mt_get_bounded(in, 0, MT_COMPRESS_ZSTD);
+	MtCompression method = get_compression(in);
 	MtBytesIn expanded;
 
 	if (rows == NULL)
@@ -153,7 +166,7 @@ mt_block_decode(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int
 const MtVector *
 mt_block_sift(MtBytesIn *in, const MtType *type, int n, const MtSieve *sieve)
 {
-	if (!type->packable || mt_get_unsigned(in) != MT_COMPRESS_NONE ||
+	if (!type->packable || get_compression(in) != MT_COMPRESS_NONE ||
 		mt_get_unsigned(in) != MT_FORM_SYMBOLS)
 		return NULL;
 	return mt_strings_sift(in, type, n, sieve);
@@ -163,6 +176,20 @@ bool
 mt_encodings_can_sift(uint32 encodings)
 {
 	return (encodings & MT_ENCODING_OF_FORM(MT_FORM_SYMBOLS)) != 0;
+}
+
+const MtVector *
+mt_block_lengths(MtBytesIn *in, MtLengthUnit unit, int n, const MtRow *rows, int nrows)
+{
+	if (mt_get_unsigned(in) != MT_PREFACE_MARK)
+		return NULL;
+	return mt_preface_read(in, unit, n, rows, rows != NULL ? nrows : n);
+}
+
+bool
+mt_encodings_have_lengths(uint32 encodings)
+{
+	return (encodings & MT_ENCODING_OF_PREFACE) != 0;
 }
 
 char *
@@ -187,6 +214,7 @@ mt_encoding_names(uint32 encodings)
 		{MT_ENCODING_OF_FORM(MT_FORM_SYMBOLS), "symbols"},
 		{MT_ENCODING_OF_METHOD(MT_COMPRESS_LZ4), "lz4"},
 		{MT_ENCODING_OF_METHOD(MT_COMPRESS_ZSTD), "zstd"},
+		{MT_ENCODING_OF_PREFACE, "lengths"},
 	};
 	StringInfoData list;
 

@@ -64,8 +64,13 @@ extern const MtVector *mt_block_decode(MtBytesIn *in, const MtType *type, int n,
 extern const MtVector *mt_block_sift(MtBytesIn *in, const MtType *type, int n,
 									 const MtSieve *sieve);
 
+/* The lengths of the given rows' strings, or NULL if the block does not list them. */
+extern const MtVector *mt_block_lengths(MtBytesIn *in, MtLengthUnit unit, int n,
+										const MtRow *rows, int nrows);
+
 /* Whether any block with these encodings is worth the try. */
 extern bool mt_encodings_can_sift(uint32 encodings);
+extern bool mt_encodings_have_lengths(uint32 encodings);
 
 /* A palloc'd list such as "runs, decimal, lz4". */
 extern char *mt_encoding_names(uint32 encodings);

@@ -24,6 +24,10 @@ typedef enum MtForm
 #define MT_ENCODING_OF_INTS(kind) (1U << (kind))
 #define MT_ENCODING_OF_FORM(form) (1U << (8 + (form)))
 #define MT_ENCODING_OF_METHOD(method) (1U << (16 + (method)))
+#define MT_ENCODING_OF_PREFACE (1U << 24)
+
+/* Where a block would name its compression, this says that a preface comes first. */
+#define MT_PREFACE_MARK 3
 
 /* Each writer starts with the form, which the caller of a reader has consumed. */
 extern MtEncoded mt_numbers_encode(const MtType *type, MtBytesOut *out, MtArena *arena,
@@ -40,6 +44,16 @@ extern const MtVector *mt_strings_decode(MtBytesIn *in, MtForm form, const MtTyp
 
 extern const MtVector *mt_strings_sift(MtBytesIn *in, const MtType *type, int n,
 									   const MtSieve *sieve);
+
+/* If it pays, put a preface before the block that begins at start and ends out. */
+extern bool mt_preface_add(const MtType *type, MtBytesOut *out, Size start,
+						   MtArena *arena, const MtVector *strings,
+						   const MtVector *distinct, int nrows);
+
+/* The caller has consumed the mark.  NULL if there are no lengths in that unit. */
+extern const MtVector *mt_preface_read(MtBytesIn *in, MtLengthUnit unit, int n,
+									   const MtRow *rows, int nrows);
+extern void mt_preface_skip(MtBytesIn *in);
 
 /*
  * A string's length is stored as a tag: 0 for NULL, else 1 + 2 * length + slow.

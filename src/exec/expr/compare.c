@@ -326,6 +326,37 @@ test_bytes(const MtCall *call)
 	return mt_bits_from_bools(call->arena, out, call->n);
 }
 
+/* Strings that are empty, not empty or NULL where the column's are. */
+static const MtVector *
+stand_in_for_emptiness(const MtExpr *column, MtBatch *batch)
+{
+	const MtVector *lengths = mt_expr_measure(column, batch, MT_IN_BYTES);
+
+	if (lengths == NULL)
+		return NULL;
+	lengths = mt_vector_flatten(batch->arena, lengths, batch->nrows);
+
+	static const bool nulls[] = {false, false, true};
+	Datum *strings = mt_arena_array0(batch->arena, Datum, lengthof(nulls));
+	MtRow *codes = mt_arena_array(batch->arena, MtRow, batch->nrows);
+	MtVector *result =
+		mt_vector_make(batch->arena, MT_REP_POINTER, strings, nulls, lengthof(nulls));
+
+	for (int size = 0; size < 2; size++)
+	{
+		char *string = mt_arena_alloc0(batch->arena, VARHDRSZ + size);
+
+		SET_VARSIZE(string, VARHDRSZ + size);
+		strings[size] = PointerGetDatum(string);
+	}
+	for (int row = 0, n = batch->nrows; row < n; row++)
+		codes[row] =
+			mt_vector_entry_is_null(lengths, row) ? 2 : lengths->ints[row] != 0;
+	result->shape = MT_DICTIONARY;
+	result->codes = codes;
+	return result;
+}
+
 /* Text that does not contain a value is as unequal to it as empty text is. */
 static const MtVector *
 sift_for_value(MtExpr *expr, MtBatch *batch)
@@ -340,6 +371,8 @@ sift_for_value(MtExpr *expr, MtBatch *batch)
 
 	MtBytes bytes = mt_varlena_bytes(value->datums[0]);
 
+	if (bytes.length == 0)
+		return stand_in_for_emptiness(expr->args[0], batch);
 	return mt_call_sift(expr, batch, (MtSieve){bytes.data, bytes.length});
 }
 

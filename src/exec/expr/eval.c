@@ -26,6 +26,15 @@ mt_build_column(MtExpr *expr)
 	expr->infallible = true;
 }
 
+const MtVector *
+mt_expr_measure(const MtExpr *expr, MtBatch *batch, MtLengthUnit unit)
+{
+	if (expr->compute != compute_column || expr->type.length != -1 || batch->nrows == 0)
+		return NULL;
+	return mt_batch_measure(batch, castNode(Var, expr->source)->varattno - 1, unit,
+							NULL, batch->nrows);
+}
+
 static const MtVector *
 compute_constant(MtExpr *expr, MtBatch *batch)
 {

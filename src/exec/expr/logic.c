@@ -66,7 +66,10 @@ certain(MtBatch *batch, const uint64 *bits, bool inverted)
 static const uint64 *
 null_rows(MtExpr *expr, MtBatch *batch)
 {
-	return mt_null_rows(batch->arena, mt_expr_eval(expr, batch), batch->nrows);
+	const MtVector *lengths = mt_expr_measure(expr, batch, MT_IN_BYTES);
+
+	return mt_null_rows(batch->arena, lengths ? lengths : mt_expr_eval(expr, batch),
+						batch->nrows);
 }
 
 static MtTruth

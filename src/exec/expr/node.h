@@ -87,6 +87,10 @@ extern MtTruth mt_expr_decide(MtExpr *expr, MtBatch *batch);
 /* The same, valid only for the rows in among, and no other row can make it fail. */
 extern MtTruth mt_expr_decide_among(MtExpr *expr, MtBatch *batch, const uint64 *among);
 
+/* The lengths of a column of strings, if they come sooner than it; else NULL. */
+extern const MtVector *mt_expr_measure(const MtExpr *expr, MtBatch *batch,
+									   MtLengthUnit unit);
+
 /* Can it be evaluated for rows that would not reach it?  This may become true. */
 extern bool mt_expr_is_safe(const MtExpr *expr);
 

@@ -11,7 +11,6 @@
 #include "utils/memutils.h"
 
 #include "column/decimal.h"
-#include "column/simd.h"
 #include "exec/expr/compare.h"
 #include "exec/expr/text.h"
 #include "exec/expr/words.h"
@@ -24,10 +23,16 @@
 	for (int i = 0; i < (call)->n; i++)                                                \
 		if (!mt_call_is_null(call, i))
 
+static bool
+is_simple_encoding(void)
+{
+	return mt_is_utf8() || pg_database_encoding_max_length() == 1;
+}
+
 static void *
 check_encoding(const MtCall *call)
 {
-	return mt_is_utf8() || pg_database_encoding_max_length() == 1 ? call->expr : NULL;
+	return is_simple_encoding() ? call->expr : NULL;
 }
 
 bool
@@ -92,32 +97,10 @@ mt_texts_make(const MtCall *call, const MtBytes *strings)
 	return result;
 }
 
-static inline int
-continuation_bytes(uint64 word)
-{
-	uint64 ones = UINT64CONST(0x0101010101010101);
-
-	return (int) (((word >> 7) & ~(word >> 6) & ones) * ones >> 56);
-}
-
 static pg_attribute_always_inline int
 count_characters(MtBytes string, bool utf8)
 {
-	int count = string.length;
-	int i = 0;
-
-	if (!utf8)
-		return count;
-	for (; i + 8 <= string.length; i += 8)
-		count -= continuation_bytes(mt_load_8(string.data + i));
-#ifndef WORDS_BIGENDIAN
-	if (i > 0)
-		return count - continuation_bytes(mt_load_8(string.data + string.length - 8) >>
-										  8 >> (56 - 8 * (string.length - i)));
-#endif
-	for (; i < string.length; i++)
-		count -= mt_is_continuation(string.data[i]);
-	return count;
+	return utf8 ? mt_count_characters(string.data, string.length) : string.length;
 }
 
 /* The size of the first count characters, or of all if there are fewer. */
@@ -129,7 +112,7 @@ character_bytes(MtBytes string, int64 count, bool utf8)
 	if (count <= 0 || count >= string.length || !utf8)
 		return (int) Max(0, Min(count, string.length));
 	for (; count >= 8 && at + 8 <= string.length; at += 8)
-		count -= 8 - continuation_bytes(mt_load_8(string.data + at));
+		count -= 8 - mt_continuation_bytes(mt_load_8(string.data + at));
 	for (; at < string.length && (mt_is_continuation(string.data[at]) || count-- > 0);
 		 at++)
 		;
@@ -142,63 +125,40 @@ without_first(MtBytes string, int nbytes)
 	return (MtBytes){string.data + nbytes, string.length - nbytes};
 }
 
-#ifdef MT_HAVE_AVX2
-/* For 32 bytes or more.  The last block overlaps the one before. */
-static inline MT_AVX2 int
-count_characters_avx2(MtBytes string)
+static MtLengthUnit
+length_unit(const MtKernel *kernel)
 {
-	int count = string.length;
-	int i = 0;
-
-#define CONTINUATIONS(at)                                                              \
-	((uint32) _mm256_movemask_epi8(_mm256_cmpgt_epi8(                                  \
-		_mm256_set1_epi8((char) 0xC0),                                                 \
-		_mm256_loadu_si256((const __m256i *) (string.data + (at))))))
-	for (; i + 32 < string.length; i += 32)
-		count -= __builtin_popcount(CONTINUATIONS(i));
-	return count - __builtin_popcount(CONTINUATIONS(string.length - 32) >>
-									  (i + 32 - string.length));
+	return kernel->variant != MT_AS_BYTEA && mt_is_utf8() ? MT_IN_CHARACTERS
+														  : MT_IN_BYTES;
 }
 
-static MT_AVX2 void
-measure_utf8_avx2(const MtCall *call, int64 *out)
+static const MtVector *
+stored_length(MtExpr *expr, MtBatch *batch)
 {
-	FOR_VALUES(call)
-	{
-		MtBytes string = mt_varlena_bytes(call->args[0]->datums[i]);
+	int variant = expr->kernel->variant;
 
-		out[i] = string.length >= 32 ? count_characters_avx2(string)
-									 : count_characters(string, true);
-	}
-}
-#endif
-
-static void
-measure_texts(const MtCall *call, int64 *out, bool utf8)
-{
-	bool padded = call->variant == MT_AS_PADDED_TEXT;
-
-#ifdef MT_HAVE_AVX2
-	if (utf8 && !padded && mt_cpu_has_avx2())
-	{
-		measure_utf8_avx2(call, out);
-		return;
-	}
-#endif
-	FOR_VALUES(call)
-	{
-		MtBytes string = mt_varlena_bytes(call->args[0]->datums[i]);
-
-		out[i] = count_characters(padded ? mt_bytes_unpadded(string) : string, utf8);
-	}
+	if (variant == MT_AS_PADDED_TEXT ||
+		(variant == MT_AS_TEXT && !is_simple_encoding()))
+		return NULL;
+	return mt_expr_measure(expr->args[0], batch, length_unit(expr->kernel));
 }
 
 static const MtVector *
 length(const MtCall *call)
 {
+	MtLengthUnit unit = length_unit(call->expr->kernel);
+
+	if (call->variant != MT_AS_PADDED_TEXT)
+		return mt_vector_bounded(call->arena,
+								 mt_vector_lengths(call->arena, call->args[0], unit));
+
 	int64 *out = mt_arena_array0(call->arena, int64, call->n);
 
-	measure_texts(call, out, call->variant != MT_AS_BYTEA && mt_is_utf8());
+	FOR_VALUES(call)
+	{
+		out[i] = count_characters(mt_bytes_unpadded(mt_text_arg(call, 0, i)),
+								  unit == MT_IN_CHARACTERS);
+	}
 	return mt_vector_bounded(call->arena, mt_vector_make(call->arena, MT_REP_INT, out,
 														 call->nulls, call->n));
 }
@@ -551,7 +511,7 @@ mt_build_text_cast(MtExpr *expr)
 #define LENGTH(function, as)                                                           \
 	{                                                                                  \
 		function, length, .variant = (as), .prepare = check_encoding,                  \
-						  .infallible = true                                           \
+						  .shortcut = stored_length, .infallible = true                \
 	}
 
 #define TRIM(function, sides)                                                          \

@@ -113,6 +113,21 @@ load_joined(MtBatch *batch, int column, const MtRow *rows, int nrows)
 						   pairs->has_lone_rows);
 }
 
+static const MtVector *
+measure_joined(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *rows,
+			   int nrows)
+{
+	const JoinBatch *pairs = (const JoinBatch *) batch;
+	MtBatch *probe = pairs->join->probe;
+	int source = list_nth_int(pairs->join->columns, column);
+
+	if (source < 0 || pairs->probe_rows == NULL || !pairs->probe_rows_ascend)
+		return NULL;
+	return mt_batch_measure(
+		probe, source, unit,
+		mt_rows_compose(batch->arena, pairs->probe_rows, rows, nrows), nrows);
+}
+
 static JoinBatch *
 make_batch(JoinNode *self, const MtRow *probe_rows, const uint32 *build_rows, int nrows)
 {
@@ -127,6 +142,7 @@ make_batch(JoinNode *self, const MtRow *probe_rows, const uint32 *build_rows, in
 						 .probe_rows_ascend = true};
 	mt_batch_init(&pairs->batch, self->arena, list_length(self->columns) + 1, nrows,
 				  load_joined);
+	pairs->batch.measure = measure_joined;
 	return pairs;
 }
 

@@ -191,6 +191,18 @@ sift_projected(MtBatch *batch, int column, const MtSieve *sieve)
 							 : NULL;
 }
 
+static const MtVector *
+measure_projected(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *rows,
+				  int nrows)
+{
+	const ProjectedBatch *projected = (const ProjectedBatch *) batch;
+	int input_column = projected->projection->input_columns[column];
+
+	return input_column >= 0
+			   ? mt_batch_measure(projected->input, input_column, unit, rows, nrows)
+			   : NULL;
+}
+
 MtBatch *
 mt_project_source_apply(MtSource *source, MtBatch *batch)
 {
@@ -202,6 +214,7 @@ mt_project_source_apply(MtSource *source, MtBatch *batch)
 	mt_batch_init(&projected->batch, batch->arena, projection->ncolumns, batch->nrows,
 				  load_projected);
 	projected->batch.sift = sift_projected;
+	projected->batch.measure = measure_projected;
 	projected->projection = projection;
 	projected->input = batch;
 	return &projected->batch;

@@ -73,6 +73,13 @@ sift_located(MtBatch *batch, int column, const MtSieve *sieve)
 	return mt_batch_sift(((Located *) batch)->rows, column, sieve);
 }
 
+static const MtVector *
+measure_located(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *rows,
+				int nrows)
+{
+	return mt_batch_measure(((Located *) batch)->rows, column, unit, rows, nrows);
+}
+
 static MtBatch *
 locate(const MtScan *scan, MtBatch *rows, const MtSnapshotPart *stored,
 	   int64 first_position)
@@ -82,6 +89,7 @@ locate(const MtScan *scan, MtBatch *rows, const MtSnapshotPart *stored,
 	mt_batch_init(&located->batch, rows->arena, MT_READ_COLUMNS(scan->schema->ncolumns),
 				  rows->nrows, load_located);
 	located->batch.sift = sift_located;
+	located->batch.measure = measure_located;
 	located->rows = rows;
 	located->stored = stored;
 	located->first_position = first_position;
