@@ -25,6 +25,7 @@
 #include "merge/fold.h"
 #include "rows/idset.h"
 #include "storage/meta.h"
+#include "storage/wal.h"
 #include "table/fetch.h"
 #include "table/snapshot.h"
 
@@ -35,6 +36,7 @@ typedef struct Census
 	MtIdSet *needed; /* NULL if only counting */
 	uint64 live;
 	uint64 recently_dead;
+	TransactionId newest_deleter; /* of the rows that only their patches rule out */
 } Census;
 
 /* Others ignore a vacuum's xid and xmin, which one that reads parts cannot have. */
@@ -124,7 +126,11 @@ list_deleted_row(void *arg, MtRowId id, MtPatch patch)
 			mt_idset_add(census->needed, id);
 	}
 	else if (census->needed != NULL)
+	{
 		mt_idset_remove(census->needed, id);
+		if (TransactionIdFollows(patch.stamp.xid, census->newest_deleter))
+			census->newest_deleter = patch.stamp.xid;
+	}
 }
 
 /* Rows move from the tree to parts, and die by patches, so look in that order. */
@@ -182,6 +188,9 @@ vacuum_indexes(Relation *indexes, int nindexes, Census *census,
 	uint64 unneeded = census->last_id - mt_idset_count(census->needed);
 	bool any_died = unneeded != mt_meta_get(census->rel, MT_COUNTER_VACUUMED_IDS);
 
+	/* An index leaves it to its table to warn standbys. */
+	if (any_died)
+		mt_wal_log_conflict(census->rel, census->newest_deleter);
 	for (int i = 0; i < nindexes; i++)
 		vacuum_index(indexes[i], census, any_died, strategy);
 	if (any_died)

@@ -84,6 +84,18 @@ $session->{run}->kill_kill;
 is_twin($standby, 't', 'a new one is right');
 no_stray_files($standby, 'collection reaches the standby');
 
+$primary->safe_psql('postgres', 'CREATE INDEX t_id ON t (id)');
+$primary->wait_for_catchup($standby);
+$session = $standby->background_psql('postgres', on_error_stop => 0);
+$session->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM t');
+$offset = -s $standby->logfile;
+$primary->safe_psql('postgres', 'DELETE FROM t WHERE id = 7; VACUUM (TRUNCATE off) t');
+$primary->wait_for_catchup($standby);
+ok( $standby->log_contains(qr/conflict[ ]with[ ]recovery/x, $offset),
+	'and before VACUUM takes its rows out of an index');
+$session->{run}->kill_kill;
+$primary->safe_psql('postgres', 'DELETE FROM t_twin WHERE id = 7; DROP INDEX t_id');
+
 $primary->safe_psql('postgres', 'BEGIN;' . load_twins('t', 50_001) . 'ROLLBACK');
 $primary->safe_psql('postgres', set_merges('t', 1) . 'SELECT pg_current_xact_id()');
 $primary->wait_for_catchup($standby);
