@@ -7,6 +7,7 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
+#include "table/read/live.h"
 #include "table/read/ordered.h"
 
 /* The most granules that a process claims at once; reads ahead stay useful. */
@@ -310,8 +311,13 @@ mt_reader_counter(const MtReader *reader, MtReadCounter counter)
 bool
 mt_reader_summary(MtReader *reader, int column, MtBatchSummary *summary)
 {
-	if (reader->batch.part < 0 || column >= reader->scan.schema->ncolumns)
+	const MtSchema *schema = reader->scan.schema;
+
+	if (column >= schema->ncolumns)
 		return false;
+	if (reader->batch.part < 0)
+		return mt_live_summary(reader->batch.rows, column,
+							   &schema->columns[column].type, summary);
 
 	const MtColumnStats *stats =
 		mt_part_stats(reader->scan.snapshot->parts[reader->batch.part].part, column);

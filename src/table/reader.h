@@ -157,7 +157,7 @@ typedef struct MtBatchSummary
 	int scale; /* the largest display scale */
 } MtBatchSummary;
 
-/* False if the batch is not a whole granule, or nothing is stored. */
+/* False if the batch is not all the live rows of a granule, or nothing is stored. */
 extern bool mt_reader_summary(MtReader *reader, int column, MtBatchSummary *summary);
 
 typedef struct MtReadEstimate

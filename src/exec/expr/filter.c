@@ -10,6 +10,7 @@
 #include "portability/instr_time.h"
 
 #include "exec/expr/node.h"
+#include "table/read/live.h"
 
 /* Quals are timed for the first batches, and then now and again. */
 #define FIRST_TIMED_BATCHES 4
@@ -105,7 +106,12 @@ mt_filter_apply(MtFilter *filter, MtBatch *batch, uint64 proven)
 										filter->nbatches % TIMED_BATCH_INTERVAL == 0);
 	const uint64 *passed = NULL; /* NULL while all rows of the batch have */
 	int count = batch->nrows;
+	MtBatch *given = batch;
+	MtBatch *granule = mt_live_granule(given, &passed);
 
+	/* Deleted rows count as having failed an earlier qual. */
+	if (granule != NULL)
+		batch = granule;
 	filter->nbatches++;
 	for (int q = 0; q < filter->nquals && count > 0; q++)
 	{
@@ -118,7 +124,7 @@ mt_filter_apply(MtFilter *filter, MtBatch *batch, uint64 proven)
 		if (passed != NULL &&
 			(count < batch->nrows / MT_SPARSE_ROWS || !mt_expr_is_cheap(qual->expr)))
 		{
-			batch = narrow(batch, passed);
+			batch = count == given->nrows ? given : narrow(batch, passed);
 			passed = NULL;
 		}
 		INSTR_TIME_SET_ZERO(start);
@@ -142,7 +148,7 @@ mt_filter_apply(MtFilter *filter, MtBatch *batch, uint64 proven)
 	}
 	if (timed)
 		reorder(filter);
-	if (count == 0)
-		return NULL;
+	if (count == 0 || count == given->nrows)
+		return count > 0 ? given : NULL;
 	return passed != NULL ? narrow(batch, passed) : batch;
 }

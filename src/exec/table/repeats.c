@@ -94,9 +94,18 @@ mt_without_unused_entries(MtArena *arena, const MtVector *vector, int nrows)
 	const MtRow *restrict codes = vector->codes;
 	int nused = 0;
 
+	/* The first rows often show every entry of a small dictionary. */
+	for (int row = 0, unseen = 0; row < nrows;)
+	{
+		int end = Min(2 * row + SAMPLE_ROWS, nrows);
+
 #pragma GCC unroll 8
-	for (int i = 0; i < nrows; i++)
-		renumbered[codes[i]] = 1;
+		for (; row < end; row++)
+			renumbered[codes[row]] = 1;
+		while (renumbered[unseen])
+			if (++unseen == vector->nentries)
+				return vector;
+	}
 	for (int i = 0; i < vector->nentries; i++)
 	{
 		int is_used = renumbered[i];
@@ -105,8 +114,6 @@ mt_without_unused_entries(MtArena *arena, const MtVector *vector, int nrows)
 		renumbered[i] = (MtRow) nused;
 		nused += is_used;
 	}
-	if (nused == vector->nentries)
-		return vector;
 
 	MtVector *result =
 		mt_vector_copy(arena, mt_vector_gather_entries(arena, vector, used, nused));

@@ -5,10 +5,10 @@
 #include "compat.h"
 
 #include "miscadmin.h"
-#include "port/pg_bitutils.h"
 #include "utils/datum.h"
 
 #include "table/read/input.h"
+#include "table/read/live.h"
 
 /* Stored columns and ids from another batch, followed by the rows' whereabouts. */
 typedef struct Located
@@ -115,80 +115,6 @@ stored_granule(const MtScan *scan, const MtSnapshotPart *stored, int granule,
 				  mt_part_info(stored->part)->granule_starts[granule]);
 }
 
-static bool
-any_bit_near(const uint64 *bits, int64 first, int count)
-{
-	uint64 seen = 0;
-
-	for (int64 word = first / 64; word <= (first + count - 1) / 64; word++)
-		seen |= bits[word];
-	return seen != 0;
-}
-
-/* Write first, first + 1, ... up to end, and perhaps a few more.  Returns how many. */
-static inline int
-append_run(MtRow *live, int first, int end)
-{
-	typedef MtRow Rows
-		__attribute__((vector_size(8 * sizeof(MtRow)), aligned(2), may_alias));
-
-	Rows next = (Rows){0, 1, 2, 3, 4, 5, 6, 7} + (MtRow) first;
-
-	for (int i = 0; i < end - first; i += 8, next += 8)
-		*(Rows *) (live + i) = next;
-	return end - first;
-}
-
-/* The live rows of a granule, found from its dead ones. */
-static int
-list_live_rows(const uint64 *dead, int64 start, int nrows, MtRow *live)
-{
-	int count = 0;
-	int next = 0;
-
-	for (int64 word = start / 64; word <= (start + nrows - 1) / 64; word++)
-		for (uint64 bits = dead[word]; bits != 0; bits &= bits - 1)
-		{
-			int64 row = word * 64 + pg_rightmost_one_pos64(bits) - start;
-
-			if (row < 0 || row >= nrows)
-				continue;
-			count += append_run(live + count, next, (int) row);
-			next = (int) row + 1;
-		}
-	return count + append_run(live + count, next, nrows);
-}
-
-/* Take the dead out of some rows of a granule; *rows is NULL for all of them. */
-static int
-remove_dead(const MtSnapshotPart *stored, int granule, MtArena *arena,
-			const MtRow **rows, int nrows)
-{
-	if (stored->dead == NULL)
-		return nrows;
-
-	const int64 *starts = mt_part_info(stored->part)->granule_starts + granule;
-
-	if (!any_bit_near(stored->dead, starts[0], (int) (starts[1] - starts[0])))
-		return nrows;
-
-	const MtRow *given = *rows;
-	MtRow *live = mt_arena_array(arena, MtRow, nrows);
-	int count = 0;
-
-	*rows = live;
-	if (given == NULL)
-		return list_live_rows(stored->dead, starts[0], nrows, live);
-	for (int i = 0; i < nrows; i++)
-	{
-		uint64 position = starts[0] + given[i];
-
-		live[count] = given[i];
-		count += (int) (~stored->dead[position / 64] >> (position % 64) & 1);
-	}
-	return count;
-}
-
 static MtBatch *
 sorted_granule(const MtScan *scan, const MtScanInput *input, int granule,
 			   MtArena *arena)
@@ -230,12 +156,11 @@ sort_part(const MtScan *scan, MtScanInput *input)
 	for (int granule = 0; granule < input->ngranules; granule++)
 	{
 		MtBatch *batch = stored_granule(scan, input->stored, granule, arena);
-		const MtRow *rows = NULL;
-		int nrows = remove_dead(input->stored, granule, arena, &rows, batch->nrows);
+		MtBatch *live = mt_live_rows(input->stored, granule, batch, NULL, batch->nrows);
 
 		CHECK_FOR_INTERRUPTS();
-		if (nrows > 0)
-			mt_sorter_add_batch(sorter, mt_batch_select(batch, rows, nrows));
+		if (live != NULL)
+			mt_sorter_add_batch(sorter, live);
 		mt_arena_reset(arena);
 	}
 	mt_arena_destroy(arena);
@@ -470,16 +395,17 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 	const MtRow *rows;
 	int nrows = mt_search_rows(&input->search, batch, &rows, &proven);
 
-	if (nrows > 0 && input->sorter == NULL)
-		nrows = remove_dead(input->stored, granule, arena, &rows, nrows);
 	if (nrows == 0)
 		return false;
 
-	bool as_stored = nrows == batch->nrows && input->sorter == NULL;
+	MtBatch *wanted = input->sorter != NULL
+						  ? mt_batch_select(batch, rows, nrows)
+						  : mt_live_rows(input->stored, granule, batch, rows, nrows);
+	bool as_stored = wanted == batch && input->sorter == NULL;
 
-	*result = (MtReadBatch){.rows = mt_batch_select(batch, rows, nrows),
+	*result = (MtReadBatch){.rows = wanted,
 							.proven = proven,
 							.part = as_stored ? input->index : -1,
 							.granule = granule};
-	return true;
+	return wanted != NULL;
 }
