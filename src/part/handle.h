@@ -49,6 +49,7 @@ typedef struct MtWindow
 	uint64 offset;
 	Size size;
 	int last_granule;
+	int64 steps_less_jumps; /* to a near granule and to a far one; low for lookups */
 	Size read_ahead;
 } MtWindow;
 

@@ -6,6 +6,9 @@
  * the longer a scan goes on.  A large block is read alone, into a buffer that
  * all parts share and that so stays in the processor's cache.  When only a few
  * values of it are wanted, its pages are read as the decoder asks for them.
+ *
+ * Scans read files directly.  Lookups go through shared buffers, where a page
+ * costs neither a system call nor a checksum the next time.
  */
 #include "compat.h"
 
@@ -26,6 +29,7 @@
 
 /* Reading one page alone costs as much as this many pages of a long read. */
 #define PAGES_PER_LAZY_VALUE 3
+#define PIECES_PER_LAZY_VALUE 8
 
 /* A lookup copies this much at a time out of shared buffers, from blocks up to a size.
  */
@@ -128,11 +132,13 @@ mt_part_pieces(MtPart *part, uint64 offset, Size size, MtArena *arena)
 	return (MtBytesIn){bytes, bytes + size, &part->origin, arena, true};
 }
 
+/* unit is PIECE or PAGE to fetch that much at a time, or 0 to read all now. */
 static MtBytesIn
-read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
+read_alone(MtPart *part, uint64 offset, Size size, uint64 unit, MtArena *arena)
 {
-	uint64 start = page_start(offset);
-	Size span = page_end(part, offset + size) - start;
+	uint64 start = unit == PIECE ? offset : page_start(offset);
+	Size span = unit == PIECE ? size : page_end(part, offset + size) - start;
+	bool lazy = unit != 0;
 
 	if (shared_buffer == NULL)
 		shared_buffer =
@@ -154,8 +160,8 @@ read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
 		part->lazy_pages = pages;
 		part->lazy_offset = start;
 		part->lazy_size = span;
-		part->lazy_in_pieces = false;
-		part->lazy_present = mt_arena_array0(arena, bool, span / PAGE + 1);
+		part->lazy_in_pieces = unit == PIECE;
+		part->lazy_present = mt_arena_array0(arena, bool, span / unit + 1);
 	}
 	else
 		mt_blob_read(&part->source, start, span, pages);
@@ -168,18 +174,24 @@ read_alone(MtPart *part, uint64 offset, Size size, bool lazy, MtArena *arena)
 }
 
 static void
-fill_window(MtPart *part, MtWindow *window, const MtMarks *marks, int granule)
+fill_window(MtPart *part, MtWindow *window, const MtMarks *marks, int granule,
+			bool buffered)
 {
-	uint64 start = page_start(marks->offsets[granule]);
-	uint64 end = marks->offsets[granule] + marks->sizes[granule];
+	uint64 start = marks->offsets[granule];
+	uint64 end = start + marks->sizes[granule];
 
-	for (int g = granule + 1;
-		 g < part->info.ngranules && (uint64) marks->offsets[g] == end &&
-		 end + marks->sizes[g] - start <= window->read_ahead;
-		 g++)
-		end += marks->sizes[g];
+	if (!buffered)
+	{
+		start = page_start(start);
+		for (int g = granule + 1;
+			 g < part->info.ngranules && (uint64) marks->offsets[g] == end &&
+			 end + marks->sizes[g] - start <= window->read_ahead;
+			 g++)
+			end += marks->sizes[g];
+		end = page_end(part, end);
+	}
 
-	Size size = page_end(part, end) - start;
+	Size size = end - start;
 
 	window->size = 0;
 	if (size > window->capacity)
@@ -191,7 +203,8 @@ fill_window(MtPart *part, MtWindow *window, const MtMarks *marks, int granule)
 		window->bytes = bytes;
 		window->capacity = size;
 	}
-	mt_blob_read(&part->source, start, size, window->bytes);
+	(buffered ? mt_blob_read_buffered : mt_blob_read)(&part->source, start, size,
+													  window->bytes);
 	window->offset = start;
 	window->size = size;
 }
@@ -208,18 +221,25 @@ mt_part_block(MtPart *part, int granule, int column, bool of_bloom, int nvalues,
 	int advance = granule - window->last_granule;
 
 	window->last_granule = granule;
+	if (advance != 0)
+		window->steps_less_jumps += abs(advance) <= NEAR_GRANULES ? 1 : -1;
 	if (offset < window->offset || offset + size > window->offset + window->size)
 	{
-		bool lazy = size > PAGE * PAGES_PER_LAZY_VALUE * nvalues / 2 &&
-					nvalues < mt_granule_rows(part, granule);
+		bool lookup = window->steps_less_jumps <= 1 && part->loaded->cached;
+		bool some = nvalues < mt_granule_rows(part, granule);
 
-		if (lazy || size >= LARGE_BLOCK)
-			return read_alone(part, offset, size, lazy, arena);
+		if (some && lookup && size > PIECES_PER_LAZY_VALUE * PIECE * nvalues &&
+			size <= LARGEST_BLOCK_IN_PIECES)
+			return read_alone(part, offset, size, PIECE, arena);
+		if (some && size > PAGE * PAGES_PER_LAZY_VALUE * nvalues / 2)
+			return read_alone(part, offset, size, PAGE, arena);
+		if (size >= LARGE_BLOCK)
+			return read_alone(part, offset, size, 0, arena);
 		window->read_ahead =
 			advance > 0 && advance <= NEAR_GRANULES
 				? Min(2 * Max(window->read_ahead, size + PAGE), MAX_READ_AHEAD)
 				: 0;
-		fill_window(part, window, marks, granule);
+		fill_window(part, window, marks, granule, lookup);
 	}
 
 	const char *block = window->bytes + (offset - window->offset);

@@ -3,11 +3,16 @@
  *		Find the rows of a granule that lie in a condition's spans.
  *
  * Keys are searched one after another, and each is decoded only for the rows
- * that the keys before it have left.
+ * that the keys before it have left.  For a single span it is decoded for a sample
+ * of those, and then only between the samples on either side of the span's edges.
  */
 #include "compat.h"
 
+#include "column/codec/codec.h"
 #include "prune/spans.h"
+
+#define ROWS_PER_SAMPLE 32
+#define MIN_SAMPLED_ROWS (8 * ROWS_PER_SAMPLE)
 
 /* Rows that agree on the keys searched so far, and the spans that agree with them. */
 typedef struct Segment
@@ -162,19 +167,79 @@ list_rows(const Segment *segments, int nsegments, const MtBatch *batch,
 	return count;
 }
 
-static const MtVector *
-load_key(MtCondition *condition, int k, MtBatch *batch, const MtRow *rows, int nrows)
+static void
+load_key(Level *level, MtCondition *condition, MtBatch *batch, const MtRow *rows,
+		 int nrows)
 {
-	const MtRowExpr *key = &condition->schema->keys[k].value;
+	const MtRowExpr *key = &level->key->value;
 
-	if (key->attnum != 0)
-		return mt_batch_column_rows(batch, key->attnum - 1, rows, nrows);
-	return mt_evaluate_batch(mt_key_evaluator(condition, k),
-							 mt_batch_select(batch, rows, nrows));
+	level->vector = key->attnum != 0
+						? mt_batch_column_rows(batch, key->attnum - 1, rows, nrows)
+						: mt_evaluate_batch(mt_key_evaluator(condition, level->k),
+											mt_batch_select(batch, rows, nrows));
+	level->plain_integers = level->k < level->spans->prefixes.width &&
+							key->type.int_order && !level->key->descending &&
+							level->vector->nulls == NULL &&
+							level->vector->shape != MT_CONSTANT;
 }
 
+/* Whether decoding a few rows twice is cheaper than decoding many once. */
+static bool
+sampling_pays(MtPart *part, const MtKey *key)
+{
+	if (key->value.attnum == 0)
+		return true;
+	if (part == NULL)
+		return false;
+
+	MtColumnSize size = mt_part_column_size(part, key->value.attnum - 1);
+
+	return mt_encodings_can_seek(size.encodings) ||
+		   size.compressed_bytes * BITS_PER_BYTE < (uint64) mt_part_info(part)->nrows;
+}
+
+/* Add the rows after the sample before this one, up to and with this one. */
 static int
-find_rows(MtCondition *condition, const MtSpans *spans, MtBatch *batch,
+add_stretch(MtRow *rows, int count, Segment segment, int sample)
+{
+	int begin = segment.row_begin + sample * ROWS_PER_SAMPLE;
+
+	for (int row = begin; row < Min(begin + ROWS_PER_SAMPLE, segment.row_end); row++)
+		rows[count++] = (MtRow) row;
+	return count;
+}
+
+/* The same as search_segment, for one span.  It loads the key itself. */
+static void
+search_by_sample(Level *level, MtCondition *condition, MtBatch *batch, Segment segment)
+{
+	int span = segment.span_begin;
+	int count = (segment.row_end - segment.row_begin - 1) / ROWS_PER_SAMPLE;
+	MtRow *rows = mt_arena_array(batch->arena, MtRow, count);
+
+	for (int i = 0; i < count; i++)
+		rows[i] = (MtRow) (segment.row_begin + (i + 1) * ROWS_PER_SAMPLE - 1);
+	load_key(level, condition, batch, rows, count);
+
+	int first = find_row(level, span, 0, count, false);
+	int past = find_row(level, span, first, count, true);
+
+	rows = mt_arena_array(batch->arena, MtRow, 2 * ROWS_PER_SAMPLE + 1);
+	count = add_stretch(rows, 0, segment, first);
+	if (past > first)
+		count = add_stretch(rows, count, segment, past);
+	rows[count] = (MtRow) segment.row_end;
+	load_key(level, condition, batch, rows, count);
+	first = find_row(level, span, 0, count, false);
+	past = find_row(level, span, first, count, true);
+	if (first < past)
+		level->found[level->nfound++] =
+			(Segment){rows[first], rows[past], span, span + 1};
+}
+
+/* part is that of the batch, or NULL. */
+static int
+find_rows(MtCondition *condition, const MtSpans *spans, MtPart *part, MtBatch *batch,
 		  const MtRow **rows)
 {
 	Segment whole = {0, batch->nrows, 0, spans->prefixes.count};
@@ -190,22 +255,23 @@ find_rows(MtCondition *condition, const MtSpans *spans, MtBatch *batch,
 		Level level = {.spans = spans,
 					   .k = k,
 					   .key = &condition->schema->keys[k],
-					   .vector = load_key(condition, k, batch, *rows, nrows),
 					   .found = mt_arena_array(batch->arena, Segment, capacity)};
 		MemoryContext caller = CurrentMemoryContext;
-		int seen = 0;
 
-		level.plain_integers = k < spans->prefixes.width &&
-							   level.key->value.type.int_order &&
-							   !level.key->descending && level.vector->nulls == NULL &&
-							   level.vector->shape != MT_CONSTANT;
 		if (!level.key->value.type.int_order)
 			MemoryContextSwitchTo(mt_arena_context(batch->arena));
-		for (int s = 0; s < nsegments; s++)
+		if (nsegments == 1 && segments->span_end - segments->span_begin == 1 &&
+			nrows >= MIN_SAMPLED_ROWS && sampling_pays(part, level.key))
+			search_by_sample(&level, condition, batch, *segments);
+		else
 		{
-			level.shift = seen - segments[s].row_begin;
-			search_segment(&level, segments[s]);
-			seen += segments[s].row_end - segments[s].row_begin;
+			load_key(&level, condition, batch, *rows, nrows);
+			for (int s = 0, seen = 0; s < nsegments; s++)
+			{
+				level.shift = seen - segments[s].row_begin;
+				search_segment(&level, segments[s]);
+				seen += segments[s].row_end - segments[s].row_begin;
+			}
 		}
 		MemoryContextSwitchTo(caller);
 		segments = level.found;
@@ -231,7 +297,7 @@ mt_search_rows(MtSearch *search, MtBatch *batch, const MtRow **rows, MtQualSet *
 		return batch->nrows;
 	if (search->part != NULL)
 		spans.prefixes = condition->near_prefixes;
-	return find_rows(condition, &spans, batch, rows);
+	return find_rows(condition, &spans, search->part, batch, rows);
 }
 
 int
@@ -248,5 +314,5 @@ mt_find_keys(MtCondition *condition, const Datum *keys, int count, MtBatch *batc
 			*rows = NULL;
 			return batch->nrows;
 		}
-	return find_rows(condition, &spans, batch, rows);
+	return find_rows(condition, &spans, NULL, batch, rows);
 }

@@ -192,6 +192,14 @@ mt_encodings_have_lengths(uint32 encodings)
 	return (encodings & MT_ENCODING_OF_PREFACE) != 0;
 }
 
+bool
+mt_encodings_can_seek(uint32 encodings)
+{
+	return (encodings & (MT_ENCODING_OF_INTS(MT_INTS_DELTA) |
+						 MT_ENCODING_OF_METHOD(MT_COMPRESS_LZ4) |
+						 MT_ENCODING_OF_METHOD(MT_COMPRESS_ZSTD))) == 0;
+}
+
 char *
 mt_encoding_names(uint32 encodings)
 {

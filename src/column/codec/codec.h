@@ -72,6 +72,9 @@ extern const MtVector *mt_block_lengths(MtBytesIn *in, MtLengthUnit unit, int n,
 extern bool mt_encodings_can_sift(uint32 encodings);
 extern bool mt_encodings_have_lengths(uint32 encodings);
 
+/* Whether all blocks with these encodings give a row without those before it. */
+extern bool mt_encodings_can_seek(uint32 encodings);
+
 /* A palloc'd list such as "runs, decimal, lz4". */
 extern char *mt_encoding_names(uint32 encodings);
 
