@@ -22,7 +22,7 @@
 
 #define LARGE_BLOCK (6 * PAGE)
 #define MAX_READ_AHEAD (14 * PAGE)
-#define SHARED_BUFFER_BYTES (128 * PAGE)
+#define SHARED_BUFFER_BYTES (512 * PAGE)
 
 /* A scan that skips fewer granules than this still reads ahead. */
 #define NEAR_GRANULES 3

@@ -3,9 +3,9 @@
  *		Store values that are passed by reference.
  *
  * Repeated values are stored once, with a code for each row.  Their bytes are
- * kept plain or as symbols.  A dictionary of symbol strings is ordered by
- * length: the lengths then cost almost nothing, and the decoder's inner loop
- * runs the same number of times in a row, which the processor predicts.
+ * kept plain or as symbols.  A large dictionary is ordered by length: the lengths
+ * then cost almost nothing, and loops over the entries, such as the decoder's, run
+ * the same number of times in a row, which the processor predicts.
  */
 #include "compat.h"
 
@@ -175,8 +175,36 @@ write_layout(MtBytesOut *out, MtArena *arena, const Strings *strings, const int6
 	mt_put_unsigned(out, strings->total);
 }
 
+/* A counting sort of the entries, which renumbers the codes. */
+static const int64 *
+order_by_tag(Strings *strings, MtArena *arena, const int64 *tags)
+{
+	int n = strings->nentries;
+	int *starts = mt_arena_array0(arena, int, SORTED_TAGS + 2);
+	MtRow *places = mt_arena_array(arena, MtRow, n);
+	Entry *entries = mt_arena_array(arena, Entry, n);
+	int64 *sorted = mt_arena_array(arena, int64, n);
+
+	for (int e = 0; e < n; e++)
+		starts[Min(tags[e], SORTED_TAGS) + 1]++;
+	for (int tag = 0; tag < SORTED_TAGS; tag++)
+		starts[tag + 1] += starts[tag];
+	for (int e = 0; e < n; e++)
+	{
+		int place = starts[Min(tags[e], SORTED_TAGS)]++;
+
+		places[e] = (MtRow) place;
+		entries[place] = strings->entries[e];
+		sorted[place] = tags[e];
+	}
+	for (int row = 0; row < strings->nrows; row++)
+		strings->codes[row] = places[strings->codes[row]];
+	strings->entries = entries;
+	return sorted;
+}
+
 static void
-write_plain(MtBytesOut *out, MtArena *arena, const Strings *strings)
+write_plain(MtBytesOut *out, MtArena *arena, Strings *strings)
 {
 	int64 *tags = mt_arena_array(arena, int64, strings->nentries);
 
@@ -185,7 +213,10 @@ write_plain(MtBytesOut *out, MtArena *arena, const Strings *strings)
 					  ? MT_STRING_TAG(strings->entries[e].size, false)
 					  : 0;
 	mt_put_unsigned(out, MT_FORM_BYTES);
-	write_layout(out, arena, strings, tags);
+	write_layout(out, arena, strings,
+				 strings->codes != NULL && strings->total >= SMALLEST_SYMBOL_TEXT
+					 ? order_by_tag(strings, arena, tags)
+					 : tags);
 
 	char *next = mt_output_reserve(out, strings->total);
 
@@ -254,34 +285,6 @@ split_codes(Strings *strings, MtArena *arena, const uint8 *codes, Size ncodes)
 			escape = memchr(codes, MT_SYMBOL_ESCAPE, end - codes);
 	}
 	return tags;
-}
-
-/* A counting sort of the entries, which renumbers the codes. */
-static const int64 *
-order_by_tag(Strings *strings, MtArena *arena, const int64 *tags)
-{
-	int n = strings->nentries;
-	int *starts = mt_arena_array0(arena, int, SORTED_TAGS + 2);
-	MtRow *places = mt_arena_array(arena, MtRow, n);
-	Entry *entries = mt_arena_array(arena, Entry, n);
-	int64 *sorted = mt_arena_array(arena, int64, n);
-
-	for (int e = 0; e < n; e++)
-		starts[Min(tags[e], SORTED_TAGS) + 1]++;
-	for (int tag = 0; tag < SORTED_TAGS; tag++)
-		starts[tag + 1] += starts[tag];
-	for (int e = 0; e < n; e++)
-	{
-		int place = starts[Min(tags[e], SORTED_TAGS)]++;
-
-		places[e] = (MtRow) place;
-		entries[place] = strings->entries[e];
-		sorted[place] = tags[e];
-	}
-	for (int row = 0; row < strings->nrows; row++)
-		strings->codes[row] = places[strings->codes[row]];
-	strings->entries = entries;
-	return sorted;
 }
 
 static void

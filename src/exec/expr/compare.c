@@ -361,7 +361,8 @@ stand_in_for_emptiness(const MtExpr *column, MtBatch *batch)
 static const MtVector *
 sift_for_value(MtExpr *expr, MtBatch *batch)
 {
-	if (!expr->is_prepared || expr->prepared == NULL || !expr->args[1]->invariant)
+	if (!expr->args[1]->invariant || !mt_expr_is_safe(expr->args[1]) ||
+		!mt_collation_is_deterministic(expr->collation))
 		return NULL;
 
 	const MtVector *value = mt_expr_eval(expr->args[1], batch);

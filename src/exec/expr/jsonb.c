@@ -11,41 +11,99 @@
 #include "column/decimal.h"
 #include "exec/expr/text.h"
 
-/* PostgreSQL reads a container in place only if it is aligned. */
-typedef union AlignedCopy
-{
-	JsonbContainer container;
-	char bytes[VARATT_SHORT_MAX];
-} AlignedCopy;
-
-/* Out of line: knowing the size to be small, the compiler would copy it slowly. */
-static pg_noinline JsonbContainer *
-aligned(MtBytes bytes, JsonbContainer *copy)
-{
-	return memcpy(copy, bytes.data, bytes.length);
-}
-
-static inline JsonbContainer *
-container_of(Datum document, AlignedCopy *copy)
-{
-	MtBytes bytes = mt_varlena_bytes(document);
-
-	if (!VARATT_IS_SHORT(DatumGetPointer(document)))
-		return (JsonbContainer *) unconstify(char *, bytes.data);
-	return aligned(bytes, &copy->container);
-}
-
-static inline Datum
+static inline MtBytes
 document_arg(const MtCall *call, int i)
 {
-	return call->args[0]->datums[mt_arg_index(call->args[0], i)];
+	return mt_text_arg(call, 0, i);
+}
+
+/* Word 0 of a container is its header.  After a short varlena header none is aligned.
+ */
+static inline uint32
+word_of(MtBytes container, int index)
+{
+	uint32 word;
+
+	memcpy(&word, container.data + index * sizeof(word), sizeof(word));
+	return word;
 }
 
 static inline bool
-find_field(JsonbContainer *container, MtBytes key, JsonbValue *value)
+is_object(MtBytes container)
 {
-	return JsonContainerIsObject(container) &&
-		   getKeyJsonValueFromContainer(container, key.data, key.length, value) != NULL;
+	return (word_of(container, 0) & JB_FOBJECT) != 0;
+}
+
+/* The child lies between the offsets. */
+static inline void
+describe_child(MtArena *arena, JEntry entry, const char *children, uint32 start,
+			   uint32 end, JsonbValue *value)
+{
+	char *padded = unconstify(char *, children) + INTALIGN(start);
+	int size = (int) (end - INTALIGN(start));
+
+	if (JBE_ISSTRING(entry))
+	{
+		value->type = jbvString;
+		value->val.string.val = unconstify(char *, children) + start;
+		value->val.string.len = (int) (end - start);
+	}
+	else if (JBE_ISNUMERIC(entry))
+	{
+		value->type = jbvNumeric;
+		value->val.numeric = memcpy(mt_arena_alloc(arena, size), padded, size);
+	}
+	else if (JBE_ISCONTAINER(entry))
+	{
+		value->type = jbvBinary;
+		value->val.binary.data = (void *) padded;
+		value->val.binary.len = size;
+	}
+	else
+	{
+		value->type = JBE_ISNULL(entry) ? jbvNull : jbvBool;
+		value->val.boolean = JBE_ISBOOL_TRUE(entry);
+	}
+}
+
+/*
+ * PostgreSQL's search needs an aligned copy, and adds up offsets at every probe.
+ * One pass over the keys, which are ordered by length, is quicker.  value may be NULL.
+ */
+static pg_attribute_always_inline bool
+find_field(MtArena *arena, MtBytes container, MtBytes key, JsonbValue *value)
+{
+	int count = is_object(container) ? (int) (word_of(container, 0) & JB_CMASK) : 0;
+	const char *children = container.data + sizeof(JEntry) * (1 + 2 * count);
+	uint32 end = 0;
+
+	for (int k = 0; k < count; k++)
+	{
+		uint32 start = end;
+
+		JBE_ADVANCE_OFFSET(end, word_of(container, 1 + k));
+		if (end - start > (uint32) key.length)
+			return false;
+		if (!mt_bytes_equal(key, (MtBytes){children + start, (int) (end - start)}))
+			continue;
+		if (value == NULL)
+			return true;
+		for (int child = k + 1; child <= count + k; child++)
+		{
+			start = end;
+			JBE_ADVANCE_OFFSET(end, word_of(container, 1 + child));
+		}
+		describe_child(arena, word_of(container, 1 + count + k), children, start, end,
+					   value);
+		return true;
+	}
+	return false;
+}
+
+static inline MtBytes
+string_of(const JsonbValue *value)
+{
+	return (MtBytes){value->val.string.val, value->val.string.len};
 }
 
 static const MtVector *
@@ -55,25 +113,18 @@ field_as_text(const MtCall *call)
 
 	for (int i = 0; i < call->n; i++)
 	{
-		AlignedCopy copy;
 		JsonbValue value;
 		int64 number;
 		int scale;
 		bool isnull;
 
-		if (mt_call_is_null(call, i))
-			continue;
-
-		Datum document = document_arg(call, i);
-		JsonbContainer *container = container_of(document, &copy);
-
-		if (!find_field(container, mt_text_arg(call, 1, i), &value) ||
+		if (mt_call_is_null(call, i) ||
+			!find_field(call->arena, document_arg(call, i), mt_text_arg(call, 1, i),
+						&value) ||
 			value.type == jbvNull)
 			continue;
 		if (value.type == jbvString)
-			out[i] = (MtBytes){mt_varlena_bytes(document).data +
-								   (value.val.string.val - (char *) container),
-							   value.val.string.len};
+			out[i] = string_of(&value);
 		else if (value.type == jbvBool)
 			out[i] = value.val.boolean ? (MtBytes){"true", 4} : (MtBytes){"false", 5};
 		else if (value.type == jbvNumeric &&
@@ -99,12 +150,11 @@ field(const MtCall *call)
 
 	for (int i = 0; i < call->n; i++)
 	{
-		AlignedCopy copy;
 		JsonbValue value;
 
-		nulls[i] = mt_call_is_null(call, i) ||
-				   !find_field(container_of(document_arg(call, i), &copy),
-							   mt_text_arg(call, 1, i), &value);
+		nulls[i] =
+			mt_call_is_null(call, i) || !find_field(call->arena, document_arg(call, i),
+													mt_text_arg(call, 1, i), &value);
 		if (nulls[i])
 			continue;
 		if (value.type != jbvBinary)
@@ -130,17 +180,15 @@ has_key(const MtCall *call)
 
 	for (int i = 0; i < call->n; i++)
 	{
-		AlignedCopy copy;
-		JsonbValue value;
 		bool isnull;
 
 		if (mt_call_is_null(call, i))
 			continue;
 
-		JsonbContainer *container = container_of(document_arg(call, i), &copy);
+		MtBytes document = document_arg(call, i);
 
-		out[i] = JsonContainerIsObject(container)
-					 ? find_field(container, mt_text_arg(call, 1, i), &value)
+		out[i] = is_object(document)
+					 ? find_field(call->arena, document, mt_text_arg(call, 1, i), NULL)
 					 : DatumGetBool(mt_fallback_entry(call, i, &isnull));
 	}
 	return mt_bits_from_bools(call->arena, out, call->n);
@@ -170,19 +218,13 @@ prepare_pairs(const MtCall *call)
 	return pairs;
 }
 
-static inline MtBytes
-string_of(const JsonbValue *value)
-{
-	return (MtBytes){value->val.string.val, value->val.string.len};
-}
-
 static inline bool
-has_pair(JsonbContainer *container, const JsonbPair *pair)
+has_pair(MtArena *arena, MtBytes container, const JsonbPair *pair)
 {
 	const JsonbValue *wanted = &pair->value;
 	JsonbValue value;
 
-	if (!find_field(container, string_of(&pair->key), &value) ||
+	if (!find_field(arena, container, string_of(&pair->key), &value) ||
 		value.type != wanted->type)
 		return false;
 	if (value.type == jbvString)
@@ -202,16 +244,11 @@ contains(const MtCall *call)
 
 	for (int i = 0; i < call->n; i++)
 	{
-		AlignedCopy copy;
-
 		if (mt_call_is_null(call, i))
 			continue;
-
-		JsonbContainer *container = container_of(document_arg(call, i), &copy);
-
 		out[i] = true;
 		for (int p = 0; p < list_length(pairs) && out[i]; p++)
-			out[i] = has_pair(container, list_nth(pairs, p));
+			out[i] = has_pair(call->arena, document_arg(call, i), list_nth(pairs, p));
 	}
 	return mt_bits_from_bools(call->arena, out, call->n);
 }

@@ -119,6 +119,19 @@ character_bytes(MtBytes string, int64 count, bool utf8)
 	return at;
 }
 
+/* Where the last count characters begin. */
+static inline int
+start_of_last(MtBytes string, int64 count, bool utf8)
+{
+	int at = string.length;
+
+	if (!utf8)
+		return (int) Max(0, at - count);
+	while (count > 0 && at > 0)
+		count -= !mt_is_continuation(string.data[--at]);
+	return at;
+}
+
 static inline MtBytes
 without_first(MtBytes string, int nbytes)
 {
@@ -196,14 +209,13 @@ left_or_right(const MtCall *call)
 		MtBytes string = mt_text_arg(call, 0, i);
 		int64 count = int_arg(call, 1, i);
 		bool is_left = call->variant == TRIM_RIGHT;
-		int64 cut = is_left ? count : -count;
 
 		if (count == PG_INT32_MIN)
 			return NULL;
-		if (is_left ? count < 0 : count >= 0)
-			cut += count_characters(string, utf8);
 
-		int at = character_bytes(string, cut, utf8);
+		int at = (is_left ? count < 0 : count >= 0)
+					 ? start_of_last(string, llabs(count), utf8)
+					 : character_bytes(string, llabs(count), utf8);
 
 		out[i] = is_left ? (MtBytes){string.data, at} : without_first(string, at);
 	}
