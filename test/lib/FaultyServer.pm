@@ -1,4 +1,4 @@
-# A server that can be killed, lose its unsynced writes or fill its disk.
+# A server that can be killed, lose its unsynced writes, fill its disk or run late.
 # test/lib/faults.c does the part inside the server.
 package FaultyServer;
 
@@ -87,6 +87,15 @@ sub lose_unsynced_writes
 		croak "$file: $!" unless $done;
 	}
 	return;
+}
+
+# Runs SQL as if it were an hour ago.
+sub run_in_the_past
+{
+	my ($self, $sql) = @_;
+	append_to_file("$self->{dir}/past", q{});
+	$self->{node}->safe_psql('postgres', $sql);
+	return unlink "$self->{dir}/past";
 }
 
 sub set_disk_full

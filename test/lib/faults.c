@@ -6,6 +6,7 @@
  *
  * synced/DB_FILE	receives a copy of each relation file as it is synced, which is
  *					all that a power cut would leave of it
+ * past				a process that starts while it exists has a clock an hour behind
  * full				while it exists, relation files cannot grow
  * kill.PID			holds a number N: that process is killed at the Nth of its steps,
  *					which are each sync, each truncation, and every
@@ -21,12 +22,41 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/time.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #define WRITES_PER_STEP 100
 
 #define NEXT(function) ((__typeof__(&(function))) dlsym(RTLD_NEXT, #function))
+
+static bool
+is_set(const char *name)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", getenv("FAULTS"), name);
+	return access(path, F_OK) == 0;
+}
+
+int
+gettimeofday(struct timeval *restrict tv, void *restrict tz)
+{
+	static __typeof__(&gettimeofday) next;
+	static pid_t process;
+	static bool past;
+	int result;
+
+	if (process != getpid())
+	{
+		process = getpid();
+		next = NEXT(gettimeofday);
+		past = is_set("past");
+	}
+	result = next(tv, tz);
+	tv->tv_sec -= past ? 3600 : 0;
+	return result;
+}
 
 static void
 step(void)
@@ -131,8 +161,7 @@ write_fails(int fd, off_t offset)
 		return false;
 	if (++writes % WRITES_PER_STEP == 0)
 		step();
-	snprintf(path, sizeof(path), "%s/full", getenv("FAULTS"));
-	if (offset < status.st_size || access(path, F_OK) != 0)
+	if (offset < status.st_size || !is_set("full"))
 		return false;
 	errno = ENOSPC;
 	return true;

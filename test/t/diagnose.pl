@@ -2,15 +2,18 @@
 use strict;
 use warnings;
 
+use FaultyServer;
 use MergeGate qw(install_gate slow_merges fail_merges release_merges);
-use MergetreeTest qw(start_node wait_until);
+use MergetreeTest qw(new_node wait_until);
 use Test::More;
 
-my $node = start_node(
+my $node = new_node(
 	'main',
 	allows_streaming => 1,
 	conf => ['max_prepared_transactions = 1']);
 sub sql { return $node->safe_psql('postgres', shift) }
+my $server = FaultyServer->new($node);
+sql('CREATE EXTENSION mergetree');
 install_gate($node, 'postgres');
 
 sub set_setting
@@ -28,26 +31,49 @@ sub create_table
 	);
 }
 
+sub part_sql
+{
+	my ($table, $n) = @_;
+	return "INSERT INTO $table SELECT i, $n FROM generate_series(1, 10000) i;";
+}
+
 sub insert_part
 {
 	my ($table, $n) = @_;
-	return sql("INSERT INTO $table SELECT i, $n FROM generate_series(1, 10000) i");
+	return sql(part_sql($table, $n));
 }
 
+# Given SQL, asks in a transaction that has run it, where no worker can interfere.
 sub is_found
 {
-	my ($table, $finding, $pattern) = @_;
+	my ($table, $finding, $pattern, $uncommitted) = @_;
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	$uncommitted //= q{};
 	return wait_until(
-		$node, qq{SELECT count(*) = 1 FROM mergetree.diagnose('$table')
+		$node, qq{\\set QUIET on
+		BEGIN; $uncommitted SELECT count(*) = 1 FROM mergetree.diagnose('$table')
 		WHERE finding = '$finding' AND detail || ' ' || advice ~ \$\$$pattern\$\$},
 		"$finding: $pattern");
 }
 
+create_table('hourly');
+$server->run_in_the_past(part_sql('hourly', 0));
+insert_part('hourly', 0);
+is_found('hourly', 'nothing to merge', 'write much to gain little.*optimize');
+
+create_table('own', 'parts_to_delay_insert = 8');
+is_found('own', 'merging', 'about to be folded', 'INSERT INTO own VALUES (0, 0);');
+is_found('own', 'merging', 'once inserts have paused', part_sql('own', 0) x 2);
+is_found('own', 'crowded partition', 'Wait for merges', part_sql('own', 0) x 5);
+is_found('hourly', 'merging', 'about to start', part_sql('hourly', 0) x 8);
+
 create_table('t', 'parts_to_delay_insert = 4, parts_to_throw_insert = 50');
 sql(q{SELECT mergetree.stop_merges('t')});
 insert_part('t', 0) for 1 .. 3;
-is_found('t', 'crowded partition', '"all" has 3 active parts.*from 4 .*from 50 ');
+is_found(
+	't',
+	'crowded partition',
+	'"all" has 3 active parts.*from 4 .*from 50 .*Let merges run again');
 is_found('t', 'cannot merge', 'stopped.*start_merges');
 
 set_setting('max_merge_workers', 0);
@@ -67,7 +93,10 @@ my $pid = $session->query_safe('SELECT pg_backend_pid()');
 $session->query_safe(q{BEGIN; SELECT mergetree.optimize('t')});
 is_found('t', 'cannot merge', "holds a lock.*process $pid");
 set_setting('min_free_disk', 'DEFAULT');
-$session->query_safe('ROLLBACK; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+$session->query_safe(q{PREPARE TRANSACTION 'optimizing'});
+is_found('t', 'cannot merge', 'holds a lock.*a prepared transaction');
+$session->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+sql(q{ROLLBACK PREPARED 'optimizing'});
 is_found('t', 'nothing to merge', 'one part');
 is_found('t', 'old snapshot', "Process $pid .* 3 retired parts");
 
@@ -120,6 +149,8 @@ sql(q{CREATE TABLE big (k int, v bytea) USING mergetree});
 sql('INSERT INTO big SELECT i, sha512(i::text::bytea) FROM generate_series(1, 10000) i;'
 	  x 2);
 is_found('big', 'nothing to merge', 'exceed mergetree.max_part_size');
+sql('ALTER TABLE big SET (parts_to_delay_insert = 3)');
+is_found('big', 'crowded partition', 'No merge can help');
 set_setting('max_part_size', 'DEFAULT');
 
 sql(q{SELECT mergetree.stop_merges('t'); ALTER TABLE t SET (max_parts_in_total = 3)});
@@ -128,9 +159,9 @@ is_found('t', 'crowded table', 'refused from 3 ');
 
 like(
 	$session->query_safe(
-		q{CREATE TEMP TABLE own (k int) USING mergetree;
-		INSERT INTO own VALUES (1);
-		SELECT detail FROM mergetree.diagnose('own')}),
+		q{CREATE TEMP TABLE private (k int) USING mergetree;
+		INSERT INTO private VALUES (1);
+		SELECT detail FROM mergetree.diagnose('private')}),
 	qr/workers cannot reach a temporary table/,
 	'a temporary table');
 $session->quit;
@@ -140,10 +171,26 @@ sql('INSERT INTO failing VALUES (0, 0)');
 $node->backup('base');
 my $standby = PostgreSQL::Test::Cluster->new('standby');
 $standby->init_from_backup($node, 'base', has_streaming => 1);
+$standby->append_conf('postgresql.conf', 'hot_standby_feedback = on');
 $standby->start;
 like(
 	$standby->safe_psql('postgres', q{SELECT * FROM mergetree.diagnose('failing')}),
 	qr/merges run on the primary/,
 	'a standby');
+
+# A standby's snapshot is held by its sender or, if it has a slot, by that.
+$session = $standby->background_psql('postgres');
+$session->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT');
+wait_until(
+	$node,
+	'SELECT backend_xmin IS NOT NULL FROM pg_stat_replication',
+	'feedback arrives');
+sql(q{SELECT mergetree.optimize('hourly')});
+is_found('hourly', 'old snapshot', 'Process \d+ .*End the long query on that standby');
+sql(q{SELECT pg_create_physical_replication_slot('behind')});
+$standby->safe_psql('postgres',
+	q{ALTER SYSTEM SET primary_slot_name = 'behind'; SELECT pg_reload_conf()});
+is_found('hourly', 'old snapshot', 'Replication slot "behind" .*drop the slot');
+$session->quit;
 
 done_testing();
