@@ -14,6 +14,7 @@
 
 #include "am/callbacks.h"
 #include "am/slot.h"
+#include "lifecycle/lifecycle.h"
 #include "table/insert.h"
 #include "table/mask.h"
 
@@ -197,9 +198,13 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 				QueryEnvironment *environment, DestReceiver *receiver,
 				QueryCompletion *completion)
 {
+	const bool clusters = IsA(statement->utilityStmt, ClusterStmt);
+
 	RUN_STATEMENT(mt_statement_enter((MtStatement){0}),
 				  next_process_utility(statement, text, read_only_tree, context, params,
 									   environment, receiver, completion));
+	if (clusters)
+		mt_lifecycle_restore_defaults();
 }
 
 void

@@ -258,6 +258,7 @@ mt_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 		has_recent_rows(old, oldest_xmin))
 	{
 		mt_lifecycle_clone(old, new);
+		mt_lifecycle_keep_defaults(old);
 		mt_activity_note_change(old);
 		*freeze_xid = old->rd_rel->relfrozenxid;
 		*nrows = mt_relation_rows(old);

@@ -18,6 +18,10 @@ typedef struct MtNamedBlobs MtNamedBlobs;
 extern MtNamedBlobs *mt_named_blobs(const MtManifest *manifest);
 extern bool mt_blob_is_named(uint64 blob_id, void *named);
 
+/* Run work in a subtransaction.  Damage that it meets is only a warning, with the hint.
+ */
+extern void mt_unless_damaged(void (*work)(void *arg), void *arg, const char *hint);
+
 /* Unlink a relation file when the transaction commits. */
 extern void mt_drop_file_at_commit(RelFileLocator file);
 
@@ -27,6 +31,7 @@ extern List *mt_tablespaces(void);
 /* Whether prepare_upgrade() has begun and finish_upgrade() has not ended. */
 extern bool mt_upgrade_is_prepared(void);
 
+extern void mt_defaults_init(void);
 extern void mt_template_init(void);
 extern void mt_size_init(void);
 

@@ -3,7 +3,7 @@
  *		Remove part files that no manifest names.
  *
  * A file goes only if it has a label, its creator has ended, and its table, looked up
- * after that, is gone or does not name it.
+ * after that, is gone for good or does not name it.
  */
 #include "compat.h"
 
@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_tablespace.h"
 #include "lifecycle/internal.h"
 #include "lifecycle/lifecycle.h"
@@ -18,7 +19,7 @@
 #include "schema/schema.h"
 #include "storage/file.h"
 #include "storage/lmgr.h"
-#include "storage/procarray.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -127,38 +128,61 @@ unlink_labelled(RelFileLocator table, List *labels)
 }
 
 static Oid
-find_table(RelFileLocator table)
+find_committed_table(RelFileLocator table)
 {
 	AcceptInvalidationMessages();
 	InvalidateCatalogSnapshot();
 	return RelidByRelfilenumber(table.spcOid, table.relNumber);
 }
 
+/*
+ * Also finds the new storage of a prepared transaction, whose lock lasts until caches
+ * know of its commit.  A dirty snapshot can miss a row that is being updated.
+ */
+static Oid
+find_table(RelFileLocator table)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	Oid tablespace = table.spcOid == MyDatabaseTableSpace ? InvalidOid : table.spcOid;
+	Oid relid = InvalidOid;
+	SnapshotData dirty;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	InitDirtySnapshot(dirty);
+	ScanKeyInit(&keys[0], Anum_pg_class_reltablespace, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(tablespace));
+	ScanKeyInit(&keys[1], Anum_pg_class_relfilenode, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table.relNumber));
+	scan = systable_beginscan(catalog, ClassTblspcRelfilenodeIndexId, true, &dirty,
+							  lengthof(keys), keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+		if (((Form_pg_class) GETSTRUCT(tuple))->relpersistence != RELPERSISTENCE_TEMP)
+			relid = ((Form_pg_class) GETSTRUCT(tuple))->oid;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return OidIsValid(relid) ? relid : find_committed_table(table);
+}
+
 /* False if some of one table's files stay undecided. */
 static bool
 sweep_table(RelFileLocator table, List *labels)
 {
-	bool maybe_prepared = false;
 	List *ended = NIL;
 	List *orphans;
 	ListCell *cell;
 	Oid relid;
 
 	foreach (cell, labels)
-	{
-		const MtFileLabel *label = lfirst(cell);
-
-		if (!VirtualXactLock(label->vxid, false))
-			continue;
-		ended = lappend(ended, lfirst(cell));
-		maybe_prepared |=
-			TransactionIdIsNormal(label->xid) && TransactionIdIsInProgress(label->xid);
-	}
+		if (VirtualXactLock(((const MtFileLabel *) lfirst(cell))->vxid, false))
+			ended = lappend(ended, lfirst(cell));
 
 	relid = find_table(table);
 	if (!OidIsValid(relid))
 	{
-		if (maybe_prepared)
+		/* This transaction may have dropped the storage itself, and yet roll back. */
+		if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
 			return false;
 		orphans = ended;
 	}
@@ -168,7 +192,7 @@ sweep_table(RelFileLocator table, List *labels)
 
 		if (!ConditionalLockRelationOid(relid, AccessShareLock))
 			return false;
-		if (find_table(table) != relid)
+		if (find_committed_table(table) != relid)
 		{
 			UnlockRelationOid(relid, AccessShareLock);
 			return false;
@@ -181,6 +205,21 @@ sweep_table(RelFileLocator table, List *labels)
 	return list_length(ended) == list_length(labels);
 }
 
+typedef struct TableFiles
+{
+	RelFileLocator table;
+	List *labels;
+	bool decided;
+} TableFiles;
+
+static void
+sweep_group(void *arg)
+{
+	TableFiles *group = arg;
+
+	group->decided = sweep_table(group->table, group->labels);
+}
+
 static bool
 sweep_tablespace(Oid tablespace, MemoryContext per_table)
 {
@@ -190,16 +229,19 @@ sweep_tablespace(Oid tablespace, MemoryContext per_table)
 	list_sort(labels, compare_tables);
 	for (int i = 0; i < list_length(labels);)
 	{
-		RelFileLocator table = {tablespace, MyDatabaseId,
-								((const MtFileLabel *) list_nth(labels, i))->table};
+		RelFileNumber table = ((const MtFileLabel *) list_nth(labels, i))->table;
+		TableFiles group = {{tablespace, MyDatabaseId, table}};
 		MemoryContext caller = MemoryContextSwitchTo(per_table);
-		List *group = NIL;
 
 		while (i < list_length(labels) &&
-			   ((const MtFileLabel *) list_nth(labels, i))->table == table.relNumber)
-			group = lappend(group, list_nth(labels, i++));
-		if (OidIsValid(table.relNumber))
-			decided &= sweep_table(table, group);
+			   ((const MtFileLabel *) list_nth(labels, i))->table == table)
+			group.labels = lappend(group.labels, list_nth(labels, i++));
+		if (OidIsValid(table))
+		{
+			mt_unless_damaged(sweep_group, &group,
+							  "Its part files stay until it is restored or dropped.");
+			decided &= group.decided;
+		}
 		MemoryContextSwitchTo(caller);
 		MemoryContextReset(per_table);
 	}

@@ -133,6 +133,14 @@ ddl_is_waiting(Relation rel)
 }
 
 void
+mt_claim_give_way(Relation rel)
+{
+	ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
+					errmsg("canceling merge of table \"%s\" for another command",
+						   RelationGetRelationName(rel))));
+}
+
+void
 mt_claim_yield(Relation rel)
 {
 	CHECK_FOR_INTERRUPTS();
@@ -140,9 +148,7 @@ mt_claim_yield(Relation rel)
 		return;
 	InvalidateCatalogSnapshot();
 	if ((mine != NULL && ((volatile MtClaim *) mine)->cancelled) || ddl_is_waiting(rel))
-		ereport(ERROR, (errcode(ERRCODE_QUERY_CANCELED),
-						errmsg("canceling merge of table \"%s\" for another command",
-							   RelationGetRelationName(rel))));
+		mt_claim_give_way(rel);
 }
 
 static bool

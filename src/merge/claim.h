@@ -54,6 +54,7 @@ extern void mt_claim_advance(int64 rows_read, int64 bytes_written);
  * for the table.
  */
 extern void mt_claim_yield(Relation rel);
+pg_noreturn extern void mt_claim_give_way(Relation rel);
 
 /* Ask background merges of these parts, or with NIL of any, to give up. */
 extern void mt_claim_cancel(Relation rel, const List *parts);

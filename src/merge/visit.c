@@ -31,6 +31,7 @@
 
 /* All in milliseconds. */
 #define FOLD_LOCK_PATIENCE 100
+#define SWAP_PATIENCE 2000
 #define LOCKED_PAUSE 250
 #define STOPPED_PAUSE 1000
 #define NO_DISK_RETRY 5000
@@ -83,17 +84,17 @@ schedule(MtChore chore, double milliseconds)
 	mt_status_unlock(status);
 }
 
-/* Polling lets the wait give way to DDL.  A negative patience never ends. */
+/* Polling lets the wait give way to DDL. */
 static bool
-await_fold_lock(int patience_ms)
+await_fold_lock(TimestampTz deadline)
 {
-	for (int waited = 0; !mt_fold_try_lock(visit.rel); waited++)
+	for (int tries = 0; !mt_fold_try_lock(visit.rel); tries++)
 	{
-		if (waited == patience_ms)
+		if (GetCurrentTimestamp() >= deadline)
 			return false;
 		mt_claim_yield(visit.rel);
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-				  waited < FOLD_LOCK_PATIENCE ? 1 : 10, PG_WAIT_EXTENSION);
+				  tries < FOLD_LOCK_PATIENCE ? 1 : 10, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
 	}
 	return true;
@@ -108,7 +109,7 @@ merges_are_stopped(void)
 static Outcome
 begin_changes(void)
 {
-	if (!await_fold_lock(FOLD_LOCK_PATIENCE))
+	if (!await_fold_lock(after_ms(FOLD_LOCK_PATIENCE)))
 		return LOCKED;
 	return merges_are_stopped() ? STOPPED : DONE;
 }
@@ -381,6 +382,7 @@ do_merges(void)
 	Snapshot snapshot = RegisterSnapshot(mt_fold_snapshot());
 	MtCensus *census = mt_census_take(visit.rel, mt_manifest_get(visit.rel, snapshot));
 	List *round = choose_round(census);
+	bool large = mt_my_worker->state == MT_WORKER_LARGE_MERGE;
 	bool purge = needs_purge(census->schema, round);
 	List *tasks = round != NIL && !purge ? claim_tasks(snapshot, round) : NIL;
 	ListCell *choice;
@@ -400,14 +402,16 @@ do_merges(void)
 			blame(lfirst(choice));
 			mt_task_write(lfirst(task));
 		}
-		await_fold_lock(-1);
+
+		/* A small merge is not worth a worker that other tables are waiting for. */
+		if (!await_fold_lock(large ? MT_NEVER : after_ms(SWAP_PATIENCE)))
+			mt_claim_give_way(visit.rel);
 		mt_claim_yield(visit.rel);
 		swap_tasks(round, tasks);
 	}
 	mt_retire_finished_mutations(visit.rel);
 
 	bool changed = TransactionIdIsValid(GetTopTransactionIdIfAny());
-	bool large = mt_my_worker->state == MT_WORKER_LARGE_MERGE;
 
 	commit_changes(purge);
 	if (changed || purge)

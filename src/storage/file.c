@@ -18,6 +18,7 @@
 #include "catalog/namespace.h"
 #include "catalog/storage_xlog.h"
 #include "miscadmin.h"
+#include "storage/bufmgr.h"
 #include "storage/fd.h"
 #include "storage/file.h"
 #include "storage/fork.h"
@@ -187,6 +188,29 @@ mt_file_claim(RelFileLocator file)
 	entry->level = GetCurrentTransactionNestLevel();
 	if (!XLogIsNeeded())
 		smgrimmedsync(smgropen(file, INVALID_PROC_NUMBER), MAIN_FORKNUM);
+}
+
+RelFileNumber
+mt_file_copy(RelFileLocator from, Relation to, uint64 blob_id)
+{
+	RelFileLocator file = mt_file_locator(
+		to->rd_locator, mt_file_create(to, blob_id, GetCurrentTransactionNestLevel()));
+	SMgrRelation source = smgropen(from, INVALID_PROC_NUMBER);
+	BlockNumber nblocks;
+
+	/* Pages that redo wrote may be only in buffers. */
+	FlushRelationsAllBuffers(&source, 1);
+	nblocks = smgrnblocks(source, MAIN_FORKNUM);
+	for (BlockNumber block = 1; block < nblocks; block++)
+	{
+		PGIOAlignedBlock page;
+
+		CHECK_FOR_INTERRUPTS();
+		smgrread(source, MAIN_FORKNUM, block, page.data);
+		mt_file_append(file, block, page.data, 1);
+	}
+	mt_file_claim(file);
+	return file.relNumber;
 }
 
 void

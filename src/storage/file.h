@@ -49,6 +49,9 @@ extern void mt_file_claim(RelFileLocator file);
 extern void mt_file_append(RelFileLocator file, BlockNumber block, char *pages,
 						   int npages);
 
+/* Copy a file for another table, unchecked: damage is neither an error nor hidden. */
+extern RelFileNumber mt_file_copy(RelFileLocator from, Relation to, uint64 blob_id);
+
 /* Unlink at once, on standbys too. */
 extern void mt_file_unlink(const RelFileLocator *files, int nfiles);
 

@@ -33,6 +33,7 @@
 typedef struct OpenSegment
 {
 	uint64 blob_id; /* 0 if closed */
+	RelFileNumber file;
 	BlockNumber segment;
 	int fd;
 } OpenSegment;
@@ -104,7 +105,8 @@ open_segment(const MtBlobSource *source, BlockNumber segment)
 
 	for (open = open_segments; open < open_segments + Min(nopened, OPEN_SEGMENTS);
 		 open++)
-		if (open->blob_id == source->blob.id && open->segment == segment)
+		if (open->blob_id == source->blob.id && open->file == source->blob.file &&
+			open->segment == segment)
 			return open->fd;
 
 	open = &open_segments[nopened % OPEN_SEGMENTS];
@@ -119,7 +121,7 @@ open_segment(const MtBlobSource *source, BlockNumber segment)
 		ereport(ERROR, (errcode_for_file_access(),
 						errmsg("could not open file \"%s\": %m", path)));
 	ReserveExternalFD();
-	*open = (OpenSegment){source->blob.id, segment, fd};
+	*open = (OpenSegment){source->blob.id, source->blob.file, segment, fd};
 	nopened++;
 	pfree(path);
 	return fd;

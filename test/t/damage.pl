@@ -6,7 +6,7 @@ use Carp;
 use File::Copy;
 use MergetreeTest qw(start_node);
 use PartFiles
-  qw(create_twins load_twins digest digest_sql is_twin no_stray_files set_merges);
+  qw(create_twins load_twins digest digest_sql is_twin part_files no_stray_files set_merges);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
@@ -23,6 +23,13 @@ sub flip_bit
 	return close $file;
 }
 
+# A part file without its label and PostgreSQL's page headers.
+sub payload_of
+{
+	my ($path) = @_;
+	return join q{}, unpack 'x8192 (x24 a8168)*', slurp_file($path);
+}
+
 sub error_of
 {
 	my ($node, $sql) = @_;
@@ -31,7 +38,8 @@ sub error_of
 
 for my $checksums (qw(--disable --enable))
 {
-	my $node = start_node("node$checksums", conf => ['autovacuum = off']);
+	my $node = start_node("node$checksums",
+		conf => [ 'autovacuum = off', 'allow_in_place_tablespaces = on' ]);
 	my $run = sub { return $node->safe_psql('postgres', shift) };
 	$run->( create_twins('t')
 		  . set_merges('t', 0)
@@ -99,31 +107,43 @@ for my $checksums (qw(--disable --enable))
 		2, 'and replaces nothing');
 
 	my $detach = "SELECT mergetree.detach_part('t', '$name');";
-	$run->("BEGIN; $detach ROLLBACK; VACUUM (INDEX_CLEANUP off) t; $detach VACUUM t");
+	my $salvage = payload_of($file);
+	$run->("BEGIN; $detach ROLLBACK; VACUUM (INDEX_CLEANUP off) t");
+	$run->("CREATE TABLESPACE other LOCATION ''");
+	$run->("BEGIN; $detach ALTER TABLE t SET TABLESPACE other; COMMIT; VACUUM t");
+	$run->(
+		'ALTER TABLE t SET TABLESPACE pg_default; SELECT mergetree.remove_orphans()');
+	($path) = part_files($node);
 	$run->('DELETE FROM t_twin WHERE id <= 5000');
 	is_twin($node, 't', 'with the part set aside, the rest can be read');
 	is( $run->(
 			'SET enable_seqscan = off; SELECT count(*) FROM t WHERE id IN (5, 10005)'),
 		1,
 		'by index too');
-	ok(-s $file, 'its file is kept');
+	ok( payload_of($node->data_dir . "/$path") eq $salvage,
+		'its file moves with the table, as it is');
 	$run->(load_twins('t', 1) . "SELECT mergetree.drop_detached_parts('t')");
 	is_twin($node, 't', 'its rows can be loaded again');
 	ok( $node->poll_query_until(
 			'postgres', "SELECT coalesce((pg_stat_file('$path', true)).size, 0) = 0"),
 		'and its file removed');
 
-	for my $case ([ 'manifest', 8192 + 8100 ], [ 'metapage', 24 ])
+	for my $case (
+		[ 'manifest', 'XX001', sub { flip_bit($fork, 8192 + 8100) } ],
+		[ 'metapage', 'XX001', sub { flip_bit($fork, 24) } ],
+		[ 'main fork', '58P01', sub { unlink $fork } ])
 	{
-		my ($what, $offset) = @{$case};
+		my ($what, $code, $edit) = @{$case};
 		$run->(
 			'DROP TABLE IF EXISTS t, t_twin;' . create_twins('t') . load_twins('t', 1));
 		$fork = $node->data_dir . q{/} . $run->("SELECT pg_relation_filepath('t')");
 		$node->stop;
-		flip_bit($fork, $offset);
+		$edit->();
 		$node->start;
 		like(error_of($node, 'SELECT count(*) FROM t'),
-			qr/ERROR:\s+XX001/x, "a damaged $what is an error");
+			qr/ERROR:\s+$code/x, "a damaged $what is an error");
+		like(error_of($node, 'SELECT mergetree.remove_orphans()'),
+			qr/WARNING:\s+$code/x, 'that the sweep passes over');
 		unlike(error_of($node, 'TRUNCATE t'), qr/ERROR/x, 'but does not block TRUNCATE')
 		  if $what eq 'manifest';
 		unlike(error_of($node, 'DROP TABLE t'), qr/ERROR/x, 'nor DROP');

@@ -107,6 +107,18 @@ for my $table (sort keys %commands)
 	sql("DROP TABLE $table");
 }
 
+# The lock of an open mutate keeps a finished merge from its swap.
+start_slow_merge('held', 0);
+my $holder = $node->background_psql('postgres');
+$holder->query_safe(q{BEGIN; SELECT mergetree.mutate('held', 'padding = NULL')});
+release_merges($node);
+wait_until(
+	$node,
+	'SELECT count(*) = 0 FROM mergetree.merges',
+	'a small merge does not wait for an open transaction to end');
+$holder->quit;
+sql('DROP TABLE held');
+
 install_gate($node, 'other');
 start_slow_merge('doomed', 0, 'other');
 is($node->psql('postgres', 'CREATE DATABASE copied TEMPLATE other'),

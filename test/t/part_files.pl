@@ -10,9 +10,15 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 
 my $node = start_node('main',
-	conf => [ 'max_prepared_transactions = 2', 'allow_in_place_tablespaces = on' ]);
+	conf => [ 'max_prepared_transactions = 3', 'allow_in_place_tablespaces = on' ]);
 sub run { my ($sql) = @_; return $node->safe_psql('postgres', $sql); }
 sub file_count { return scalar(my @files = part_files($node)); }
+
+sub is_stopped
+{
+	return run(
+		"SELECT merges_stopped FROM mergetree.tables WHERE table_name = 't'::regclass");
+}
 
 run("CREATE TABLESPACE other LOCATION '';" . create_twins('t') . set_merges('t', 0));
 run(load_twins('t', 1) . load_twins('t', 10_001, 3) . load_twins('t', 20_001, 2000));
@@ -42,7 +48,7 @@ for my $change (
 	"$load; SELECT mergetree.optimize('t', final => true)")
 {
 	my $name = substr $change, 0, 32;
-	run("BEGIN; $change; ROLLBACK");
+	run("BEGIN; $change; SELECT mergetree.remove_orphans(); ROLLBACK");
 	run("BEGIN; SAVEPOINT a; SAVEPOINT b; $change; RELEASE b; ROLLBACK TO a; COMMIT");
 	is_deeply([ part_files($node) ], \@before, "rolled back: $name");
 }
@@ -77,6 +83,7 @@ for my $case (
 	run($change);
 	is(digest($node, 't'), digest($node, 't_twin'), "$change keeps the rows");
 	like(join(q{ }, part_files($node)), $files, '... and leaves the right files');
+	is(is_stopped(), 't', '... and merges stopped') if $change !~ /heap/x;
 }
 
 run('CREATE MATERIALIZED VIEW m USING mergetree AS TABLE t; REFRESH MATERIALIZED VIEW m'
@@ -90,10 +97,33 @@ run('BEGIN;' . load_twins('t', 1) . "PREPARE TRANSACTION 'load'");
 run(    'BEGIN; CREATE TABLE fresh USING mergetree AS '
 	  . rows_from(1)
 	  . "; PREPARE TRANSACTION 'new'");
+
+# Only the merge writes a file, and does so before its subtransaction has an xid.
+run(    'BEGIN;'
+	  . create_twins('late')
+	  . "ALTER TABLE late SET (partition_by = 'id > 0');"
+	  . load_twins('late', 0, 3000)
+	  . load_twins('late', 3000, 3000)
+	  . "SELECT mergetree.optimize('late', 'f');"
+	  . "SAVEPOINT s; SELECT mergetree.optimize('late'); PREPARE TRANSACTION 'late'");
 $node->stop('immediate');
 $node->start;
 run('SELECT mergetree.remove_orphans()');
-is(file_count(), 2, 'the files of prepared transactions are no orphans');
+is(file_count(), 3, 'the files of prepared transactions are no orphans');
+run("COMMIT PREPARED 'late'");
+
+# The other prepared transactions make these commands keep the table's history.
+run("ALTER TABLE $_ ADD added text DEFAULT 'old'; CREATE INDEX ${_}_id ON $_ (id)")
+  for qw(late late_twin);
+for my $rewrite ('VACUUM FULL late', 'CLUSTER late USING late_id', 'CLUSTER')
+{
+	run($rewrite);
+	is_twin($node, 'late', "$rewrite keeps the default of an added column");
+}
+is(run('BEGIN; CLUSTER late; SELECT count(added) FROM late; ROLLBACK'),
+	6000, 'also within its transaction');
+run('DROP TABLE late, late_twin');
+
 run("COMMIT PREPARED 'load'");
 run("ROLLBACK PREPARED 'new'");
 is_twin($node, 't', 'COMMIT PREPARED');
@@ -128,6 +158,8 @@ is_deeply([ part_files($node, 'copied') ], [], 'DROP EXTENSION removes them');
 run("BEGIN; TRUNCATE t, t_twin; PREPARE TRANSACTION 'empty'");
 run("COMMIT PREPARED 'empty'");
 is(file_count(), 0, 'a prepared TRUNCATE removes the files');
+run('BEGIN; TRUNCATE t; TRUNCATE t; COMMIT');
+is(is_stopped(), 't', 'TRUNCATE leaves merges stopped');
 run(load_twins('t', 1, 2000));
 $node->safe_psql('template1',
 	'CREATE DATABASE small TEMPLATE postgres STRATEGY WAL_LOG');
