@@ -78,17 +78,27 @@ INSERT INTO queries (operator, spills, query) VALUES
 ('GroupSort', true, 'SELECT sum(s), max(m) FROM (
                      SELECT sum(CASE WHEN id = 555 THEN 1e40 ELSE spread END) OVER w s, min(sparse) OVER w m
                      FROM facts WINDOW w AS (PARTITION BY visit ORDER BY id)) q'),
+('Sort', true, 'SELECT id, name FROM facts ORDER BY small DESC, sparse NULLS FIRST, name, id'),
+('Sort', true, 'SELECT id FROM facts ORDER BY colour DESC NULLS LAST, token, -huge OFFSET 30000'),
+('Sort', true, 'SELECT mixed, id FROM facts ORDER BY mixed DESC, id * 99999999999999, spread, id'),
+('Sort', true, 'SELECT colour, repeat(name, 9) FROM facts ORDER BY skewed = 1, 1, 2 LIMIT 70000'),
+('Sort', true, 'SELECT id FROM facts ORDER BY (ARRAY[''NaN'', ''-NaN'', ''-0'', ''0'', ''-Infinity'', NULL,
+                spread - 25000.5]::float8[])[1 + id % 7] DESC, id % 2 * interval ''24 h'' + interval ''1 day'' * (id % 3), id'),
+('Sort', true, 'SELECT name, sum(sparse) FROM facts GROUP BY 1 ORDER BY 2, 1'),
+('Sort', false, 'SELECT id, name FROM facts ORDER BY spread DESC, id LIMIT 100 OFFSET 900'),
 ('Top', false, 'SELECT id, name FROM facts ORDER BY small DESC, sparse NULLS FIRST, name, id LIMIT 20 OFFSET 5'),
 ('Top', false, 'SELECT id FROM facts ORDER BY spread FETCH FIRST 10 ROWS WITH TIES'),
 ('Top', false, 'SELECT spread, sum(mixed) FROM facts GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 7');
 
-CREATE FUNCTION digest(query text) RETURNS text LANGUAGE plpgsql AS $$
+-- Only a sort's rows must come in the same order.
+CREATE FUNCTION digest(query text, operator text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	result text;
 BEGIN
 	EXECUTE format('CREATE TEMP TABLE found AS SELECT q::text AS line FROM (%s OFFSET 0) q',
 				   format('SELECT * FROM (%s) q', query));
-	SELECT count(*) || ' ' || sum(hashtextextended(line, 0)) INTO STRICT result FROM found;
+	SELECT count(*) || ' ' || sum(hashtextextended(line, place * (operator = 'Sort')::int))
+	INTO STRICT result FROM (SELECT line, row_number() OVER () AS place FROM found) f;
 	DROP TABLE found;
 	RETURN result;
 END $$;
@@ -102,13 +112,13 @@ BEGIN
 END $$;
 
 SET search_path = on_heap, public;
-UPDATE queries SET answer = digest(query);
+UPDATE queries SET answer = digest(query, operator);
 SELECT count(answer) FROM queries;
 SET search_path = on_parts, public;
 SET enable_mergejoin = off;
 SET enable_nestloop = off;
 
-CREATE VIEW wrong AS SELECT n FROM queries WHERE digest(query) IS DISTINCT FROM answer;
+CREATE VIEW wrong AS SELECT n FROM queries WHERE digest(query, operator) IS DISTINCT FROM answer;
 
 -- Serial, in memory.
 SET max_parallel_workers_per_gather = 0;

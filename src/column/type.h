@@ -36,4 +36,13 @@ typedef struct MtType
 
 extern MtType mt_type_of(Oid oid);
 
+/* The size of a by-reference value that is not toasted. */
+static inline Size
+mt_value_size(const MtType *type, Datum value)
+{
+	if (type->length == -1)
+		return VARSIZE_ANY(DatumGetPointer(value));
+	return type->length > 0 ? (Size) type->length : strlen(DatumGetCString(value)) + 1;
+}
+
 #endif

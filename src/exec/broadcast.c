@@ -35,11 +35,11 @@ share_rows(BroadcastNode *self)
 	{
 		mt_row_store_append(&self->rows, batch);
 		if (mt_row_store_used(&self->rows) > RUN_SIZE)
-			mt_partitions_move_rows(self->shared_rows, &self->rows);
+			mt_partitions_move_rows(self->shared_rows, &self->rows, NULL);
 	}
 	if (in_time)
 	{
-		mt_partitions_move_rows(self->shared_rows, &self->rows);
+		mt_partitions_move_rows(self->shared_rows, &self->rows, NULL);
 		mt_partitions_publish(self->shared_rows);
 		mt_team_wait(team);
 		mt_team_leave(team);

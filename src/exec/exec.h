@@ -140,6 +140,9 @@ typedef enum MtGroupSortSetting
 
 extern const CustomScanMethods mt_group_sort_methods;
 
+/* The same with no groups, for ORDER BY.  In parallel, one process gives all rows. */
+extern const CustomScanMethods mt_sort_methods;
+
 /* Whether a hashable equality operator can serve for keys of these types. */
 extern bool mt_equality_supported(Oid operator, Oid collation);
 

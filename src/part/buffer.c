@@ -142,7 +142,7 @@ start_row(MtRowBuffer *buffer, uint64 row_id)
 static inline int64
 copy_pointer(MtRowBuffer *buffer, const MtType *type, Datum value)
 {
-	Size size = mt_pointer_size(type, value);
+	Size size = mt_value_size(type, value);
 
 	return (int64) PointerGetDatum(
 		memcpy(allocate(buffer, size), DatumGetPointer(value), size));

@@ -57,13 +57,4 @@ mt_buffer_row_bytes(const MtSchema *schema)
 	return (sizeof(int64) + 1) * (schema->ncolumns + 1);
 }
 
-/* The bytes that a Datum of a by-reference type points to. */
-static inline Size
-mt_pointer_size(const MtType *type, Datum value)
-{
-	if (type->length == -1)
-		return VARSIZE_ANY(DatumGetPointer(value));
-	return type->length > 0 ? (Size) type->length : strlen(DatumGetCString(value)) + 1;
-}
-
 #endif

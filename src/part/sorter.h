@@ -2,10 +2,8 @@
  * sorter.h
  *		Collect rows in memory, and give them back by partition and sort key.
  *
- * The sort is stable.  Keys are packed into integers, as few bits as their
- * range needs, and radix-sorted.  A key of another type is first replaced by its
- * rank among the distinct values.  Nothing spills: the caller watches
- * mt_sorter_bytes, and empties the sorter when that is enough.
+ * The sort is stable.  Nothing spills: the caller watches mt_sorter_bytes, and
+ * empties the sorter when that is enough.
  */
 #ifndef MT_SORTER_H
 #define MT_SORTER_H

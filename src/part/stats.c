@@ -215,9 +215,9 @@ bound_datums(MtStatsBuilder *builder, const MtVector *values, MtSummary *summary
 	}
 	if (first || builder->type->by_value)
 		return;
-	if (mt_pointer_size(builder->type, summary->min) > LONGEST_BOUND)
+	if (mt_value_size(builder->type, summary->min) > LONGEST_BOUND)
 		summary->flags &= ~MT_STATS_HAS_MIN;
-	if (mt_pointer_size(builder->type, summary->max) > LONGEST_BOUND)
+	if (mt_value_size(builder->type, summary->max) > LONGEST_BOUND)
 		summary->flags &= ~MT_STATS_HAS_MAX;
 }
 

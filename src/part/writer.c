@@ -389,8 +389,7 @@ measure_rows(const MtPartWriter *writer, MtBatch *batch)
 			int entry = mt_vector_entry(vector, row);
 
 			if (!mt_vector_entry_is_null(vector, entry))
-				before[row + 1] +=
-					mt_pointer_size(&column->type, vector->datums[entry]);
+				before[row + 1] += mt_value_size(&column->type, vector->datums[entry]);
 		}
 	}
 	for (int row = 0; row < batch->nrows; row++)

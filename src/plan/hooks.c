@@ -114,7 +114,7 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 	else if (stage == UPPERREL_DISTINCT)
 		mt_add_distinct_paths(root, input, rel);
 	else if (stage == UPPERREL_ORDERED)
-		mt_add_top_paths(root, input, rel);
+		mt_add_order_paths(root, input, rel);
 }
 
 void
@@ -128,6 +128,7 @@ mt_plan_init(void)
 	RegisterCustomScanMethods(&mt_scan_methods);
 	RegisterCustomScanMethods(&mt_join_methods);
 	RegisterCustomScanMethods(&mt_group_sort_methods);
+	RegisterCustomScanMethods(&mt_sort_methods);
 	RegisterCustomScanMethods(&mt_broadcast_methods);
 	RegisterCustomScanMethods(&mt_aggregate_methods);
 	RegisterCustomScanMethods(&mt_top_methods);

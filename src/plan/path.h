@@ -40,7 +40,7 @@ extern void mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 extern void mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input,
 									 RelOptInfo *rel);
 
-extern void mt_add_top_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
+extern void mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
 
 /* Before planning: give DISTINCT to inputs of set operations that gain by it. */
 extern void mt_thin_set_operations(Query *query);

@@ -21,6 +21,7 @@
 #include "utils/typcache.h"
 
 #include "column/simd.h"
+#include "column/sort.h"
 #include "exec/aggregate/statistics.h"
 
 #define FIRST_CAPACITY 3
@@ -74,13 +75,6 @@ enlarge(ValueLists *self, ValueList *list, int more)
 	list->values = block + 1;
 }
 
-/* Turns the bits of a float into a word that orders as it does, and back. */
-static inline int64
-flip_negative(int64 bits)
-{
-	return bits ^ (int64) ((uint64) (bits >> 63) >> 1);
-}
-
 static void
 lists_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 		  const MtVector *const *arguments)
@@ -104,8 +98,8 @@ lists_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 
 		/* A NaN comes last, whatever its sign. */
 		if (floats)
-			word =
-				isnan(DatumGetFloat8(word)) ? word & PG_INT64_MAX : flip_negative(word);
+			word = isnan(DatumGetFloat8(word)) ? word & PG_INT64_MAX
+											   : mt_flip_negative(word);
 		list->values[list->count] = word;
 		list->count += nulls == NULL || !nulls[i];
 	}
@@ -330,11 +324,12 @@ answer(const Question *question, const ValueList *list, double fraction)
 	if (question->type.rep != MT_REP_FLOAT)
 		return Int64GetDatum(lower);
 	if (!between)
-		return Int64GetDatum(flip_negative(lower));
+		return Int64GetDatum(mt_flip_negative(lower));
 
 	int64 upper = select_next(list->values, list->count, rank, lower);
-	double from = DatumGetFloat8(flip_negative(question->descending ? upper : lower));
-	double to = DatumGetFloat8(flip_negative(question->descending ? lower : upper));
+	double from =
+		DatumGetFloat8(mt_flip_negative(question->descending ? upper : lower));
+	double to = DatumGetFloat8(mt_flip_negative(question->descending ? lower : upper));
 
 	return Float8GetDatum(from + (place - floor(place)) * (to - from));
 }

@@ -32,10 +32,10 @@ partition_side(MtRounds *rounds, MtJoinSide side, MtRowStore *rows)
 	while ((batch = mt_source_next(rounds->inputs[side])) != NULL)
 	{
 		if (mt_row_store_used(rows) > Min(mt_hash_memory() / 3, MAX_RUN_SIZE))
-			mt_partitions_move_rows(partitions, rows);
+			mt_partitions_move_rows(partitions, rows, NULL);
 		mt_row_store_append(rows, batch);
 	}
-	mt_partitions_move_rows(partitions, rows);
+	mt_partitions_move_rows(partitions, rows, NULL);
 }
 
 static void

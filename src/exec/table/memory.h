@@ -61,15 +61,6 @@ mt_heap_alloc(MtHeap *heap, Size size)
 	return heap->free - size;
 }
 
-/* The size of a by-reference value that is not toasted. */
-static inline Size
-mt_value_size(const MtType *type, Datum value)
-{
-	if (type->length == -1)
-		return VARSIZE_ANY(DatumGetPointer(value));
-	return type->length > 0 ? (Size) type->length : strlen(DatumGetCString(value)) + 1;
-}
-
 static inline Datum
 mt_heap_copy(MtHeap *heap, const MtType *type, Datum value)
 {

@@ -1,6 +1,6 @@
 /*
  * order.h
- *		Compare stored rows as ORDER BY would.
+ *		Compare and sort stored rows as ORDER BY would.
  */
 #ifndef MT_ORDER_H
 #define MT_ORDER_H
@@ -8,6 +8,7 @@
 #include "utils/float.h"
 #include "utils/sortsupport.h"
 
+#include "column/sort.h"
 #include "exec/table/store.h"
 
 /* The operator must be the default "<" or ">" of the type. */
@@ -52,5 +53,28 @@ mt_order_rows(SortSupport order, const MtStore *values, uint32 a, uint32 b)
 						   values->nulls != NULL && values->nulls[a], values->words[b],
 						   values->nulls != NULL && values->nulls[b]);
 }
+
+/* One key of an order, over the columns of some rows. */
+typedef struct MtOrderKey
+{
+	int column;
+	Oid operator;
+	SortSupportData support;
+} MtOrderKey;
+
+static inline int
+mt_order_compare(const MtRowStore *rows, MtOrderKey *keys, int nkeys, uint32 a,
+				 uint32 b)
+{
+	int order = 0;
+
+	for (int k = 0; k < nkeys && order == 0; k++)
+		order = mt_order_rows(&keys[k].support, &rows->columns[keys[k].column], a, b);
+	return order;
+}
+
+/* As mt_row_order_refine(), for all of the store's rows. */
+extern void mt_order_refine(MtRowOrder *order, const MtRowStore *rows,
+							const MtOrderKey *keys, int nkeys);
 
 #endif

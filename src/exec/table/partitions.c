@@ -166,9 +166,11 @@ slice_rows(void *rows, MtArena *arena, int column, int first, int count)
 }
 
 void
-mt_partitions_move_rows(MtPartitions *partitions, MtRowStore *rows)
+mt_partitions_move_rows(MtPartitions *partitions, MtRowStore *rows,
+						const uint8 *of_rows)
 {
-	mt_partitions_add(partitions, &(MtRowTable){rows->nrows, slice_rows, rows});
+	mt_partitions_add(partitions,
+					  &(MtRowTable){rows->nrows, slice_rows, rows, of_rows});
 	mt_row_store_reset(rows);
 }
 

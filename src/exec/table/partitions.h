@@ -32,8 +32,9 @@ extern void mt_partitions_destroy(MtPartitions *partitions);
 
 extern void mt_partitions_add(MtPartitions *partitions, const MtRowTable *table);
 
-/* The same, leaving the store empty. */
-extern void mt_partitions_move_rows(MtPartitions *partitions, MtRowStore *rows);
+/* The same, leaving the store empty.  See MtRowTable for the rows' partitions. */
+extern void mt_partitions_move_rows(MtPartitions *partitions, MtRowStore *rows,
+									const uint8 *of_rows);
 
 /*
  * Keep our share of the partitions, with every member's rows for them.  Each

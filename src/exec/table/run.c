@@ -254,7 +254,10 @@ mt_run_write(MtRun *run, const MtRowFormat *format, int level, const MtRowTable 
 		CHECK_FOR_INTERRUPTS();
 		for (int c = 0; c < format->ncolumns; c++)
 			columns[c] = table->slice(table->owner, arena, c, first, nrows);
-		assign_partitions(format, level, arena, columns, nrows, partitions + first);
+		if (table->partitions != NULL)
+			memcpy(partitions + first, table->partitions + first, nrows);
+		else
+			assign_partitions(format, level, arena, columns, nrows, partitions + first);
 		for (int i = 0; i < nrows; i++)
 			run->first_row[partitions[first + i] + 1]++;
 		for (int c = 0; c < format->ncolumns; c++)

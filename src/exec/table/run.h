@@ -35,6 +35,7 @@ typedef struct MtRowTable
 	const MtVector *(*slice)(void *owner, MtArena *arena, int column, int first,
 							 int count);
 	void *owner;
+	const uint8 *partitions; /* by row; NULL to go by the keys' hashes */
 } MtRowTable;
 
 typedef struct MtRunField
