@@ -294,6 +294,28 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 /* EXPLAIN names a window function's window, which it seeks in the current node. */
 #define MT_EXPLAIN_NAMES_WINDOWS (PG_VERSION_NUM >= 180000)
 
+/* Fields of a query's nodes.  Where the version has none, writes are lost. */
+#if PG_VERSION_NUM >= 160000
+#define mt_nulling_joins(var) ((var)->varnullingrels)
+#define mt_permissions(query) ((query)->rteperminfos)
+#define mt_selected_columns(query, relation)                                           \
+	(getRTEPermissionInfo((query)->rteperminfos, rt_fetch(relation, (query)->rtable))  \
+		 ->selectedCols)
+#else
+#define mt_nulling_joins(var) (*(Bitmapset *[]){NULL})
+#define mt_permissions(query) (*(List *[]){NIL})
+#define mt_selected_columns(query, relation)                                           \
+	(rt_fetch(relation, (query)->rtable)->selectedCols)
+#endif
+
+/* From 18, a select list refers to the keys of GROUP BY and does not repeat them. */
+#if PG_VERSION_NUM >= 180000
+#define mt_ungrouped(query, expr)                                                      \
+	((query)->hasGroupRTE ? flatten_group_exprs(NULL, query, expr) : (expr))
+#else
+#define mt_ungrouped(query, expr) (expr)
+#endif
+
 /* Join types that the version lacks get numbers that never occur. */
 #if PG_VERSION_NUM < 160000
 #define JOIN_RIGHT_ANTI ((JoinType) 100)

@@ -212,6 +212,8 @@ create_aggregate_path(const Grouping *grouping, RelOptInfo *rel, PathTarget *tar
 
 	if (needs_only_summaries(grouping, input))
 		cost = input->startup_cost + MT_NANOSECONDS(5000 + input->rows * 0.05);
+	cost += groups * share *
+			mt_subquery_cost((Node *) list_make2(target->exprs, grouping->having));
 	path->path.parallel_aware = partial;
 	path->path.rows = clamp_row_est(groups * share);
 	path->custom_private = list_make3(

@@ -12,6 +12,7 @@
 
 #include "plan/path.h"
 #include "plan/plan.h"
+#include "plan/rewrite/rewrite.h"
 
 bool mt_vectorize = true;
 
@@ -41,6 +42,22 @@ has_volatile_sublink(Node *node, void *context)
 	return expression_tree_walker(node, has_volatile_sublink, context);
 }
 
+typedef struct Statement
+{
+	const char *text;
+	int options;
+	ParamListInfo params;
+} Statement;
+
+static PlannedStmt *
+plan_form(Query *query, void *context)
+{
+	const Statement *statement = context;
+
+	return (next_planner != NULL ? next_planner : standard_planner)(
+		query, statement->text, statement->options, statement->params);
+}
+
 /* Folding a constant may plan another statement in the middle of this one. */
 static PlannedStmt *
 plan_statement(Query *query, const char *text, int options, ParamListInfo params)
@@ -50,12 +67,16 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 
 	reads_mergetree = false;
 	needs_each_row = has_volatile_sublink((Node *) query, NULL);
-	if (mt_vectorize && !needs_each_row)
-		mt_thin_set_operations(query);
 
-	PlannedStmt *plan = next_planner != NULL
-							? next_planner(query, text, options, params)
-							: standard_planner(query, text, options, params);
+	/* Planning changes the query. */
+	Query *copy = mt_vectorize && !needs_each_row && mt_has_other_forms(query)
+					  ? copyObject(query)
+					  : NULL;
+	Statement statement = {text, options, params};
+	PlannedStmt *plan = plan_form(query, &statement);
+
+	if (copy != NULL && reads_mergetree)
+		plan = mt_plan_other_forms(copy, plan, options, plan_form, &statement);
 
 	reads_mergetree = outer_reads;
 	needs_each_row = outer_needs;

@@ -19,9 +19,8 @@
 /* In bytes. */
 #define BUILD_ROW_OVERHEAD 24
 
-/* PostgreSQL counts too few runs of a subplan in its own joins, which must not win by
- * that. */
-#define MAX_QUAL_COST MT_NANOSECONDS(100)
+/* Of a join's outer rows, at least this share is taken to pass a test for absence. */
+#define MIN_UNMATCHED_SHARE 0.05
 
 /* What a join's clauses are for.  It is a path's custom_private. */
 typedef enum JoinField
@@ -35,9 +34,25 @@ typedef enum JoinField
 typedef struct ScanColumns
 {
 	PlannerInfo *root;
-	List *exprs; /* as custom_scan_tlist has them */
-	List *bare;	 /* the same, before outer joins null them */
+	const Path *probe;
+	const Path *build;
+	List *exprs;   /* as custom_scan_tlist has them */
+	List *bare;	   /* the same, before outer joins null them */
+	List *sources; /* see MT_JOIN_COLUMNS */
+	bool has_missing;
+	bool has_other_forms;
 } ScanColumns;
+
+static int
+position_in_child(PlannerInfo *root, const Path *child, const Node *bare)
+{
+	ListCell *cell;
+
+	foreach (cell, child->pathtarget->exprs)
+		if (equal(mt_without_nulling(root, lfirst(cell)), bare))
+			return foreach_current_index(cell);
+	return -1;
+}
 
 /*
  * Replace each Var by the form it has in the scan tuple, adding it if it is new.
@@ -51,23 +66,28 @@ use_scan_columns(Node *node, ScanColumns *columns)
 	if (!IsA(node, Var) && !IsA(node, PlaceHolderVar))
 		return expression_tree_mutator(node, use_scan_columns, columns);
 
-	int position = mt_list_position(&columns->bare,
-									(Expr *) mt_without_nulling(columns->root, node));
+	Node *bare = mt_without_nulling(columns->root, node);
+	int in_probe = position_in_child(columns->root, columns->probe, bare);
+	int in_build =
+		in_probe < 0 ? position_in_child(columns->root, columns->build, bare) : -1;
+
+	/* A placeholder that no input gives is computed here. */
+	if (in_probe < 0 && in_build < 0)
+	{
+		columns->has_missing |= IsA(node, Var);
+		return expression_tree_mutator(node, use_scan_columns, columns);
+	}
+
+	int position = mt_list_position(&columns->bare, (Expr *) bare);
 
 	if (position == list_length(columns->exprs))
+	{
 		columns->exprs = lappend(columns->exprs, node);
+		columns->sources =
+			lappend_int(columns->sources, in_probe >= 0 ? in_probe : ~in_build);
+	}
+	columns->has_other_forms |= !equal(node, list_nth(columns->exprs, position));
 	return copyObject(list_nth(columns->exprs, position));
-}
-
-static int
-position_in_child(PlannerInfo *root, const Path *child, const Node *bare)
-{
-	ListCell *cell;
-
-	foreach (cell, child->pathtarget->exprs)
-		if (equal(mt_without_nulling(root, lfirst(cell)), bare))
-			return foreach_current_index(cell);
-	return -1;
 }
 
 static int
@@ -118,12 +138,11 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	const Path *build = lsecond(path->custom_paths);
 	List *fields = path->custom_private;
 	List *hash_clauses = list_nth(fields, FIELD_HASH_CLAUSES);
-	ScanColumns columns = {root};
+	ScanColumns columns = {root, probe, build};
 	List *operators = NIL;
 	List *collations = NIL;
 	List *probe_keys = NIL;
 	List *build_keys = NIL;
-	List *sources = NIL;
 	ListCell *cell;
 
 	/* The relation's first target, since later ones are computed from it. */
@@ -152,23 +171,16 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 			position_in_child(root, build,
 							  mt_without_nulling(root, lsecond(clause->args))));
 	}
-	foreach (cell, columns.bare)
-	{
-		int position = position_in_child(root, probe, lfirst(cell));
-
-		if (position < 0 &&
-			(position = ~position_in_child(root, build, lfirst(cell))) == 0)
-			elog(ERROR, "column of a join is in neither of its inputs");
-		sources = lappend_int(sources, position);
-	}
+	if (columns.has_missing)
+		elog(ERROR, "column of a join is in neither of its inputs");
 
 	CustomScan *plan = mt_plan_create(root, path, &mt_join_methods, tlist, children,
 									  filters, own_exprs);
 
 	plan->custom_scan_tlist = mt_target_list(columns.exprs);
-	plan->custom_private =
-		list_concat(lappend(plan->custom_private, list_nth(fields, FIELD_KIND)),
-					list_make5(operators, collations, probe_keys, build_keys, sources));
+	plan->custom_private = list_concat(
+		lappend(plan->custom_private, list_nth(fields, FIELD_KIND)),
+		list_make5(operators, collations, probe_keys, build_keys, columns.sources));
 	return &plan->scan.plan;
 }
 
@@ -216,28 +228,23 @@ as_hash_clause(const RestrictInfo *clause, const RelOptInfo *probe,
 	return equality;
 }
 
-/* Whether the join reads only columns that its inputs give as they are. */
+/* Whether the finished plan will find in the scan tuple all that the join reads. */
 static bool
 reads_only_inputs(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *probe,
 				  const RelOptInfo *build, List *clauses)
 {
-	ListCell *cell;
+	ScanColumns columns = {root, probe->cheapest_total_path,
+						   build->cheapest_total_path};
 
 	if (root->placeholder_list == NIL && !IS_OTHER_REL(rel))
 		return true;
 
-	List *exprs =
-		list_make2(rel->reltarget->exprs, extract_actual_clauses(clauses, false));
-
-	foreach (cell, pull_var_clause((Node *) exprs, PVC_INCLUDE_PLACEHOLDERS))
-	{
-		Node *bare = mt_without_nulling(root, lfirst(cell));
-
-		if (position_in_child(root, probe->cheapest_total_path, bare) < 0 &&
-			position_in_child(root, build->cheapest_total_path, bare) < 0)
-			return false;
-	}
-	return true;
+	/* Only the clauses can be changed to suit. */
+	use_scan_columns((Node *) rel->reltarget->exprs, &columns);
+	if (columns.has_other_forms)
+		return false;
+	use_scan_columns((Node *) extract_actual_clauses(clauses, false), &columns);
+	return !columns.has_missing;
 }
 
 /* The input with the keys of one side among its columns. */
@@ -333,17 +340,34 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 	mt_path_set_costs(
 		path, startup + probe->startup_cost,
 		startup + probe_cost +
-			path->path.rows * MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
-			(nkeys > 0
-				 ? path->path.rows * Min(mt_expression_cost(root, quals), MAX_QUAL_COST)
-				 : probe->rows * build->rows *
-					   (MT_NANOSECONDS(3) + mt_expression_cost(root, quals))));
+			path->path.rows *
+				(MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
+				 mt_placeholder_cost(rel)) +
+			(nkeys > 0 ? path->path.rows * mt_expression_cost(root, quals) +
+							 mt_subquery_filter_cost(quals, path->path.rows,
+													 probe->rows * build->rows)
+					   : probe->rows * build->rows *
+							 (MT_NANOSECONDS(3) + mt_expression_cost(root, quals))));
 	return &path->path;
 }
 
-void
-mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
-				  RelOptInfo *inner, JoinType type, const JoinPathExtraData *extra)
+/* PostgreSQL counts too few runs of a subquery in them, and they must not win by that.
+ */
+static List *
+without_hash_joins(List *paths)
+{
+	ListCell *cell;
+
+	foreach (cell, paths)
+		if (IsA(lfirst(cell), HashPath) &&
+			((const Path *) lfirst(cell))->param_info == NULL)
+			paths = foreach_delete_current(paths, cell);
+	return paths;
+}
+
+static void
+add_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inner,
+		  JoinType type, const JoinPathExtraData *extra)
 {
 	int kind = kind_of(type);
 	List *hash_clauses = NIL;
@@ -356,8 +380,9 @@ mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 	foreach (cell, extra->restrictlist)
 	{
 		RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
-		bool after_join =
-			IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(clause, rel->relids);
+		bool after_join = type != JOIN_INNER && type != JOIN_SEMI &&
+						  type != JOIN_RIGHT_SEMI &&
+						  RINFO_IS_PUSHED_DOWN(clause, rel->relids);
 		OpExpr *equality = after_join ? NULL : as_hash_clause(clause, outer, inner);
 
 		if (clause->pseudoconstant || contain_volatile_functions((Node *) clause))
@@ -381,6 +406,8 @@ mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 
 	if (probe == NULL || build == NULL)
 		return;
+	if (mt_subquery_cost((Node *) extra->restrictlist) > 0)
+		rel->pathlist = without_hash_joins(rel->pathlist);
 	add_path(rel, create_join_path(root, rel, probe, build, fields));
 
 	/* Each process builds its own table, so none knows which rows all matched. */
@@ -391,4 +418,53 @@ mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 	build = probe != NULL ? cheapest_for_each_process(root, inner) : NULL;
 	if (build != NULL)
 		add_partial_path(rel, create_join_path(root, rel, probe, build, fields));
+}
+
+static void
+set_rows(RelOptInfo *rel, double rows)
+{
+	ListCell *cell;
+
+	rows = clamp_row_est(rows);
+	foreach (cell, list_concat_copy(rel->pathlist, rel->partial_pathlist))
+	{
+		Path *path = lfirst(cell);
+
+		if (path->param_info == NULL)
+			path->rows = clamp_row_est(path->rows * rows / rel->rows);
+	}
+	rel->rows = rows;
+}
+
+/*
+ * Two of PostgreSQL's estimates are often wrong by orders of magnitude.  It has no
+ * statistics for the keys of a grouped subquery, although it knows them to be unique.
+ * And it expects every row to find a match, so that an anti join leaves one row,
+ * above which it puts nested loops.
+ */
+static void
+correct_rows(RelOptInfo *rel, const RelOptInfo *outer, const RelOptInfo *inner,
+			 JoinType type, const JoinPathExtraData *extra)
+{
+	double most =
+		outer->rows + (type == JOIN_RIGHT || type == JOIN_FULL ? inner->rows : 0);
+	double least = outer->rows * MIN_UNMATCHED_SHARE;
+
+	if (extra->inner_unique && (kind_of(type) & MT_JOIN_PAIRS) && rel->rows > most)
+		set_rows(rel, most);
+	if ((type == JOIN_ANTI || type == JOIN_LEFT) && rel->rows < least)
+		set_rows(rel, least);
+}
+
+void
+mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
+				  RelOptInfo *inner, JoinType type, const JoinPathExtraData *extra)
+{
+	correct_rows(rel, outer, inner, type, extra);
+	add_paths(root, rel, outer, inner, type, extra);
+
+	/* Not every version asks for these. */
+	if (type == JOIN_SEMI || type == JOIN_ANTI)
+		add_paths(root, rel, inner, outer,
+				  type == JOIN_SEMI ? JOIN_RIGHT_SEMI : JOIN_RIGHT_ANTI, extra);
 }

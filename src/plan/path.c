@@ -69,13 +69,71 @@ mt_path_set_costs(CustomPath *path, Cost startup, Cost total)
 	path->path.total_cost = total + conversion_cost(&path->path);
 }
 
+static bool
+add_subquery_costs(Node *node, Cost *cost)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RestrictInfo))
+		return add_subquery_costs((Node *) ((RestrictInfo *) node)->clause, cost);
+	if (IsA(node, AlternativeSubPlan))
+		return add_subquery_costs(llast(((AlternativeSubPlan *) node)->subplans), cost);
+	if (IsA(node, SubPlan) && !((const SubPlan *) node)->useHashTable)
+		*cost += ((const SubPlan *) node)->per_call_cost;
+
+	/* Their arguments are computed further down. */
+	return !IsA(node, Aggref) && !IsA(node, PlaceHolderVar) &&
+		   expression_tree_walker(node, add_subquery_costs, cost);
+}
+
+Cost
+mt_subquery_cost(Node *exprs)
+{
+	Cost cost = 0;
+
+	add_subquery_costs(exprs, &cost);
+	return cost;
+}
+
+Cost
+mt_subquery_filter_cost(List *clauses, double rows, double max_rows)
+{
+	Cost cost = 0;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		const RestrictInfo *clause = lfirst(cell);
+		Cost each =
+			clause->pseudoconstant ? 0 : mt_subquery_cost((Node *) clause->clause);
+
+		if (each > 0 && clause->norm_selec > 0)
+			rows /= Min(clause->norm_selec, 1);
+		cost += each;
+	}
+	return cost * Min(rows, max_rows);
+}
+
+Cost
+mt_placeholder_cost(const RelOptInfo *rel)
+{
+	Cost cost = rel->reltarget->cost.per_tuple;
+	ListCell *cell;
+
+	foreach (cell, rel->reltarget->exprs)
+		if (IsA(lfirst(cell), PlaceHolderVar) &&
+			mt_subquery_cost((Node *) lfirst_node(PlaceHolderVar, cell)->phexpr) > 0)
+			return cost;
+	return cost / MT_VECTOR_SPEEDUP;
+}
+
 Cost
 mt_expression_cost(PlannerInfo *root, List *exprs)
 {
 	QualCost cost;
 
 	cost_qual_eval(&cost, exprs, root);
-	return cost.per_tuple / MT_VECTOR_SPEEDUP;
+	return cost.per_tuple / MT_VECTOR_SPEEDUP + mt_subquery_cost((Node *) exprs);
 }
 
 /* The paths that the executor steps through to reach this one's batches. */
@@ -135,7 +193,7 @@ mt_batch_cost(PlannerInfo *root, const Path *path)
 	/* The filter of a SubqueryScan sees all its input's rows. */
 	return as_batches + path->rows * mt_expression_cost(root, path->pathtarget->exprs) +
 		   (IsA(path, SubqueryScanPath)
-				? path->parent->baserestrictcost.per_tuple / MT_VECTOR_SPEEDUP *
+				? mt_expression_cost(root, path->parent->baserestrictinfo) *
 					  ((const Path *) linitial(inputs))->rows
 				: 0);
 }

@@ -42,9 +42,6 @@ extern void mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input,
 
 extern void mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
 
-/* Before planning: give DISTINCT to inputs of set operations that gain by it. */
-extern void mt_thin_set_operations(Query *query);
-
 /* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
 extern List *mt_describe_order(PlannerInfo *root, const Path *input, List *clauses);
 
@@ -68,6 +65,16 @@ extern Cost mt_probe_cost(PlannerInfo *root, const Path *probe, List *hash_claus
 
 /* For each row, on batches. */
 extern Cost mt_expression_cost(PlannerInfo *root, List *exprs);
+
+/* The part of that for subqueries that run for each row, which batches do not speed up.
+ */
+extern Cost mt_subquery_cost(Node *exprs);
+
+/* Of the subqueries in some RestrictInfos, if they come last and leave so many rows. */
+extern Cost mt_subquery_filter_cost(List *clauses, double rows, double max_rows);
+
+/* For each row, of the columns that a scan or a join has to compute. */
+extern Cost mt_placeholder_cost(const RelOptInfo *rel);
 
 /* Whether some of its rows arrive without having been tuples. */
 extern bool mt_path_makes_batches(const Path *path);

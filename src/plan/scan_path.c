@@ -214,7 +214,8 @@ filter_cost(const RelOptInfo *rel, MtQualSet proven)
 		const RestrictInfo *clause = lfirst_node(RestrictInfo, cell);
 
 		if (!clause->pseudoconstant && !mt_qual_set_has(proven, qual++))
-			cost += Max(clause->eval_cost.per_tuple, 0);
+			cost += Max(clause->eval_cost.per_tuple - mt_subquery_cost((Node *) clause),
+						cpu_operator_cost);
 	}
 	return cost / (mt_vectorize ? MT_VECTOR_SPEEDUP : 1);
 }
@@ -251,7 +252,9 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Relation table)
 		rows_read * (MT_NANOSECONDS(0.05) + decoding_cost(rel, table, filtered) +
 					 filter_cost(rel, estimate.proven)) +
 		Min(rows_read, rel->rows * 8) *
-			decoding_cost(rel, table, bms_difference(returned, filtered));
+			decoding_cost(rel, table, bms_difference(returned, filtered)) +
+		mt_subquery_filter_cost(rel->baserestrictinfo, rel->rows, rows_read) +
+		rel->rows * mt_placeholder_cost(rel);
 
 	mt_add_scan_shape(&scan, &(MtScanShape){.required_outer = rel->lateral_relids,
 											.run_cost = scan.run_cost});

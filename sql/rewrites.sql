@@ -1,0 +1,149 @@
+-- Each query has heap's answer or error, and its plan shows whether it was rewritten.
+CREATE SCHEMA on_heap;
+CREATE SCHEMA on_parts;
+CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+
+-- Customers from 1,200 have no orders.  Those from 1,190 have orders that spoil arithmetic.
+CREATE TABLE on_heap.customers AS
+SELECT nullif(i, 7) AS id, i % 5 AS tier, 'Name ' || i % 400 AS name, round(i % 50, i % 3) AS credit,
+       date '2026-01-01' + i % 300 AS since
+FROM generate_series(1, 1500) i;
+CREATE TABLE on_heap.orders AS
+SELECT i AS id, nullif(i * 7 % 1200, 11)::bigint AS customer, 'name ' || i % 450 AS name,
+       CASE WHEN i * 7 % 1200 < 1190 THEN 1 + i % 9 ELSE 0 END AS units,
+       CASE WHEN i * 7 % 1200 < 1190 THEN i % 64 ELSE 1e308 END::float8 AS weight,
+       nullif(i % 97, 3) / 4.0 AS price, date '2026-01-01' + i % 365 AS day
+FROM generate_series(1, 12000) i;
+CREATE INDEX ON on_heap.orders (customer);
+CREATE INDEX ON on_heap.orders (name COLLATE folded);
+CREATE INDEX ON on_heap.orders (price);
+CREATE INDEX ON on_heap.customers (id);
+CREATE TABLE on_parts.customers USING mergetree WITH (order_by = 'tier') AS TABLE on_heap.customers;
+CREATE TABLE on_parts.orders USING mergetree WITH (order_by = 'day') AS TABLE on_heap.orders;
+ANALYZE on_heap.customers, on_heap.orders, on_parts.customers, on_parts.orders;
+
+CREATE TABLE queries (n serial, rewritten bool, query text, answer text);
+INSERT INTO queries (rewritten, query) VALUES
+-- Aggregates over no rows, and NULL keys.
+(true, 'SELECT id, (SELECT count(*) FROM orders WHERE customer = c.id),
+               (SELECT coalesce(sum(price), -1) + c.tier FROM orders WHERE customer = c.id) FROM customers c'),
+(true, 'SELECT id FROM customers c WHERE (SELECT count(price) FROM orders WHERE c.id = customer AND units > 8) = 0'),
+(true, 'SELECT id FROM orders o WHERE price > (SELECT avg(price) FROM orders WHERE customer = o.customer
+                                               AND units = o.units) AND units = 2'),
+(true, 'SELECT id, count(*) FROM customers c GROUP BY id
+        HAVING count(*) * 20 < (SELECT max(price) FROM orders WHERE customer = c.id)'),
+(true, 'SELECT (SELECT min(units) FROM orders WHERE customer = c.id), count(*) FROM customers c GROUP BY 1'),
+(true, 'SELECT a.id, (SELECT count(*) FROM orders WHERE customer = b.id)
+        FROM customers a LEFT JOIN customers b ON b.id = a.id + 700 WHERE b.tier IS DISTINCT FROM 1'),
+(true, 'SELECT a.id, n FROM customers a LEFT JOIN
+        (SELECT id, (SELECT count(*) FROM orders WHERE customer = c.id) n FROM customers c) b ON b.id = a.id + 700'),
+(true, 'SELECT id FROM customers WHERE id IN (SELECT id FROM customers c WHERE id IN (SELECT id FROM orders WHERE units < 5)
+        AND credit > (SELECT min(price) FROM orders WHERE customer = c.id))'),
+(false, 'SELECT id, (SELECT count(*) FROM orders WHERE customer = c.id) FROM customers c GROUP BY ROLLUP (id)'),
+(false, 'SELECT (SELECT count(*) FROM orders WHERE customer = coalesce(b.id, 5))
+         FROM customers a LEFT JOIN customers b ON b.id = a.id + 700'),
+-- Keys that are equal without being the same.
+(true, 'SELECT id, (SELECT sum(units) FROM orders WHERE name = c.name COLLATE folded) FROM customers c'),
+(true, 'SELECT id, (SELECT count(*) FROM orders WHERE price = c.credit) FROM customers c'),
+(false, 'SELECT id, (SELECT count(*) FROM orders WHERE name COLLATE folded = c.name) FROM customers c'),
+-- Other comparisons, and other kinds of subquery.
+(true, 'SELECT id, (SELECT count(*) FROM orders WHERE customer = c.id AND day < c.since AND units <> c.tier)
+        FROM customers c'),
+(true, 'SELECT id FROM customers c WHERE tier = 1 OR NOT EXISTS (SELECT FROM orders WHERE customer = c.id AND day > c.since)'),
+(true, 'SELECT id, (SELECT price FROM orders WHERE customer = c.id ORDER BY day DESC, id LIMIT 1) FROM customers c'),
+(true, 'SELECT id, (SELECT name FROM customers WHERE id = o.customer) FROM orders o'),
+(true, 'SELECT id, (SELECT price FROM orders WHERE customer = c.id) FROM customers c'),
+(true, 'SELECT id, CASE WHEN id >= 1200 THEN (SELECT price FROM orders WHERE customer = c.id) END FROM customers c'),
+(true, 'SELECT id, x FROM customers c LEFT JOIN LATERAL
+        (SELECT count(*), max(day), 1 FROM orders WHERE customer = c.id) x ON tier > 0'),
+(true, 'SELECT c.id, x FROM customers c LEFT JOIN LATERAL
+        (SELECT id, 1 FROM orders WHERE customer = c.id ORDER BY price, id LIMIT 1) x ON true'),
+(true, 'SELECT c.id, x.id FROM customers c, LATERAL
+        (SELECT id FROM orders WHERE customer = c.id ORDER BY price, id LIMIT 1) x'),
+-- Errors for keys that are not asked for, and for those that are.
+(true, 'SELECT id, (SELECT sum(100 / units) + sum(weight) FROM orders WHERE customer = c.id) FROM customers c WHERE id < 1190'),
+(true, 'SELECT id, (SELECT sum(100 / units) FROM orders WHERE customer = c.id) FROM customers c WHERE id < 1191'),
+(true, 'SELECT id FROM customers c WHERE id < 1190 AND (SELECT 100 / sum(units) FROM orders WHERE customer = c.id) > 1'),
+(false, 'SELECT CASE WHEN id < 1190 THEN (SELECT sum(weight) FROM orders WHERE customer = c.id) END FROM customers c'),
+(false, 'SELECT (SELECT count(*) FROM orders WHERE customer = c.id AND 100 / units > 20) FROM customers c WHERE id < 1190'),
+(false, 'SELECT (SELECT count(*) FROM orders WHERE customer = c.id AND random() < 2) FROM customers c'),
+-- CTEs.
+(true, 'WITH o AS (SELECT * FROM orders WHERE units > 0)
+        SELECT (SELECT sum(price) FROM o WHERE 100 / units > 20), (SELECT max(name) FROM o)'),
+(true, 'WITH a AS (TABLE orders), b AS (SELECT a.* FROM a JOIN customers c ON c.id = customer)
+        SELECT count(*), (SELECT max(day) FROM b), (WITH b AS (TABLE a) SELECT min(price) FROM b) FROM b'),
+(false, 'WITH o AS (SELECT *, random() r FROM orders) SELECT count(*) FROM o a JOIN o b USING (id, r)'),
+(false, 'WITH o AS MATERIALIZED (TABLE orders) SELECT (SELECT sum(price) FROM o), (SELECT max(name) FROM o)'),
+(false, 'WITH o AS (TABLE orders LIMIT 9000) SELECT count(*) FROM o a JOIN o b USING (id)'),
+-- Set operations.
+(true, 'SELECT id, tier FROM customers UNION SELECT customer, units FROM orders UNION ALL SELECT 1, 1
+        UNION SELECT NULL, 2.5 ORDER BY 2 DESC, 1 LIMIT 3000'),
+(true, 'SELECT id, name COLLATE folded FROM customers EXCEPT SELECT customer, name FROM orders'),
+(true, 'WITH c AS MATERIALIZED (SELECT 1) SELECT customer FROM orders INTERSECT SELECT nullif(id, 9) FROM customers'),
+(true, 'SELECT * FROM (SELECT units FROM orders EXCEPT SELECT 0) u WHERE 100 / units > 20'),
+(false, 'SELECT customer FROM orders EXCEPT ALL SELECT id FROM customers'),
+-- NOT IN, with NULLs on either side and with no members.
+(true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE customer > 100)'),
+(true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders)'),
+(true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE units <> units)'),
+-- Columns made rows.
+(true, 'SELECT k, sum(v) FROM orders, LATERAL (VALUES (''a'', price), (''b'', units), (NULL, 1)) x (k, v) GROUP BY k');
+
+-- The query is a whole statement, since some rewrites apply only to those.
+CREATE FUNCTION answer(query text) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+	found_row record;
+	found_rows text[] := '{}';
+BEGIN
+	FOR found_row IN EXECUTE query LOOP
+		found_rows := array_append(found_rows, found_row::text);
+	END LOOP;
+	RETURN (SELECT count(*) || ' ' || md5(coalesce(string_agg(r, '' ORDER BY r), '')) FROM unnest(found_rows) r);
+EXCEPTION WHEN data_exception OR cardinality_violation THEN
+	RETURN SQLERRM;
+END $$;
+
+CREATE FUNCTION is_rewritten(query text) RETURNS bool LANGUAGE plpgsql AS $$
+DECLARE
+	plan text;
+BEGIN
+	EXECUTE 'EXPLAIN (FORMAT JSON, VERBOSE) ' || query INTO plan;
+	RETURN plan ~ 'MergeTree(Join|Aggregate)' AND plan !~ '"SubPlan|"CTE Scan"|"SetOp"|"Memoize"|= c\.id\)",\s*"Vector';
+END $$;
+
+SET search_path = on_heap, public;
+UPDATE queries SET answer = answer(query);
+SELECT answer, count(*) FROM queries WHERE answer !~ '^[1-9]' GROUP BY 1 ORDER BY 1;
+
+SET search_path = on_parts, public;
+SET work_mem = '64kB';
+CREATE VIEW faults AS
+SELECT query, is_rewritten(query), answer = answer(query) AS right_answer FROM queries
+WHERE is_rewritten(query) <> rewritten OR answer <> answer(query) ORDER BY n;
+TABLE faults;
+
+-- Subqueries that share a lookup still need the right to each column, and see only their rows.
+CREATE ROLE regress_clerk;
+GRANT USAGE ON SCHEMA on_parts TO regress_clerk;
+GRANT SELECT ON customers TO regress_clerk;
+GRANT SELECT (customer, units) ON orders TO regress_clerk;
+ALTER TABLE orders ENABLE ROW LEVEL SECURITY;
+ALTER TABLE customers ENABLE ROW LEVEL SECURITY;
+CREATE POLICY small ON orders USING (units < 4);
+CREATE POLICY low ON customers USING (tier < 3);
+\set query 'SELECT sum((SELECT sum(units) FROM orders WHERE customer = c.id)) FROM customers c'
+SELECT sum(units) FROM on_heap.orders JOIN on_heap.customers c ON customer = c.id WHERE units < 4 AND tier < 3;
+SET ROLE regress_clerk;
+:query;
+SELECT is_rewritten(:'query');
+SELECT (SELECT sum(units) FROM orders WHERE customer = c.id), (SELECT sum(price) FROM orders WHERE customer = c.id)
+FROM customers c;
+RESET ROLE;
+
+RESET ALL;
+SET client_min_messages = warning;
+DROP SCHEMA on_heap, on_parts CASCADE;
+DROP TABLE queries;
+DROP FUNCTION answer, is_rewritten;
+DROP COLLATION folded;
+DROP ROLE regress_clerk;

@@ -1,0 +1,136 @@
+/*
+ * build.c
+ *		Make the nodes of a query as the parser would.
+ */
+#include "compat.h"
+
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_clause.h"
+#include "parser/parse_oper.h"
+#include "parser/parse_relation.h"
+#include "utils/lsyscache.h"
+
+#include "plan/rewrite/rewrite.h"
+
+Query *
+mt_select_create(void)
+{
+	Query *query = makeNode(Query);
+
+	query->commandType = CMD_SELECT;
+	query->canSetTag = true;
+	query->jointree = makeFromExpr(NIL, NULL);
+	return query;
+}
+
+int
+mt_add_subquery(Query *query, Query *subquery, const char *name)
+{
+	const ParseNamespaceItem *item = addRangeTableEntryForSubquery(
+		make_parsestate(NULL), subquery, makeAlias(name, NIL), false, true);
+
+	query->rtable = lappend(query->rtable, item->p_rte);
+	return list_length(query->rtable);
+}
+
+int
+mt_select_from(Query *query, Query *subquery, const char *name)
+{
+	RangeTblRef *reference = makeNode(RangeTblRef);
+
+	reference->rtindex = mt_add_subquery(query, subquery, name);
+	query->jointree->fromlist = lappend(query->jointree->fromlist, reference);
+	return reference->rtindex;
+}
+
+TargetEntry *
+mt_select_column(Query *query, Expr *expr)
+{
+	int number = list_length(query->targetList) + 1;
+	TargetEntry *entry =
+		makeTargetEntry(expr, (AttrNumber) number, psprintf("column%d", number), false);
+
+	query->targetList = lappend(query->targetList, entry);
+	return entry;
+}
+
+SortGroupClause *
+mt_group_clause(const Expr *expr)
+{
+	SortGroupClause *clause = makeNode(SortGroupClause);
+
+	get_sort_group_operators(exprType((const Node *) expr), false, false, false,
+							 &clause->sortop, &clause->eqop, NULL, &clause->hashable);
+	return OidIsValid(clause->sortop) && clause->hashable ? clause : NULL;
+}
+
+TargetEntry *
+mt_select_key(Query *query, Expr *expr)
+{
+	TargetEntry *entry = mt_select_column(query, expr);
+	SortGroupClause *clause = mt_group_clause(expr);
+
+	clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
+	query->groupClause = lappend(query->groupClause, clause);
+	return entry;
+}
+
+Expr *
+mt_make_aggregate(Oid function, Expr *argument)
+{
+	Aggref *aggref = makeNode(Aggref);
+
+	aggref->aggfnoid = function;
+	aggref->aggtype = get_func_rettype(function);
+	aggref->aggkind = AGGKIND_NORMAL;
+	aggref->aggstar = argument == NULL;
+	aggref->aggno = aggref->aggtransno = aggref->location = -1;
+	if (argument != NULL)
+	{
+		aggref->aggargtypes = list_make1_oid(exprType((Node *) argument));
+		aggref->args = list_make1(makeTargetEntry(argument, 1, NULL, false));
+	}
+	return (Expr *) aggref;
+}
+
+Expr *
+mt_make_null_test(Expr *argument, NullTestType type)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = argument;
+	test->nulltesttype = type;
+	test->location = -1;
+	return (Expr *) test;
+}
+
+Expr *
+mt_make_if(Expr *condition, Expr *then, Expr *otherwise)
+{
+	CaseWhen *when = makeNode(CaseWhen);
+	CaseExpr *choice = makeNode(CaseExpr);
+
+	when->expr = condition;
+	when->result = then;
+	when->location = choice->location = -1;
+	choice->casetype = exprType((Node *) then);
+	choice->casecollid = exprCollation((Node *) then);
+	choice->args = list_make1(when);
+	choice->defresult =
+		otherwise != NULL
+			? otherwise
+			: (Expr *) makeNullConst(choice->casetype, exprTypmod((Node *) then),
+									 choice->casecollid);
+	return (Expr *) choice;
+}
+
+List *
+mt_conjuncts(const Query *query)
+{
+	return make_ands_implicit(
+		canonicalize_qual((Expr *) copyObject(query->jointree->quals), false));
+}

@@ -1,0 +1,182 @@
+/*
+ * choose.c
+ *		Try the rewrites one after another, and keep those that lower the cost.
+ */
+#include "compat.h"
+
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "optimizer/planmain.h"
+
+#include "plan/path.h"
+#include "plan/rewrite/rewrite.h"
+#include "schema/schema.h"
+
+/* A plan is good enough if planning again would take about as long as running it. */
+#define PLANNING_COST_PER_RELATION MT_NANOSECONDS(150000)
+
+/* The rules of one step are alternatives. */
+static const MtRewriteRule steps[][2] = {
+	{mt_decorrelate_wanted_keys, mt_decorrelate_all_keys},
+	{mt_join_not_in},
+	{mt_join_lateral_values},
+	{mt_group_set_operations},
+	{mt_inline_shared_ctes}};
+
+typedef struct Survey
+{
+	bool has_shape;
+	List *relations;
+} Survey;
+
+static bool
+survey_node(Node *node, Survey *survey)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+	{
+		const RangeTblEntry *rte = (const RangeTblEntry *) node;
+
+		survey->has_shape |= rte->lateral;
+		if (rte->rtekind == RTE_RELATION)
+			survey->relations = lappend_oid(survey->relations, rte->relid);
+		return false;
+	}
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, survey_node, survey);
+
+	Query *query = (Query *) node;
+
+	survey->has_shape |=
+		query->hasSubLinks || query->cteList != NIL || query->setOperations != NULL;
+
+	/* EvalPlanQual evaluates subqueries again for a row that has changed. */
+	return query->rowMarks != NIL || query->onConflict != NULL ||
+		   (query->commandType != CMD_SELECT && query->commandType != CMD_INSERT) ||
+		   query_tree_walker(query, survey_node, survey, QTW_EXAMINE_RTES_BEFORE);
+}
+
+bool
+mt_has_other_forms(Query *statement)
+{
+	Survey survey = {0};
+	ListCell *cell;
+
+	if (survey_node((Node *) statement, &survey) || !survey.has_shape)
+		return false;
+	foreach (cell, survey.relations)
+		if (mt_is_mergetree_oid(lfirst_oid(cell)) || has_subclass(lfirst_oid(cell)))
+			return true;
+	return false;
+}
+
+/* A CTE is met before any that refers to it. */
+static bool
+find_failing_ctes(Node *node, MtRewrite *rewrite)
+{
+	ListCell *cell;
+
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, find_failing_ctes, rewrite);
+	foreach (cell, ((Query *) node)->cteList)
+	{
+		CommonTableExpr *cte = lfirst(cell);
+
+		if (((const Query *) node)->hasRecursive || mt_may_fail(rewrite, cte->ctequery))
+			rewrite->failing_ctes =
+				lappend(rewrite->failing_ctes, makeString(cte->ctename));
+	}
+	return query_tree_walker((Query *) node, find_failing_ctes, rewrite, 0);
+}
+
+typedef struct Pass
+{
+	MtRewrite rewrite;
+	MtRewriteRule rule;
+	bool changed;
+} Pass;
+
+/* Subqueries come before the query that holds them. */
+static bool
+apply_rule(Node *node, Pass *pass)
+{
+	if (node != NULL && IsA(node, CommonTableExpr) &&
+		((const CommonTableExpr *) node)->cterecursive)
+		return false;
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, apply_rule, pass);
+	CHECK_FOR_INTERRUPTS();
+	query_tree_walker((Query *) node, apply_rule, pass, 0);
+	pass->changed |= pass->rule(&pass->rewrite, (Query *) node);
+	return false;
+}
+
+/* A copy of the statement, or NULL if the rule does not apply to it. */
+static Query *
+rewritten(const MtRewrite *rewrite, MtRewriteRule rule)
+{
+	Pass pass = {*rewrite, rule};
+
+	pass.rewrite.statement = copyObject(rewrite->statement);
+	apply_rule((Node *) pass.rewrite.statement, &pass);
+	return pass.changed ? pass.rewrite.statement : NULL;
+}
+
+static Cost
+cost_of(const MtRewrite *rewrite, const PlannedStmt *plan)
+{
+	const Plan *top = plan->planTree;
+
+	return top->startup_cost + (top->total_cost - top->startup_cost) *
+								   (rewrite->read_to_end ? 1 : cursor_tuple_fraction);
+}
+
+static bool
+is_good_enough(const MtRewrite *rewrite, const PlannedStmt *plan)
+{
+	return cost_of(rewrite, plan) <
+		   PLANNING_COST_PER_RELATION * list_length(plan->rtable);
+}
+
+PlannedStmt *
+mt_plan_other_forms(Query *statement, PlannedStmt *plan, int cursor_options,
+					MtPlanner planner, void *context)
+{
+	MtRewrite rewrite = {statement, !(cursor_options & CURSOR_OPT_FAST_PLAN)};
+
+	if (is_good_enough(&rewrite, plan))
+		return plan;
+
+	/* The planner would do the same, so the cost stays as it is. */
+	apply_rule((Node *) statement, &(Pass){rewrite, mt_inline_private_ctes});
+	find_failing_ctes((Node *) statement, &rewrite);
+	for (size_t step = 0; step < lengthof(steps); step++)
+	{
+		Query *best = rewrite.statement;
+		Query *previous = NULL;
+
+		for (size_t i = 0; i < lengthof(steps[step]) && steps[step][i] != NULL; i++)
+		{
+			Query *form = is_good_enough(&rewrite, plan)
+							  ? NULL
+							  : rewritten(&rewrite, steps[step][i]);
+
+			if (form == NULL || equal(form, previous))
+				continue;
+
+			PlannedStmt *rival = planner(copyObject(form), context);
+
+			previous = form;
+			if (cost_of(&rewrite, rival) < cost_of(&rewrite, plan))
+			{
+				plan = rival;
+				best = form;
+			}
+		}
+		rewrite.statement = best;
+	}
+	return plan;
+}
