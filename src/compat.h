@@ -344,4 +344,17 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 #define mt_before_grouping_sets(root, expr) ((Node *) (expr))
 #endif
 
+#if PG_VERSION_NUM >= 160000
+#define mt_inserted_columns(item) ((item)->p_perminfo->insertedCols)
+#define mt_share_permissions(estate, pstate)                                           \
+	((estate)->es_rteperminfos = (pstate)->p_rteperminfos)
+#define mt_insert_index_tuples(target, slot, estate)                                   \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL, false)
+#else
+#define mt_inserted_columns(item) ((item)->p_rte->insertedCols)
+#define mt_share_permissions(estate, pstate) ((void) 0)
+#define mt_insert_index_tuples(target, slot, estate)                                   \
+	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
+#endif
+
 #endif

@@ -65,6 +65,8 @@ insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId cid,
 static void
 finish_bulk_insert(Relation rel, int options)
 {
+	mt_copy_finish(rel);
+
 	/* COPY says this of a partition whenever it has buffers for too many others. */
 	if (rel->rd_rel->relispartition && !(options & TABLE_INSERT_SKIP_FSM))
 		return;

@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 
 #include "table/insert.h"
+#include "table/load.h"
 #include "table/locate.h"
 
 typedef enum Presence
@@ -40,7 +41,8 @@ find_in_tree(MtFoundRow *row, bool wants_values)
 	row->inserted = header.inserted;
 	row->speculative_token = header.speculative_token;
 	if (header.kind == MT_ROW_RESERVED &&
-		mt_insert_find(row->rel, row->id, &row->inserted, NULL))
+		(mt_insert_find(row->rel, row->id, &row->inserted, NULL) ||
+		 mt_load_has_promised(row->rel, row->id, &row->inserted)))
 		return MT_ROW_STORED;
 	return header.kind;
 }

@@ -49,6 +49,13 @@ struct MtLoad
 	MtSorter *unstashed;
 };
 
+static struct
+{
+	Oid relid;
+	MtRowId after;
+	MtStamp stamp;
+} promise;
+
 static void make_room(MtLoad *load);
 
 MtLoad *
@@ -244,6 +251,31 @@ mt_load_use_ids(MtLoad *load, uint64 first_id)
 	if (load->ids_follow_arrival)
 		number_rows(load);
 	load->next_id = first_id;
+}
+
+void
+mt_load_promise_rows(Relation rel, CommandId command)
+{
+	promise.relid = RelationGetRelid(rel);
+	promise.after = mt_rows_last_id(rel);
+	promise.stamp = (MtStamp){GetCurrentTransactionId(), command};
+}
+
+void
+mt_load_end_promise(void)
+{
+	promise.relid = InvalidOid;
+}
+
+bool
+mt_load_has_promised(Relation rel, MtRowId id, MtStamp *stamp)
+{
+	if (promise.relid != RelationGetRelid(rel) || id <= promise.after ||
+		stamp->xid != promise.stamp.xid ||
+		!TransactionIdIsCurrentTransactionId(stamp->xid))
+		return false;
+	*stamp = promise.stamp;
+	return true;
 }
 
 static void

@@ -18,6 +18,7 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
+#include "rows/rows.h"
 #include "schema/schema.h"
 #include "table/part_log.h"
 
@@ -74,6 +75,17 @@ extern void mt_load_batch(MtLoad *load, MtBatch *batch);
 
 /* Number the coming rows from a reserved id, or with 0, reserve ids as needed. */
 extern void mt_load_use_ids(MtLoad *load, uint64 first_id);
+
+/*
+ * Until the promise ends, or the subtransaction aborts, every id that this reserves
+ * counts as a row of the command, though a load of any process may still hold it.
+ * That is enough for a unique check, which needs no values.
+ */
+extern void mt_load_promise_rows(Relation rel, CommandId command);
+extern void mt_load_end_promise(void);
+
+/* For a reservation's stamp, which then gets the command. */
+extern bool mt_load_has_promised(Relation rel, MtRowId id, MtStamp *stamp);
 
 extern void mt_load_note_part(Relation rel, const MtPartNote *part);
 

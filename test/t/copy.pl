@@ -39,6 +39,7 @@ sub outcome
 		$command
 		\\set QUIET on
 		RESET client_min_messages;
+		RESET ROLE;
 		SELECT count(*), sum(hashtextextended(t::text, 0)) FROM t;
 		DROP TABLE t;", on_error_stop => 0);
 	my $parallel = $err =~ /copying into "t" with [1-9]/;
@@ -141,6 +142,73 @@ loads_alike(
 	"COPY t FROM '$plain';",
 	qr/P0004.*line 13000/s,
 	columns => "$columns, CHECK (early(id))");
+
+$node->safe_psql(
+	'postgres', q{CREATE FUNCTION picky(id int) RETURNS bool IMMUTABLE PARALLEL SAFE
+	LANGUAGE plpgsql AS $$ BEGIN
+		IF id = 12000 THEN PERFORM count(*) FROM generate_series(1, 500000); END IF;
+		IF id >= 12000 THEN RAISE 'not %', id USING ERRCODE = 'MY001'; END IF;
+		RETURN true;
+	END $$;
+	CREATE ROLE regress_feeder});
+loads_alike(
+	'the first line that a function refuses with a code of its own',
+	"COPY t FROM '$plain';",
+	qr/MY001.*line 12000/s,
+	columns => "$columns, CHECK (picky(id))");
+for my $line (12000, 27000)
+{
+	loads_alike(
+		'a role that may only insert sees its failing row',
+		"GRANT INSERT ON t TO regress_feeder; SET ROLE regress_feeder;\n\\copy t (id, k, note) FROM '"
+		  . file_of(lines($text, $line => "1\t-1\tmine\n")) . q{'},
+		qr/Failing row contains \(id, k, note\) = \(1, -1, mine\)/,
+		columns => "$columns, secret int DEFAULT 7");
+}
+
+# Indexes.  Most lines are plain, so that the leader parses only their keys.
+my $keyed = sub {
+	my ($i) = @_;
+	return $i * 7919 % 28001 . "\t" . $i % 97 . "\t$padding" . ($i % 50 ? q{} : '\\n') . "$i\n";
+};
+my $indexed = "$columns, PRIMARY KEY (id)";
+my $by_index = q{SET enable_seqscan = off; SET mergetree.vectorize = off;
+	SELECT sum(hashtext(found::text)) FROM generate_series(1, 28001, 7) i,
+	LATERAL (SELECT * FROM t WHERE id = i OFFSET 0) found;};
+
+for my $options ("order_by = 'k'", "order_by = 'k', partition_by = 'k % 3'", "order_by = ''")
+{
+	loads_alike(
+		"a primary key finds its rows, with $options",
+		"\\copy t FROM '" . file_of(lines($keyed, 28000 => "28001\t1\tno newline")) . "'\n$by_index",
+		qr/^COPY 28000$/m,
+		columns => $indexed,
+		options => $options);
+}
+for my $case (
+	[ 'a row loaded before the workers', 14000, 14000 => $keyed->(1) ],
+	[ 'a row that a worker holds', 13001, 13001 => $keyed->(13000), 20000 => "bad\n" ],
+	[ 'a row of another run', 27000, 27000 => $keyed->(12000) ],
+	[ 'a row, in the last line', 28000, 28000 => $keyed->(27999) =~ s/\n//r ])
+{
+	my ($name, $line, %odd) = @{$case};
+	loads_alike(
+		"the key of $name",
+		"COPY t FROM '" . file_of(lines($keyed, %odd)) . "';",
+		qr/23505.*line $line$/ms,
+		columns => $indexed);
+}
+loads_alike(
+	'a bad value comes before its own and later duplicate keys',
+	"COPY t FROM '" . file_of(lines($keyed, 12000 => "7919\tbad\t\n", 12001 => $keyed->(2))) . "';",
+	qr/22P02.*line 12000, column k/s,
+	columns => $indexed);
+loads_alike(
+	'unique expressions, predicates and generated columns',
+	"CREATE UNIQUE INDEX ON t (right(note, 6)) WHERE k = 5; CREATE UNIQUE INDEX ON t (g); COPY t FROM '"
+	  . file_of(lines($keyed, 15000 => "0\t6\t${padding}5\n", 16000 => "-1\t5\t${padding}5\n")) . "';",
+	qr/23505.*line 16000/s,
+	columns => "$columns, g int GENERATED ALWAYS AS (id * 2) STORED");
 
 # Lines at the edge of what is parsed without PostgreSQL's parser, in each format.
 my @integers = qw(0 -0 007 -32768 32767 +5 12);

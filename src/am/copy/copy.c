@@ -27,6 +27,11 @@ typedef struct Running
 	bool sped_up;
 	bool decided;
 	uint64 rows_seen;
+
+	/* Once the input has been taken from PostgreSQL. */
+	CopyFromState copy;
+	MtCopySource *source;
+	CommandId command;
 	uint64 rows_taken_over;
 } Running;
 
@@ -92,14 +97,24 @@ mt_copy_after_rows(Relation rel, CommandId command, int nrows)
 	if (!can_take_over(rel, copy))
 		return;
 
-	ErrorContextCallback *context = error_context_stack;
+	/* PostgreSQL has yet to index these rows, so let it come to an end first. */
+	running->copy = copy;
+	running->source = mt_copy_source_begin(copy);
+	running->command = command;
+}
 
-	error_context_stack = context->previous;
+void
+mt_copy_finish(Relation rel)
+{
+	if (running == NULL || running->source == NULL || running->copy->rel != rel)
+		return;
+
+	MtCopySource *source = running->source;
+
+	running->source = NULL;
 	mt_insert_flush(rel);
-	running->rows_taken_over =
-		mt_copy_rest(copy, running->statement, command, running->rows_seen);
-	error_context_stack = context;
-
+	running->rows_taken_over = mt_copy_rest(running->copy, source, running->statement,
+											running->command, running->rows_seen);
 	mt_insert_note_new_parts();
 	pgstat_count_heap_insert(rel, (PgStat_Counter) running->rows_taken_over);
 	CheckForSerializableConflictIn(rel, NULL, InvalidBlockNumber);

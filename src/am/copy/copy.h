@@ -7,6 +7,7 @@
  * rows one at a time, this stage takes the rest over.  The leader cuts it into
  * runs of whole lines.  Each process splits plain lines itself, gives all others
  * to PostgreSQL's parser, and writes the rows as parts of the leader's transaction.
+ * The leader alone adds to indexes, in the order of the lines.
  *
  * Of several bad lines the first is reported, in PostgreSQL's words.
  */
@@ -17,7 +18,10 @@
 
 extern void mt_copy_init(void);
 
-/* Call after each multi_insert.  It may load all the rest of a COPY's input. */
+/* Call after each multi_insert.  It may take the rest of a COPY's input away. */
 extern void mt_copy_after_rows(Relation rel, CommandId command, int nrows);
+
+/* Call at finish_bulk_insert, to load what was taken. */
+extern void mt_copy_finish(Relation rel);
 
 #endif

@@ -5,6 +5,10 @@
  * The leader keeps its workers' queues full, also from within its own runs.  It
  * remembers the first line of each run in flight, so after a failure it knows
  * which runs must still finish before that failure is known to be the first.
+ *
+ * If the table has an index, the leader also parses the keys of the runs that it
+ * hands out.  So entries are made in the order of the lines, and of two lines with
+ * one key it is the second that fails.
  */
 #include "compat.h"
 
@@ -44,14 +48,24 @@ typedef struct Worker
 	bool stopped; /* it has finished or failed */
 } Worker;
 
+typedef struct Failure
+{
+	ErrorData *error;
+	uint64 run; /* the lines before it */
+	uint64 line;
+	bool is_own;
+} Failure;
+
 typedef struct Leader
 {
 	Relation rel;
+	CopyFromState copy;
 	MtCopySource *source;
 	MtCopyParser *parser;
 	MtLoad *load;
 	uint64 nrows;
 
+	bool is_indexed;
 	bool ids_follow_input;
 	bool flush_each_run;
 
@@ -59,9 +73,7 @@ typedef struct Leader
 	Worker *workers;
 	int nworkers;
 
-	ErrorData *failure; /* the earliest so far */
-	uint64 failed_run;	/* lines before it */
-	ErrorData *own_failure;
+	Failure failure; /* the earliest so far */
 } Leader;
 
 static int
@@ -152,13 +164,20 @@ count_rows(Leader *leader, uint64 nrows)
 	pgstat_progress_update_param(PROGRESS_COPY_TUPLES_PROCESSED, (int64) leader->nrows);
 }
 
-static void
-note_failure(Leader *leader, ErrorData *error, uint64 lines_before)
+/* A line that both refuse is refused by its worker before it would reach an index. */
+static bool
+comes_before(Failure a, Failure b)
 {
-	if (leader->failure != NULL && leader->failed_run < lines_before)
-		return;
-	leader->failure = error;
-	leader->failed_run = lines_before;
+	if (a.run != b.run)
+		return a.run < b.run;
+	return a.line != b.line ? a.line < b.line : !a.is_own;
+}
+
+static void
+note_failure(Leader *leader, Failure failure)
+{
+	if (leader->failure.error == NULL || comes_before(failure, leader->failure))
+		leader->failure = failure;
 }
 
 static ErrorData *
@@ -190,7 +209,8 @@ take_report(Leader *leader, Worker *worker, const MtCopyReport *report)
 					sizeof(uint64) * --worker->nin_flight);
 			break;
 		case MT_COPY_RUN_FAILED:
-			note_failure(leader, unpack_error(report), worker->in_flight[0]);
+			note_failure(leader, (Failure){unpack_error(report), worker->in_flight[0],
+										   report->line, false});
 			worker->stopped = true;
 			break;
 		case MT_COPY_PART_STORED:
@@ -221,43 +241,69 @@ take_reports(Leader *leader, Worker *worker)
 }
 
 static bool
-next_run(Leader *leader, MtCopyRun *run, MtCopyRunHeader *header)
+next_run(Leader *leader, MtCopyRun *run)
 {
-	if (leader->failure != NULL || !mt_copy_source_next(leader->source, run))
+	if (leader->failure.error != NULL || !mt_copy_source_next(leader->source, run))
 		return false;
-	header->lines_before = run->lines_before;
-	header->first_row_id =
-		leader->ids_follow_input
-			? mt_rows_reserve(leader->rel, run->nlines, GetCurrentTransactionId())
-			: 0;
+	if (leader->ids_follow_input)
+		run->first_row_id =
+			mt_rows_reserve(leader->rel, run->nlines, GetCurrentTransactionId());
 	return true;
 }
 
 /* A run that exceeds the queue goes only to an idle worker, so sending never hangs. */
+static Worker *
+worker_with_room(Leader *leader)
+{
+	Worker *idlest = NULL;
+
+	for (Worker *worker = leader->workers; worker < leader->workers + leader->nworkers;
+		 worker++)
+	{
+		take_reports(leader, worker);
+		if (!worker->stopped &&
+			worker->nin_flight < (leader->flush_each_run ? 1 : RUNS_IN_FLIGHT) &&
+			(idlest == NULL || worker->nin_flight < idlest->nin_flight))
+			idlest = worker;
+	}
+	return idlest;
+}
+
+static void
+send_run(Worker *worker, const MtCopyRun *run)
+{
+	shm_mq_iovec pieces[] = {{(const char *) run, sizeof(*run)},
+							 {run->text, run->size}};
+
+	if (shm_mq_sendv(worker->runs, pieces, lengthof(pieces), false, true) !=
+		SHM_MQ_SUCCESS)
+		lose_worker();
+	worker->in_flight[worker->nin_flight++] = run->lines_before;
+}
+
+/* From within a run, which later ones must not overtake on their way to an index. */
 static void
 feed_workers(void *arg)
 {
 	Leader *leader = arg;
+	Worker *worker;
+	MtCopyRun run;
 
-	for (int w = 0; w < leader->nworkers; w++)
-	{
-		Worker *worker = &leader->workers[w];
-		MtCopyRunHeader header;
-		MtCopyRun run;
+	while ((worker = worker_with_room(leader)) != NULL && !leader->is_indexed &&
+		   next_run(leader, &run))
+		send_run(worker, &run);
+}
 
-		take_reports(leader, worker);
-		while (worker->nin_flight < (leader->flush_each_run ? 1 : RUNS_IN_FLIGHT) &&
-			   next_run(leader, &run, &header))
-		{
-			shm_mq_iovec pieces[] = {{(const char *) &header, sizeof(header)},
-									 {run.text, run.size}};
+static uint64
+work_on(Leader *leader, const MtCopyRun *run, MtCopyWork work)
+{
+	uint64 nrows;
+	ErrorData *error = mt_copy_parse_run(leader->parser, run, work, &nrows);
 
-			if (shm_mq_sendv(worker->runs, pieces, lengthof(pieces), false, true) !=
-				SHM_MQ_SUCCESS)
-				lose_worker();
-			worker->in_flight[worker->nin_flight++] = run.lines_before;
-		}
-	}
+	if (error != NULL)
+		note_failure(leader, (Failure){error, run->lines_before,
+									   leader->copy->cur_lineno, true});
+	return nrows;
 }
 
 static void
@@ -265,21 +311,22 @@ load_runs(Leader *leader, Size run_bytes)
 {
 	/* The source reuses its buffer whenever a worker is fed. */
 	char *text = palloc(run_bytes);
-	MtCopyRunHeader header;
 	MtCopyRun run;
-	uint64 nrows;
 
-	for (feed_workers(leader); next_run(leader, &run, &header); feed_workers(leader))
+	for (Worker *worker; worker = worker_with_room(leader), next_run(leader, &run);)
 	{
+		if (worker != NULL)
+		{
+			send_run(worker, &run);
+			if (leader->is_indexed)
+				work_on(leader, &run, MT_COPY_INDEX);
+			continue;
+		}
 		run.text = memcpy(text, run.text, run.size);
-		mt_load_use_ids(leader->load, header.first_row_id);
-
-		leader->own_failure = mt_copy_parse_run(leader->parser, &run, &nrows);
-		if (leader->own_failure != NULL)
-			note_failure(leader, leader->own_failure, run.lines_before);
-		else if (leader->flush_each_run)
+		mt_load_use_ids(leader->load, run.first_row_id);
+		count_rows(leader, work_on(leader, &run, MT_COPY_LOAD | MT_COPY_INDEX));
+		if (leader->flush_each_run && leader->failure.error == NULL)
 			mt_load_flush(leader->load);
-		count_rows(leader, nrows);
 	}
 	mt_load_use_ids(leader->load, 0);
 	pfree(text);
@@ -289,7 +336,8 @@ static bool
 may_fail_earlier(const Leader *leader, const Worker *worker)
 {
 	return !worker->stopped && worker->nin_flight > 0 &&
-		   (leader->failure == NULL || worker->in_flight[0] < leader->failed_run);
+		   (leader->failure.error == NULL ||
+			worker->in_flight[0] <= leader->failure.run);
 }
 
 static bool
@@ -321,12 +369,12 @@ static void
 dismiss_workers(Leader *leader)
 {
 	wait_while(leader, may_fail_earlier);
-	if (leader->failure != NULL)
+	if (leader->failure.error != NULL)
 	{
 		/* Only a worker's error lacks the context that the COPY runs in. */
-		if (leader->failure == leader->own_failure)
+		if (leader->failure.is_own)
 			error_context_stack = NULL;
-		ThrowErrorData(leader->failure);
+		ThrowErrorData(leader->failure.error);
 	}
 	for (int w = 0; w < leader->nworkers; w++)
 		if (shm_mq_send(leader->workers[w].runs, 0, "", false, true) != SHM_MQ_SUCCESS)
@@ -367,20 +415,24 @@ part_sized_run(CopyFromState copy, const MtSchema *schema, Size memory,
 }
 
 uint64
-mt_copy_rest(CopyFromState copy, const CopyStmt *statement, CommandId command,
-			 uint64 rows_before)
+mt_copy_rest(CopyFromState copy, MtCopySource *source, const CopyStmt *statement,
+			 CommandId command, uint64 rows_before)
 {
 	const MtSchema *schema = mt_schema_get(copy->rel);
 	int nworkers = choose_workers(copy->rel);
 	Size memory = (Size) maintenance_work_mem * 1024 / (nworkers + 1);
-	Leader leader = {.rel = copy->rel, .nrows = rows_before};
-
+	Leader leader = {.rel = copy->rel,
+					 .copy = copy,
+					 .source = source,
+					 .nrows = rows_before,
+					 .is_indexed = RelationGetIndexList(copy->rel) != NIL};
 	bool has_engine = schema->options.engine != MT_ENGINE_PLAIN;
 
 	/* Without partitions, rows are numbered after sorting, so no part may mix runs. */
 	leader.flush_each_run =
 		nworkers > 0 && schema->partition == NULL && (has_engine || schema->nkeys == 0);
-	leader.ids_follow_input = leader.flush_each_run || (nworkers > 0 && has_engine);
+	leader.ids_follow_input =
+		leader.is_indexed || leader.flush_each_run || (nworkers > 0 && has_engine);
 
 	Size run_bytes = leader.flush_each_run
 						 ? part_sized_run(copy, schema, memory, rows_before)
@@ -390,13 +442,19 @@ mt_copy_rest(CopyFromState copy, const CopyStmt *statement, CommandId command,
 						 .memory =
 							 leader.flush_each_run ? memory - 2 * run_bytes : memory,
 						 .flush_each_run = leader.flush_each_run,
+						 .is_indexed = leader.is_indexed,
 						 .eol_type = copy->eol_type,
 						 .file_encoding = copy->file_encoding};
 
-	leader.source = mt_copy_source_begin(copy, run_bytes);
-	leader.load = mt_load_begin(
-		copy->rel, (MtLoadOptions){.command = command, .memory = setup.memory});
-	leader.parser = mt_copy_parser_begin(copy, leader.load, feed_workers, &leader);
+	mt_copy_source_set_run_bytes(source, run_bytes);
+	leader.load =
+		mt_load_begin(copy->rel, (MtLoadOptions){.command = command,
+												 .keep_row_ids = leader.is_indexed,
+												 .memory = setup.memory});
+	leader.parser = mt_copy_parser_begin(copy, leader.load, leader.is_indexed,
+										 feed_workers, &leader);
+	if (leader.is_indexed)
+		mt_load_promise_rows(copy->rel, command);
 	if (nworkers > 0)
 		launch_workers(&leader, nworkers, setup, statement);
 	load_runs(&leader, run_bytes);
@@ -405,6 +463,7 @@ mt_copy_rest(CopyFromState copy, const CopyStmt *statement, CommandId command,
 	mt_load_end(leader.load);
 	if (nworkers > 0)
 		await_workers(&leader);
+	mt_load_end_promise();
 	mt_copy_parser_end(leader.parser);
 	mt_copy_source_end(leader.source);
 	return leader.nrows - rows_before;

@@ -11,11 +11,13 @@
 #include "storage/dsm.h"
 #include "storage/shm_toc.h"
 
+#include "am/copy/source.h"
 #include "table/load.h"
 
 /* Load the rest of the input, and return how many rows that was. */
-extern uint64 mt_copy_rest(CopyFromState copy, const CopyStmt *statement,
-						   CommandId command, uint64 rows_before);
+extern uint64 mt_copy_rest(CopyFromState copy, MtCopySource *source,
+						   const CopyStmt *statement, CommandId command,
+						   uint64 rows_before);
 
 /*
  * Between the leader and a worker
@@ -36,16 +38,12 @@ typedef struct MtCopySetup
 	CommandId command;
 	Size memory; /* for each process's load */
 	bool flush_each_run;
+	bool is_indexed;
 	EolType eol_type;
 	int file_encoding;
 } MtCopySetup;
 
-/* A run's text follows.  An empty message ends the work. */
-typedef struct MtCopyRunHeader
-{
-	uint64 lines_before;
-	uint64 first_row_id; /* of those reserved for the run, or 0 */
-} MtCopyRunHeader;
+/* A message to a worker is an MtCopyRun and its text.  An empty one ends the work. */
 
 typedef enum MtCopyReportKind
 {
@@ -59,6 +57,7 @@ typedef struct MtCopyReport
 {
 	MtCopyReportKind kind;
 	int sqlstate;
+	uint64 line; /* that failed */
 	uint64 nrows;
 	MtPartNote part;
 } MtCopyReport;

@@ -4,6 +4,9 @@
  */
 #include "compat.h"
 
+#include "access/genam.h"
+#include "access/parallel.h"
+#include "access/xact.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
@@ -12,7 +15,9 @@
 #include "miscadmin.h"
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/lwlock.h"
 #include "utils/lsyscache.h"
 #include "utils/partcache.h"
 #include "utils/rel.h"
@@ -20,8 +25,12 @@
 
 #include "am/copy/parser.h"
 #include "am/copy/plain.h"
+#include "rows/rows.h"
 
 #define ROWS_BETWEEN_PAUSES 1024
+
+/* For rows that come in no run. */
+#define IDS_RESERVED_AT_ONCE 1024
 
 struct MtCopyParser
 {
@@ -33,6 +42,12 @@ struct MtCopyParser
 	ResultRelInfo *target;
 	TupleTableSlot *slot;
 	MtPlainLines *plain; /* NULL if the options allow no plain lines */
+	bool in_line;		 /* an error now would be the current line's */
+
+	bool is_indexed;
+	bool *index_inputs; /* by column; NULL for all */
+	MtRowId next_id;
+	MtRowId end_id;
 
 	/* While lines are tried as plain ones: the rest of the run. */
 	const char *untried;
@@ -88,6 +103,25 @@ has_safe_options(const MtSchema *schema)
 		   (schema->ttl == NULL || is_order_free((Node *) schema->ttl->expr));
 }
 
+/* An exclusion check reads rows, which may still be in a worker's memory. */
+static bool
+has_safe_indexes(Relation rel)
+{
+	bool safe = true;
+	ListCell *cell;
+
+	foreach (cell, RelationGetIndexList(rel))
+	{
+		Relation index = index_open(lfirst_oid(cell), RowExclusiveLock);
+
+		safe &= !index->rd_index->indisexclusion && index->rd_index->indimmediate &&
+				is_order_free((Node *) RelationGetIndexExpressions(index)) &&
+				is_order_free((Node *) RelationGetIndexPredicate(index));
+		index_close(index, NoLock);
+	}
+	return safe;
+}
+
 bool
 mt_copy_parser_suits(CopyFromState copy)
 {
@@ -95,7 +129,7 @@ mt_copy_parser_suits(CopyFromState copy)
 	TupleDesc desc = RelationGetDescr(rel);
 
 	if (copy->whereClause != NULL || copy->volatile_defexprs || rel->trigdesc != NULL ||
-		RelationGetIndexList(rel) != NIL || !has_safe_options(mt_schema_get(rel)) ||
+		!has_safe_indexes(rel) || !has_safe_options(mt_schema_get(rel)) ||
 		!is_order_free((Node *) RelationGetPartitionQual(rel)))
 		return false;
 	for (int i = 0; i < desc->natts; i++)
@@ -131,21 +165,76 @@ give_input(void *dest, int least, int most)
 	return count;
 }
 
+/* A constraint's error shows the columns that the user gave, even without SELECT. */
+static void
+describe_target(MtCopyParser *parser)
+{
+	Relation rel = parser->copy->rel;
+	ParseState *pstate = make_parsestate(NULL);
+	ParseNamespaceItem *item = addRangeTableEntryForRelation(
+		pstate, rel, RowExclusiveLock, NULL, false, false);
+	ListCell *cell;
+
+	foreach (cell, parser->copy->attnumlist)
+		mt_inserted_columns(item) =
+			bms_add_member(mt_inserted_columns(item),
+						   lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
+	parser->estate->es_range_table = pstate->p_rtable;
+	mt_share_permissions(parser->estate, pstate);
+	InitResultRelInfo(parser->target, rel, item->p_rtindex, NULL, 0);
+}
+
+/* NULL if an index reads a whole row or a generated column. */
+static bool *
+find_index_inputs(const ResultRelInfo *target)
+{
+	TupleDesc desc = RelationGetDescr(target->ri_RelationDesc);
+	bool *inputs = palloc0(desc->natts);
+	Bitmapset *read = NULL;
+
+	for (int i = 0; i < target->ri_NumIndices; i++)
+	{
+		const IndexInfo *index = target->ri_IndexRelationInfo[i];
+
+		for (int k = 0; k < index->ii_NumIndexAttrs; k++)
+			if (index->ii_IndexAttrNumbers[k] != 0)
+				read = bms_add_member(read, index->ii_IndexAttrNumbers[k] -
+												FirstLowInvalidHeapAttributeNumber);
+		pull_varattnos((Node *) index->ii_Expressions, 1, &read);
+		pull_varattnos((Node *) index->ii_Predicate, 1, &read);
+	}
+	for (int member = -1; (member = bms_next_member(read, member)) >= 0;)
+	{
+		int column = member + FirstLowInvalidHeapAttributeNumber - 1;
+
+		if (column < 0 || TupleDescAttr(desc, column)->attgenerated)
+			return NULL;
+		inputs[column] = true;
+	}
+	return inputs;
+}
+
 MtCopyParser *
-mt_copy_parser_begin(CopyFromState copy, MtLoad *load, MtCopyPause pause,
-					 void *pause_arg)
+mt_copy_parser_begin(CopyFromState copy, MtLoad *load, bool is_indexed,
+					 MtCopyPause pause, void *pause_arg)
 {
 	MtCopyParser *parser = palloc(sizeof(MtCopyParser));
 
 	*parser = (MtCopyParser){
 		.copy = copy,
 		.load = load,
+		.is_indexed = is_indexed,
 		.pause = pause,
 		.pause_arg = pause_arg,
 		.estate = CreateExecutorState(),
 		.target = makeNode(ResultRelInfo),
 		.slot = MakeSingleTupleTableSlot(RelationGetDescr(copy->rel), &TTSOpsVirtual)};
-	InitResultRelInfo(parser->target, copy->rel, 0, NULL, 0);
+	describe_target(parser);
+	if (is_indexed && !IsParallelWorker())
+	{
+		ExecOpenIndices(parser->target, false);
+		parser->index_inputs = find_index_inputs(parser->target);
+	}
 	parser->plain = mt_plain_lines_begin(copy, parser->estate);
 	copy->copy_src = COPY_CALLBACK;
 	copy->data_source_cb = give_input;
@@ -155,6 +244,7 @@ mt_copy_parser_begin(CopyFromState copy, MtLoad *load, MtCopyPause pause,
 void
 mt_copy_parser_end(MtCopyParser *parser)
 {
+	ExecCloseIndices(parser->target);
 	ExecDropSingleTupleTableSlot(parser->slot);
 	FreeExecutorState(parser->estate);
 }
@@ -165,7 +255,6 @@ check_row(MtCopyParser *parser)
 	Relation rel = parser->copy->rel;
 	const TupleConstr *constraints = RelationGetDescr(rel)->constr;
 
-	parser->slot->tts_tableOid = RelationGetRelid(rel);
 	if (constraints != NULL && constraints->has_generated_stored)
 		ExecComputeStoredGenerated(parser->target, parser->estate, parser->slot,
 								   CMD_INSERT);
@@ -173,6 +262,29 @@ check_row(MtCopyParser *parser)
 		ExecConstraints(parser->target, parser->slot, parser->estate);
 	if (rel->rd_rel->relispartition)
 		ExecPartitionCheck(parser->target, parser->slot, parser->estate, true);
+}
+
+static void
+index_row(MtCopyParser *parser, MtRowId id)
+{
+	/* PostgreSQL does this after it has read on, and so does not show the line. */
+	parser->copy->line_buf_valid = false;
+	mt_id_to_tid(id, &parser->slot->tts_tid);
+	mt_insert_index_tuples(parser->target, parser->slot, parser->estate);
+}
+
+static MtRowId
+next_row_id(MtCopyParser *parser)
+{
+	if (parser->next_id == parser->end_id)
+	{
+		if (parser->source == NULL)
+			elog(ERROR, "a run of COPY has more rows than lines");
+		parser->next_id = mt_rows_reserve(parser->copy->rel, IDS_RESERVED_AT_ONCE,
+										  GetCurrentTransactionId());
+		parser->end_id = parser->next_id + IDS_RESERVED_AT_ONCE;
+	}
+	return parser->next_id++;
 }
 
 static void
@@ -185,7 +297,8 @@ restart_input(CopyFromState copy, uint64 lines_before)
 }
 
 static inline bool
-parse_row(MtCopyParser *parser, ExprContext *row_context, Datum *values, bool *nulls)
+parse_row(MtCopyParser *parser, ExprContext *row_context, const bool *wanted,
+		  Datum *values, bool *nulls)
 {
 	if (parser->untried != NULL)
 	{
@@ -195,7 +308,7 @@ parse_row(MtCopyParser *parser, ExprContext *row_context, Datum *values, bool *n
 		if (size == 0)
 			return false;
 		parser->untried +=
-			mt_plain_line_parse(parser->plain, line, size, values, nulls);
+			mt_plain_line_parse(parser->plain, line, size, wanted, values, nulls);
 		if (likely(parser->untried != line))
 			return true;
 		parser->untried += mt_copy_line_length(parser->copy, line, size);
@@ -208,54 +321,68 @@ parse_row(MtCopyParser *parser, ExprContext *row_context, Datum *values, bool *n
 }
 
 static uint64
-load_rows(MtCopyParser *parser, uint64 lines_before)
+take_rows(MtCopyParser *parser, uint64 lines_before, MtCopyWork work)
 {
 	ErrorContextCallback where = {error_context_stack, CopyFromErrorCallback,
 								  parser->copy};
 	ExprContext *row_context = GetPerTupleExprContext(parser->estate);
 	MemoryContext caller = CurrentMemoryContext;
 	TupleTableSlot *slot = parser->slot;
+	const bool *wanted = work & MT_COPY_LOAD ? NULL : parser->index_inputs;
 	uint64 nrows = 0;
 
 	restart_input(parser->copy, lines_before);
 	for (;;)
 	{
+		MtRowId id = MT_NO_ROW_ID;
+
 		CHECK_FOR_INTERRUPTS();
 		ResetExprContext(row_context);
 		ExecClearTuple(slot);
 		error_context_stack = &where;
+		parser->in_line = true;
 		MemoryContextSwitchTo(row_context->ecxt_per_tuple_memory);
 
-		bool found = parse_row(parser, row_context, slot->tts_values, slot->tts_isnull);
+		bool found =
+			parse_row(parser, row_context, wanted, slot->tts_values, slot->tts_isnull);
 
 		MemoryContextSwitchTo(caller);
 		if (found)
 		{
 			ExecStoreVirtualTuple(slot);
-			check_row(parser);
+			slot->tts_tableOid = RelationGetRelid(parser->copy->rel);
+			if (wanted == NULL)
+				check_row(parser);
+			if (parser->is_indexed)
+				id = next_row_id(parser);
+			if (parser->is_indexed && (work & MT_COPY_INDEX))
+				index_row(parser, id);
 		}
+		parser->in_line = false;
 		error_context_stack = where.previous;
 		if (!found)
 			return nrows;
-		mt_load_values(parser->load, slot->tts_values, slot->tts_isnull, 0);
+		if (work & MT_COPY_LOAD)
+			mt_load_values(parser->load, slot->tts_values, slot->tts_isnull, id);
 		if (++nrows % ROWS_BETWEEN_PAUSES == 0 && parser->pause != NULL)
 			parser->pause(parser->pause_arg);
 	}
 }
 
-/* Such errors hold no lock, so the process may go on to wait before it aborts. */
+/* These are no fault of a line, and may leave a read of a page unfinished. */
 static bool
-is_about_data(int sqlstate)
+is_about_server(int sqlstate)
 {
 	int category = ERRCODE_TO_CATEGORY(sqlstate);
 
-	return category == ERRCODE_DATA_EXCEPTION || category == ERRCODE_PLPGSQL_ERROR ||
-		   category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
-		   category == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION;
+	return category == ERRCODE_INSUFFICIENT_RESOURCES ||
+		   category == ERRCODE_OPERATOR_INTERVENTION ||
+		   category == ERRCODE_SYSTEM_ERROR || sqlstate == ERRCODE_DATA_CORRUPTED;
 }
 
 ErrorData *
-mt_copy_parse_run(MtCopyParser *parser, const MtCopyRun *run, uint64 *nrows)
+mt_copy_parse_run(MtCopyParser *parser, const MtCopyRun *run, MtCopyWork work,
+				  uint64 *nrows)
 {
 	MemoryContext caller = CurrentMemoryContext;
 	ErrorData *volatile error = NULL;
@@ -267,18 +394,23 @@ mt_copy_parse_run(MtCopyParser *parser, const MtCopyRun *run, uint64 *nrows)
 	parser->next = run->text;
 	parser->end = parser->untried_end = run->text + run->size;
 	parser->untried = parser->plain != NULL && well_encoded ? run->text : NULL;
+	parser->next_id = run->first_row_id;
+	parser->end_id = run->first_row_id + run->nlines;
 	*nrows = 0;
 	PG_TRY();
 	{
-		*nrows = load_rows(parser, run->lines_before);
+		*nrows = take_rows(parser, run->lines_before, work);
 	}
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
-		if (!is_about_data(geterrcode()))
+		if (!parser->in_line || is_about_server(geterrcode()))
 			PG_RE_THROW();
 		error = CopyErrorData();
 		FlushErrorState();
+
+		/* The process now waits for others before it aborts. */
+		LWLockReleaseAll();
 	}
 	PG_END_TRY();
 	return error;
@@ -289,5 +421,7 @@ mt_copy_parse_rest(MtCopyParser *parser, MtCopySource *source)
 {
 	parser->source = source;
 	parser->untried = NULL;
-	return load_rows(parser, mt_copy_source_lines(source));
+	parser->end_id = parser->next_id;
+	return take_rows(parser, mt_copy_source_lines(source),
+					 MT_COPY_LOAD | MT_COPY_INDEX);
 }

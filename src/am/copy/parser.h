@@ -1,6 +1,6 @@
 /*
  * parser.h
- *		Parse runs of lines, and load the rows.
+ *		Parse runs of lines, and load or index the rows.
  */
 #ifndef MT_COPY_PARSER_H
 #define MT_COPY_PARSER_H
@@ -13,22 +13,34 @@ typedef struct MtCopyParser MtCopyParser;
 /* Called between rows, every millisecond or so. */
 typedef void (*MtCopyPause)(void *arg);
 
+/* What to do with a run's rows. */
+typedef enum MtCopyWork
+{
+	MT_COPY_LOAD = 1,
+	MT_COPY_INDEX = 2 /* if the table has an index */
+} MtCopyWork;
+
 /* Whether rows need nothing but parsing and constraints, which any process can do. */
 extern bool mt_copy_parser_suits(CopyFromState copy);
 
-/* From now on the parser gives copy its input.  pause may be NULL. */
+/*
+ * From now on the parser gives copy its input.  Rows that are indexed take their
+ * ids from their runs, and the load must keep those.  pause may be NULL.
+ */
 extern MtCopyParser *mt_copy_parser_begin(CopyFromState copy, MtLoad *load,
-										  MtCopyPause pause, void *pause_arg);
+										  bool is_indexed, MtCopyPause pause,
+										  void *pause_arg);
 extern void mt_copy_parser_end(MtCopyParser *parser);
 
 /*
- * Load a run, and count its rows.  An error in the data is returned, and the
- * transaction must then abort.  Other errors are raised.
+ * Work on a run, and count its rows.  The error of a bad line is returned, with
+ * copy->cur_lineno left at it, and the transaction must then abort.  Other errors
+ * are raised.
  */
 extern ErrorData *mt_copy_parse_run(MtCopyParser *parser, const MtCopyRun *run,
-									uint64 *nrows);
+									MtCopyWork work, uint64 *nrows);
 
-/* Load what the source has left after its last run, and return the rows. */
+/* Load and index what the source has left after its last run, and return the rows. */
 extern uint64 mt_copy_parse_rest(MtCopyParser *parser, MtCopySource *source);
 
 #endif

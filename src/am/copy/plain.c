@@ -266,8 +266,8 @@ convert(CopyFromState copy, const Field *field, char *text, Size length)
 }
 
 Size
-mt_plain_line_parse(MtPlainLines *lines, const char *text, Size size, Datum *values,
-					bool *nulls)
+mt_plain_line_parse(MtPlainLines *lines, const char *text, Size size,
+					const bool *wanted, Datum *values, bool *nulls)
 {
 	CopyFromState copy = lines->copy;
 	Size length = split_line(lines, text, size);
@@ -299,9 +299,10 @@ mt_plain_line_parse(MtPlainLines *lines, const char *text, Size size, Datum *val
 		char *bytes = line + start;
 		Size count = field->end - start;
 		bool quoted = field->nspecial > 0 && copy->opts.csv_mode;
-		bool isnull = !quoted && is_null_marker(&copy->opts, bytes, count);
+		bool isnull = (wanted != NULL && !wanted[field->column]) ||
+					  (!quoted && is_null_marker(&copy->opts, bytes, count));
 
-		if (quoted)
+		if (quoted && !isnull)
 			count = unquote(bytes++, count, field->nspecial);
 		nulls[field->column] = isnull;
 		values[field->column] = isnull ? (Datum) 0 : convert(copy, field, bytes, count);

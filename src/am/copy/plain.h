@@ -20,9 +20,10 @@ extern MtPlainLines *mt_plain_lines_begin(CopyFromState copy, EState *estate);
 /*
  * Do what NextCopyFrom() would for the first line of a well-encoded text, and
  * return its length, or return 0 if it is not plain.  The values last until the
- * next call, or are palloc'd.
+ * next call, or are palloc'd.  Unless wanted is NULL, the columns that it does not
+ * flag are not converted, and may be left NULL.
  */
 extern Size mt_plain_line_parse(MtPlainLines *lines, const char *text, Size size,
-								Datum *values, bool *nulls);
+								const bool *wanted, Datum *values, bool *nulls);
 
 #endif

@@ -59,22 +59,43 @@ mt_copy_source_can_cut(CopyFromState copy)
 		   (copy->eol_type == EOL_NL || copy->eol_type == EOL_CRNL);
 }
 
-MtCopySource *
-mt_copy_source_begin(CopyFromState copy, Size run_bytes)
+static void
+show_end_of_input(CopyFromState copy)
 {
-	MtCopySource *source = palloc(sizeof(MtCopySource));
+	copy->raw_buf_index = copy->raw_buf_len = 0;
+	copy->input_buf_index = copy->input_buf_len = 0;
+	copy->raw_reached_eof = copy->input_reached_eof = true;
+	copy->input_reached_error = false;
+}
 
-	Assert(copy->input_buf == copy->raw_buf && run_bytes >= RAW_BUF_SIZE);
-	*source = (MtCopySource){.copy = copy,
-							 .kind = copy->copy_src,
-							 .at_eof = copy->raw_reached_eof,
-							 .bytes_read = copy->bytes_processed,
-							 .lines = copy->cur_lineno,
-							 .buffer = palloc(run_bytes),
-							 .capacity = run_bytes,
-							 .end = copy->raw_buf_len - copy->input_buf_index};
+MtCopySource *
+mt_copy_source_begin(CopyFromState copy)
+{
+	MtCopySource *source = MemoryContextAlloc(copy->copycontext, sizeof(MtCopySource));
+
+	Assert(copy->input_buf == copy->raw_buf);
+	*source =
+		(MtCopySource){.copy = copy,
+					   .kind = copy->copy_src,
+					   .at_eof = copy->raw_reached_eof,
+					   .bytes_read = copy->bytes_processed,
+					   .lines = copy->cur_lineno,
+					   .buffer = MemoryContextAlloc(copy->copycontext, RAW_BUF_SIZE),
+					   .end = copy->raw_buf_len - copy->input_buf_index};
 	memcpy(source->buffer, copy->raw_buf + copy->input_buf_index, source->end);
+	show_end_of_input(copy);
+
+	/* At its end the parser would skip what a client still sends. */
+	copy->copy_src = COPY_CALLBACK;
 	return source;
+}
+
+void
+mt_copy_source_set_run_bytes(MtCopySource *source, Size run_bytes)
+{
+	Assert(run_bytes >= RAW_BUF_SIZE);
+	source->buffer = repalloc(source->buffer, run_bytes);
+	source->capacity = run_bytes;
 }
 
 /*
@@ -311,11 +332,8 @@ mt_copy_source_end(MtCopySource *source)
 	while (source->kind == COPY_FRONTEND && !source->at_eof)
 		read_input(source, source->buffer, source->capacity);
 	copy->copy_src = source->kind;
-	copy->raw_buf_index = copy->raw_buf_len = 0;
-	copy->input_buf_index = copy->input_buf_len = 0;
+	show_end_of_input(copy);
 	copy->raw_reached_eof = source->at_eof;
-	copy->input_reached_eof = true;
-	copy->input_reached_error = false;
 	copy->bytes_processed = source->bytes_read;
 	pgstat_progress_update_param(PROGRESS_COPY_BYTES_PROCESSED,
 								 (int64) source->bytes_read);

@@ -14,6 +14,7 @@ typedef struct MtCopyRun
 	Size size;
 	uint64 lines_before; /* as PostgreSQL numbers them */
 	uint64 nlines;		 /* at least the number of rows */
+	uint64 first_row_id; /* of nlines reserved ones, or 0; not set by the source */
 } MtCopyRun;
 
 typedef struct MtCopySource MtCopySource;
@@ -21,8 +22,11 @@ typedef struct MtCopySource MtCopySource;
 /* Whether line ends can be found in this input without parsing it. */
 extern bool mt_copy_source_can_cut(CopyFromState copy);
 
-/* Take over the input, with what the parser has read ahead. */
-extern MtCopySource *mt_copy_source_begin(CopyFromState copy, Size run_bytes);
+/* Take over the input, with what the parser has read ahead.  That now finds its end. */
+extern MtCopySource *mt_copy_source_begin(CopyFromState copy);
+
+/* Call before the first run. */
+extern void mt_copy_source_set_run_bytes(MtCopySource *source, Size run_bytes);
 
 /*
  * The next run, which lasts until the next call.  False at the end of the input,

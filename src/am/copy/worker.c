@@ -54,9 +54,11 @@ report_part(void *reports, const MtPartNote *part)
 
 /* The leader raises it if no earlier line fails, and its abort ends this process. */
 pg_noreturn static void
-report_failure(shm_mq_handle *runs, shm_mq_handle *reports, ErrorData *error)
+report_failure(shm_mq_handle *runs, shm_mq_handle *reports, ErrorData *error,
+			   uint64 line)
 {
-	MtCopyReport report = {.kind = MT_COPY_RUN_FAILED, .sqlstate = error->sqlerrcode};
+	MtCopyReport report = {
+		.kind = MT_COPY_RUN_FAILED, .sqlstate = error->sqlerrcode, .line = line};
 	char **fields[MT_COPY_ERROR_FIELDS];
 	StringInfoData message;
 	void *unwanted;
@@ -105,8 +107,8 @@ begin_copy(Relation rel, const MtCopySetup *setup, List *statement)
 }
 
 static void
-load_runs(const MtCopySetup *setup, MtCopyParser *parser, MtLoad *load,
-		  shm_mq_handle *runs, shm_mq_handle *reports)
+load_runs(const MtCopySetup *setup, CopyFromState copy, MtCopyParser *parser,
+		  MtLoad *load, shm_mq_handle *runs, shm_mq_handle *reports)
 {
 	for (;;)
 	{
@@ -119,16 +121,15 @@ load_runs(const MtCopySetup *setup, MtCopyParser *parser, MtLoad *load,
 		if (size == 0)
 			return;
 
-		const MtCopyRunHeader *header = message;
-		MtCopyRun run = {(const char *) (header + 1), size - sizeof(*header),
-						 header->lines_before};
+		MtCopyRun run = *(const MtCopyRun *) message;
 
-		mt_load_use_ids(load, header->first_row_id);
+		run.text = (const char *) message + sizeof(run);
+		mt_load_use_ids(load, run.first_row_id);
 
-		ErrorData *error = mt_copy_parse_run(parser, &run, &report.nrows);
+		ErrorData *error = mt_copy_parse_run(parser, &run, MT_COPY_LOAD, &report.nrows);
 
 		if (error != NULL)
-			report_failure(runs, reports, error);
+			report_failure(runs, reports, error, copy->cur_lineno);
 		if (setup->flush_each_run)
 			mt_load_flush(load);
 		send_report(reports, report);
@@ -154,13 +155,15 @@ mt_copy_worker_main(dsm_segment *segment, shm_toc *toc)
 	CopyFromState copy = begin_copy(
 		rel, setup, stringToNode(shm_toc_lookup(toc, MT_COPY_KEY_STATEMENT, false)));
 	MtLoad *load = mt_load_begin(rel, (MtLoadOptions){.command = setup->command,
+													  .keep_row_ids = setup->is_indexed,
 													  .memory = setup->memory,
 													  .note_part = report_part,
 													  .note_arg = reports});
-	MtCopyParser *parser = mt_copy_parser_begin(copy, load, NULL, NULL);
+	MtCopyParser *parser =
+		mt_copy_parser_begin(copy, load, setup->is_indexed, NULL, NULL);
 
 	InstrStartParallelQuery();
-	load_runs(setup, parser, load, runs, reports);
+	load_runs(setup, copy, parser, load, runs, reports);
 	mt_load_end(load);
 	InstrEndParallelQuery(&usage[ParallelWorkerNumber].buffers,
 						  &usage[ParallelWorkerNumber].wal);
