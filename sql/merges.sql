@@ -143,6 +143,16 @@ RESET row_security;
 ALTER TABLE b ALTER k TYPE bigint;
 SELECT count(*) FROM b;
 
+-- A row that no fold could place is refused, or it would hold up all that come after it.
+CREATE TABLE vetted (k int, g text, at date) USING mergetree
+	WITH (order_by = '(1 / k)', partition_by = 'g::int', ttl = 'at');
+INSERT INTO vetted VALUES (1, '1', NULL);
+INSERT INTO vetted VALUES (0, '1', NULL);
+INSERT INTO vetted VALUES (1, 'one', NULL) ON CONFLICT DO NOTHING;
+UPDATE vetted SET at = '5874897-01-01';
+SELECT mergetree.optimize('vetted');
+TABLE vetted;
+
 -- A temporary table is merged by its own session.
 CREATE TEMP TABLE scratch (k int) USING mergetree WITH (order_by = 'k', parts_to_throw_insert = 5, parts_to_delay_insert = 5);
 DO $$ BEGIN FOR i IN 1..1000 LOOP INSERT INTO scratch VALUES (i); COMMIT; END LOOP; END $$;
@@ -150,6 +160,6 @@ DO $$ BEGIN FOR i IN 1..40 LOOP INSERT INTO scratch SELECT generate_series(1, 50
 SELECT rows, active_parts < 15 AS few FROM mergetree.tables WHERE table_name = 'scratch'::regclass;
 
 DROP VIEW m_differences, m_partitions, m_visible;
-DROP TABLE m, m_twin, wide, b, scratch;
+DROP TABLE m, m_twin, wide, b, vetted, scratch;
 DROP PROCEDURE on_both;
 DROP ROLE regress_mt_visitor;

@@ -9,6 +9,7 @@
 
 #include "access/xact.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -102,21 +103,30 @@ mt_claim_advance(int64 rows_read, int64 bytes_written)
 	mine->progress.bytes_written = bytes_written;
 }
 
+/* Besides its table, a merge holds the upgrade guard and what its expressions read. */
+static bool
+holds_relation(const LOCKTAG *tag)
+{
+	RelationData stand_in = {.rd_lockInfo.lockRelId = {.dbId = tag->locktag_field1,
+													   .relId = tag->locktag_field2}};
+
+	return tag->locktag_type == LOCKTAG_RELATION &&
+		   CheckRelationLockedByMe(&stand_in, AccessShareLock, true);
+}
+
 /*
- * Our own lock may be a fast-path one, which has no wait queue to look at.  The
+ * Our own locks may be fast-path ones, which have no wait queue to look at.  The
  * unlocked read can be stale, but it always points into the lock table.  Commands
  * that run CONCURRENTLY wait for our transaction instead of the table.
  */
 static bool
-ddl_is_waiting(Relation rel)
+ddl_is_waiting(void)
 {
 	VirtualTransactionId vxid;
 	LOCKTAG transaction;
-	LOCKTAG table;
 
 	GET_VXID_FROM_PGPROC(vxid, *MyProc);
 	SET_LOCKTAG_VIRTUALTRANSACTION(transaction, vxid);
-	SET_LOCKTAG_RELATION(table, MyDatabaseId, RelationGetRelid(rel));
 	for (int i = 0; i < MaxBackends; i++)
 	{
 		const volatile PGPROC *proc = &ProcGlobal->allProcs[i];
@@ -125,8 +135,7 @@ ddl_is_waiting(Relation rel)
 		if (lock == NULL)
 			continue;
 		if (memcmp(&lock->tag, &transaction, sizeof(LOCKTAG)) == 0 ||
-			(proc->waitLockMode == AccessExclusiveLock &&
-			 memcmp(&lock->tag, &table, sizeof(LOCKTAG)) == 0))
+			(proc->waitLockMode == AccessExclusiveLock && holds_relation(&lock->tag)))
 			return true;
 	}
 	return false;
@@ -147,7 +156,7 @@ mt_claim_yield(Relation rel)
 	if (mt_my_worker == NULL)
 		return;
 	InvalidateCatalogSnapshot();
-	if ((mine != NULL && ((volatile MtClaim *) mine)->cancelled) || ddl_is_waiting(rel))
+	if ((mine != NULL && ((volatile MtClaim *) mine)->cancelled) || ddl_is_waiting())
 		mt_claim_give_way(rel);
 }
 

@@ -51,7 +51,7 @@ extern void mt_claim_advance(int64 rows_read, int64 bytes_written);
 /*
  * Check for interrupts.  A background worker also lets go of its catalog
  * snapshot, and raises query_canceled if its claim was cancelled or DDL waits
- * for the table.
+ * for one of its locks.
  */
 extern void mt_claim_yield(Relation rel);
 pg_noreturn extern void mt_claim_give_way(Relation rel);

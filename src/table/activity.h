@@ -29,11 +29,13 @@ extern void mt_activity_note_change(Relation rel);
 /* A user's transaction holds the fold lock, so row-form rows may pile up. */
 extern void mt_activity_note_holder(Relation rel);
 
-/* What backpressure remembers of a table for the length of a transaction. */
+/* What backpressure.h and vet.h remember of a table for the length of a transaction. */
 typedef struct MtAdmission
 {
 	bool all_rows; /* row-form rows need no further look */
 	struct MtInsertCheck *check;
+	const struct MtSchema *vetted_under;
+	struct List *evaluators; /* of that schema's expressions */
 } MtAdmission;
 
 extern MtAdmission *mt_activity_admission(Relation rel);

@@ -14,6 +14,7 @@
 
 #include "table/activity.h"
 #include "table/backpressure.h"
+#include "table/vet.h"
 #include "table/writer.h"
 
 /* A statement that was expected to be small starts a load after this many rows. */
@@ -168,6 +169,7 @@ MtRowId
 mt_writer_store_row(MtWriter *writer, TupleTableSlot *slot, MtRowId id, uint32 token)
 {
 	slot_getallattrs(slot);
+	mt_vet_row(writer->rel, slot->tts_values, slot->tts_isnull);
 	id = mt_rows_insert(writer->rel, id, slot->tts_values, slot->tts_isnull,
 						writer->stamp, token);
 	mt_activity_note_rows(writer->rel, 1);

@@ -107,6 +107,18 @@ for my $table (sort keys %commands)
 	sql("DROP TABLE $table");
 }
 
+# A merge that has begun its file also holds the guard against pg_upgrade.
+start_slow_merge('filed', 16);
+$node->poll_query_until('postgres',
+	'SELECT bytes_written > 1.1e6 FROM mergetree.merges')
+  or BAIL_OUT('the merge wrote no file');
+is( $node->psql(
+		'postgres', 'CALL mergetree.prepare_upgrade(); CALL mergetree.finish_upgrade()'
+	),
+	0,
+	'an upgrade does not wait for a merge');
+sql('DROP TABLE filed');
+
 # The lock of an open mutate keeps a finished merge from its swap.
 start_slow_merge('held', 0);
 my $holder = $node->background_psql('postgres');

@@ -1,0 +1,18 @@
+/*
+ * vet.h
+ *		Refuse a row that could never be folded.
+ *
+ * A fold computes each row's sort key, partition and expiry.  If one of those raised an
+ * error then, no later row would be folded either, and in time all inserts would be
+ * refused.  So the statement that brings the row computes them too, as a bulk insert
+ *does.
+ */
+#ifndef MT_VET_H
+#define MT_VET_H
+
+#include "utils/relcache.h"
+
+/* Before a row is stored in row form.  The arrays are indexed by attnum - 1. */
+extern void mt_vet_row(Relation rel, const Datum *values, const bool *nulls);
+
+#endif
