@@ -93,7 +93,7 @@ lint:
 format:
 	@$(LINT) format
 
-BENCH_COMMANDS = bench-results bench-operations bench-partitioning bench-psql
+BENCH_COMMANDS = bench-results bench-operations bench-partitioning bench-advice bench-psql
 TOOLS += bench $(BENCH_COMMANDS)
 BENCH = $(SETUP) node && test/node_modules/.bin/tsx test/bench/main.ts
 bench:

@@ -71,8 +71,8 @@ export class Dataset {
 	readonly id: string;
 	readonly directory: string;
 
-	static chosen(): Dataset[] {
-		return choices("WORKLOAD", Object.keys(workloads)).map((name) => new Dataset(name));
+	static chosen(variant = ""): Dataset[] {
+		return choices("WORKLOAD", Object.keys(workloads)).map((name) => new Dataset(name, variant));
 	}
 
 	/** A `variant` loads the same files into databases of its own. */

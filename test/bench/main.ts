@@ -1,6 +1,7 @@
 /** The benchmark's commands. docs/benchmarks.md has the method and the settings. */
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname } from "node:path";
+import { advice } from "./advice.js";
 import { chart } from "./chart.js";
 import { Dataset } from "./dataset.js";
 import { operations } from "./operations.js";
@@ -71,6 +72,7 @@ const commands: Record<string, () => Promise<void>> = {
 	results,
 	operations,
 	partitioning,
+	advice,
 	psql,
 };
 

@@ -34,8 +34,9 @@ export class Postgres implements Engine {
 		private readonly method: "heap" | "mergetree",
 		private readonly dataset: Dataset,
 		private readonly mode: Mode,
+		settings: string[] = [],
 	) {
-		this.server = new Server(method, settingsFor(mode));
+		this.server = new Server(method, [...settingsFor(mode), ...settings]);
 		this.database = databaseName(dataset, mode);
 	}
 
@@ -53,6 +54,8 @@ export class Postgres implements Engine {
 
 	async reset(): Promise<void> {
 		const locale = this.mode === "icu" ? "LOCALE_PROVIDER icu ICU_LOCALE 'en-US'" : "";
+		await this.connection?.close();
+		this.connection = undefined;
 		await this.server.administer(
 			`DROP DATABASE IF EXISTS ${this.database}`,
 			`CREATE DATABASE ${this.database} TEMPLATE template0 ${locale}`,
@@ -60,7 +63,7 @@ export class Postgres implements Engine {
 		if (this.method === "mergetree") await this.query("CREATE EXTENSION mergetree");
 	}
 
-	private loadStatements(table: Table): string[] {
+	private loadStatements(table: Table, method: Postgres["method"]): string[] {
 		const { name, orderBy, versionColumn, partitionBy } = table;
 		const columns = `(${columnList(table, (column) => column.type)})`;
 		const copy = (target: string) =>
@@ -70,7 +73,7 @@ export class Postgres implements Engine {
 			const key = table.primaryKey ? [`ALTER TABLE ${name} ADD ${table.primaryKey}`] : [];
 			return [`CREATE TABLE ${name} ${columns}`, copy(name), ...key];
 		}
-		if (this.method === "mergetree") {
+		if (method === "mergetree") {
 			const engine = versionColumn
 				? `, engine = 'replacing', version_column = '${versionColumn}'`
 				: "";
@@ -89,9 +92,9 @@ export class Postgres implements Engine {
 		return [...fill, `CREATE INDEX ON ${name} (${orderBy})`];
 	}
 
-	async load(table: Table): Promise<void> {
+	async load(table: Table, method = this.method): Promise<void> {
 		await this.server.withSession(this.database, (session) =>
-			session.run(...this.loadStatements(table)),
+			session.run(...this.loadStatements(table, method)),
 		);
 	}
 
