@@ -138,7 +138,28 @@ INSERT INTO stock VALUES (1, 2);
 SELECT mergetree.drop_partition('stock', '2');
 TABLE stock;
 
+-- A partition is a value, however that was spelt when its parts were written.
+CREATE TABLE scales (n numeric) USING mergetree WITH (partition_by = 'n');
+INSERT INTO scales SELECT 1.0 FROM generate_series(1, 600);
+INSERT INTO scales VALUES (1.00), (2);
+SELECT mergetree.drop_partition('scales', '1.0');
+TABLE scales;
+CREATE TYPE stage AS ENUM ('current', 'next');
+CREATE TABLE stages (s stage) USING mergetree WITH (partition_by = 's');
+SELECT mergetree.stop_merges('stages');
+INSERT INTO stages SELECT 'current' FROM generate_series(1, 600);
+ALTER TYPE stage RENAME VALUE 'current' TO 'past';
+ALTER TYPE stage RENAME VALUE 'next' TO 'current';
+INSERT INTO stages SELECT 'current' FROM generate_series(1, 700);
+BEGIN;
+SELECT mergetree.drop_partition('stages', 'past');
+ROLLBACK;
+SELECT mergetree.optimize('stages', final => true);
+SELECT count(*) FROM stages WHERE s = 'current';
+SELECT partition_id, rows FROM mergetree.partitions WHERE table_name = 'stages'::regclass ORDER BY 1;
+
 DROP VIEW pending;
-DROP TABLE t, twin, stock;
+DROP TABLE t, twin, stock, scales, stages;
+DROP TYPE stage;
 DROP ROLE regress_writer;
 DROP ROUTINE on_both, mutate, differences;

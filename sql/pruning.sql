@@ -110,5 +110,18 @@ CREATE TABLE inverse (x int) USING mergetree WITH (order_by = 'x', partition_by 
 INSERT INTO inverse SELECT generate_series(1, 2000);
 SELECT * FROM inverse WHERE x IN (0, 1);
 
+-- A prefix prunes in an alphabetical order too, unless letters can join, as Czech "ch" does.
+CREATE TABLE words AS
+WITH letters AS (SELECT unnest('{"",a,b,c,C,h,z,Z,1,9,é," ",-}'::text[]) AS l)
+SELECT a.l || b.l || c.l || d.l AS w FROM letters a, letters b, letters c, letters d;
+CREATE TABLE english (w text COLLATE "en-US-x-icu") USING mergetree WITH (order_by = 'w', index_granularity = 100);
+CREATE TABLE czech (w text COLLATE "cs-x-icu") USING mergetree WITH (order_by = 'w', index_granularity = 100);
+INSERT INTO english TABLE words;
+INSERT INTO czech TABLE words;
+SELECT p AS prefix,
+	   counter(format('SELECT FROM english WHERE w LIKE %L', p || '%')) < 80 AS prunes,
+	   (SELECT count(*) FROM english WHERE w LIKE p || '%') = n AND (SELECT count(*) FROM czech WHERE w ^@ p) = n AS same_rows
+FROM unnest('{c,aC,az,Z,19,"a -",bé,é,-b}'::text[]) p, LATERAL (SELECT count(*) FROM words WHERE w ^@ p) c(n);
+
 SET client_min_messages = warning;
 DROP SCHEMA pruning CASCADE;

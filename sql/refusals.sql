@@ -37,6 +37,12 @@ ALTER TABLE s ADD d small;
 ALTER TABLE s ADD g text GENERATED ALWAYS AS (n::text) STORED;
 ALTER TABLE s SET (partition_by = 'n');
 ALTER TABLE s SET (order_by = 'n');
+CREATE DOMAIN amount AS int;
+ALTER TABLE s ADD a amount;
+ALTER DOMAIN amount ADD CHECK (VALUE < 10);
+DROP DOMAIN amount CASCADE;
+CREATE FUNCTION pg_temp.same(int) RETURNS int LANGUAGE sql IMMUTABLE RETURN $1;
+CREATE TABLE fleeting (k int) USING mergetree WITH (order_by = 'pg_temp.same(k)');
 CREATE TABLE by_sum (k int, n int) PARTITION BY LIST (n);
 CREATE TABLE leaf PARTITION OF by_sum FOR VALUES IN (1) USING mergetree WITH (engine = 'summing', order_by = 'k');
 

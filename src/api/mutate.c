@@ -344,7 +344,8 @@ mt_sql_mutate(PG_FUNCTION_ARGS)
 	mutation = parse_mutation(rel, set, where);
 	mt_check_mutation(rel, mutation.columns);
 
-	(void) mt_fold_now(rel, false);
+	/* The new values must not fail on a version that no reader sees. */
+	(void) mt_fold_now(rel, true);
 	snapshot = RegisterSnapshot(mt_fold_snapshot());
 	check_sees_all_parts(rel, snapshot);
 	try_on_every_row(&mutation, snapshot);

@@ -197,7 +197,10 @@ mt_planner_fan_in(const MtPlanner *planner, const List *parts)
 MtPurpose
 mt_planner_rewrite_purpose(const MtPlanner *planner, const MtEntry *part)
 {
-	if (part->layout != planner->layout)
+	/* Under an old name, it could be merged with the parts of another value. */
+	if (part->layout != planner->layout ||
+		strcmp(mt_entry_partition_id(part),
+			   mt_entry_current_partition_id(planner->rel, part)) != 0)
 		return MT_PURPOSE_SORT;
 	if (mt_mutations_pending(planner->manifest, part))
 		return MT_PURPOSE_MUTATION;

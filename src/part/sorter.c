@@ -136,10 +136,11 @@ mt_sorter_bytes(const MtSorter *sorter)
 	return sorter->buffer.bytes + sorter->buffer.nrows * sorter->sort_bytes_per_row;
 }
 
-void
+uint64
 mt_sorter_row(const MtSorter *sorter, int64 n, Datum *values, bool *nulls)
 {
 	mt_buffer_row(&sorter->buffer, n, values, nulls);
+	return (uint64) sorter->buffer.rows[n][sorter->buffer.schema->ncolumns];
 }
 
 void

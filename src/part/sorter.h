@@ -46,8 +46,9 @@ extern Size mt_sorter_bytes(const MtSorter *sorter);
 /* What mt_sorter_bytes counts for each row, apart from by-reference values. */
 extern Size mt_sorter_row_bytes(const MtSchema *schema);
 
-/* Before sorting: the values of the n-th row added, which last until a reset. */
-extern void mt_sorter_row(const MtSorter *sorter, int64 n, Datum *values, bool *nulls);
+/* Before sorting: the id and values of the n-th row added, which last until a reset. */
+extern uint64 mt_sorter_row(const MtSorter *sorter, int64 n, Datum *values,
+							bool *nulls);
 
 /* Returns the number of ranges.  No row may be added until the next reset. */
 extern int mt_sorter_sort(MtSorter *sorter, const MtSortedRange **ranges);

@@ -11,17 +11,10 @@
 
 #include "access/nbtree.h"
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "utils/array.h"
-#include "utils/builtins.h"
-#include "utils/datum.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
-#include "utils/pg_locale.h"
 #include "utils/typcache.h"
 
 #include "column/decimal.h"
@@ -79,82 +72,6 @@ static MtNode *
 placeholder(void)
 {
 	return mt_node_is_null(NULL);
-}
-
-static bool
-depends_on_row(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Var) || IsA(node, PlaceHolderVar) || IsA(node, CurrentOfExpr) ||
-		IsA(node, SubLink) || IsA(node, SubPlan) || IsA(node, AlternativeSubPlan))
-		return true;
-	return expression_tree_walker(node, depends_on_row, context);
-}
-
-static bool
-is_constant(const Builder *builder, Expr *expr)
-{
-	if (IsA(mt_strip_relabel(expr), Const))
-		return true;
-	return builder->condition->parent != NULL && !depends_on_row((Node *) expr, NULL) &&
-		   !contain_volatile_functions((Node *) expr);
-}
-
-static ExprState *
-parameter_state(MtCondition *condition, Expr *expr)
-{
-	List *states = condition->parameters;
-	int count = list_length(states);
-
-	/* A rescan asks in the same order, so it finds each at once. */
-	for (int tried = 0; tried < count; tried++)
-	{
-		ExprState *state = list_nth(states, condition->next_parameter++ % count);
-
-		if (state->expr == expr)
-			return state;
-	}
-
-	MemoryContext caller = MemoryContextSwitchTo(condition->context);
-	ExprState *state = ExecInitExpr(expr, condition->parent);
-
-	condition->parameters = lappend(states, state);
-	condition->next_parameter = count + 1;
-	MemoryContextSwitchTo(caller);
-	return state;
-}
-
-/* The value is detoasted, and lasts as long as the node that it goes into. */
-static Datum
-evaluate(const Builder *builder, Expr *expr, bool *isnull)
-{
-	Expr *bare = mt_strip_relabel(expr);
-	Datum value;
-	int16 length;
-	bool by_value;
-
-	if (IsA(bare, Const))
-	{
-		const Const *constant = (const Const *) bare;
-
-		*isnull = constant->constisnull;
-		value = constant->constvalue;
-		length = (int16) constant->constlen;
-	}
-	else
-	{
-		MtCondition *condition = builder->condition;
-
-		value = ExecEvalExpr(parameter_state(condition, expr),
-							 condition->parent->ps_ExprContext, isnull);
-		get_typlenbyval(exprType((Node *) expr), &length, &by_value);
-		if (!*isnull)
-			value = datumCopy(value, by_value, length);
-	}
-	if (length == -1 && !*isnull)
-		value = PointerGetDatum(PG_DETOAST_DATUM(value));
-	return value;
 }
 
 static int
@@ -396,11 +313,10 @@ static MtNode *
 build_comparison(Builder *builder, Oid opno, Oid collation, Expr *left, Expr *right,
 				 bool negate, Variant variant)
 {
-	bool commuted = !is_constant(builder, right);
+	bool commuted = !mt_is_constant(builder->condition, right);
 	Operand operand;
-	bool isnull;
 
-	if ((commuted && !is_constant(builder, left)) ||
+	if ((commuted && !mt_is_constant(builder->condition, left)) ||
 		!make_operand(builder, commuted ? right : left, opno, collation, commuted,
 					  &operand))
 		return unknown();
@@ -412,11 +328,12 @@ build_comparison(Builder *builder, Oid opno, Oid collation, Expr *left, Expr *ri
 	if (builder->dry_run)
 		return placeholder();
 
-	Datum value = evaluate(builder, commuted ? left : right, &isnull);
+	Datum value;
+	MtNode *valueless =
+		mt_evaluate_constant(builder->condition, commuted ? left : right, &value);
 
-	if (isnull)
-		return mt_node_make(MT_NODE_FALSE);
-	return build_outcomes(builder, &operand, outcomes, value);
+	return valueless != NULL ? valueless
+							 : build_outcomes(builder, &operand, outcomes, value);
 }
 
 static MtNode *
@@ -448,9 +365,8 @@ static MtNode *
 build_array_comparison(Builder *builder, const ScalarArrayOpExpr *expr, bool negate)
 {
 	Operand operand;
-	bool isnull;
 
-	if (!is_constant(builder, lsecond(expr->args)) ||
+	if (!mt_is_constant(builder->condition, lsecond(expr->args)) ||
 		!make_operand(builder, linitial(expr->args), expr->opno, expr->inputcollid,
 					  false, &operand))
 		return unknown();
@@ -463,10 +379,12 @@ build_array_comparison(Builder *builder, const ScalarArrayOpExpr *expr, bool neg
 	if (builder->dry_run)
 		return placeholder();
 
-	Datum datum = evaluate(builder, lsecond(expr->args), &isnull);
+	Datum datum;
+	MtNode *valueless =
+		mt_evaluate_constant(builder->condition, lsecond(expr->args), &datum);
 
-	if (isnull)
-		return mt_node_make(MT_NODE_FALSE);
+	if (valueless != NULL)
+		return valueless;
 
 	ArrayType *array = DatumGetArrayTypeP(datum);
 	int16 length;
@@ -522,42 +440,22 @@ build_row_comparison(Builder *builder, const RowCompareExpr *expr, bool negate)
 }
 
 static MtNode *
-build_pattern_match(Builder *builder, Oid function, List *args, Oid collation,
+build_pattern_match(const Builder *builder, Oid function, List *args, Oid collation,
 					bool negate)
 {
-	MtTerm *term = mt_find_term(builder->condition, linitial(args));
-	bool isnull;
+	MtTerm *term = mt_pattern_term(builder->condition, linitial(args), collation);
 
-	if (term == NULL || term->opcintype != TEXTOID || !OidIsValid(collation) ||
-		!get_collation_isdeterministic(collation) ||
-		!is_constant(builder, lsecond(args)))
-		return unknown();
-
-	MtTerm *key = mt_recollated_term(builder->condition, term);
-
-	if (key != NULL && mt_collation_is_c(key->collation))
-		term = key;
-	if (!mt_collation_is_c(term->collation))
+	if (term == NULL || !mt_is_constant(builder->condition, lsecond(args)))
 		return unknown();
 	if (builder->dry_run && !IsA(lsecond(args), Const))
 		return placeholder();
 
-	Datum value = evaluate(builder, lsecond(args), &isnull);
+	Datum pattern;
+	MtNode *valueless =
+		mt_evaluate_constant(builder->condition, lsecond(args), &pattern);
 
-	if (isnull)
-		return mt_node_make(MT_NODE_FALSE);
-	if (function != F_STARTS_WITH)
-		return mt_build_like(term, TextDatumGetCString(value),
-							 negate != (function == F_TEXTNLIKE));
-
-	return mt_build_starts_with(term, TextDatumGetCString(value), negate);
-}
-
-static bool
-is_pattern_match(Oid function)
-{
-	return function == F_TEXTLIKE || function == F_TEXTNLIKE ||
-		   function == F_STARTS_WITH;
+	return valueless != NULL ? valueless
+							 : mt_build_pattern(term, function, pattern, negate);
 }
 
 static MtNode *
@@ -566,7 +464,7 @@ build_operator(Builder *builder, OpExpr *expr, bool negate)
 	if (list_length(expr->args) != 2)
 		return unknown();
 	set_opfuncid(expr);
-	if (is_pattern_match(expr->opfuncid))
+	if (mt_is_pattern_match(expr->opfuncid))
 		return build_pattern_match(builder, expr->opfuncid, expr->args,
 								   expr->inputcollid, negate);
 	return build_comparison(builder, expr->opno, expr->inputcollid,
@@ -626,14 +524,15 @@ build_junction(Builder *builder, const BoolExpr *expr, bool negate)
 static MtNode *
 build_constant(const Builder *builder, Expr *expr, bool negate)
 {
-	bool isnull;
-
 	if (builder->dry_run)
 		return placeholder();
 
-	bool value = DatumGetBool(evaluate(builder, expr, &isnull));
+	Datum value;
+	MtNode *valueless = mt_evaluate_constant(builder->condition, expr, &value);
 
-	return mt_node_make(!isnull && value != negate ? MT_NODE_TRUE : MT_NODE_FALSE);
+	if (valueless != NULL)
+		return valueless;
+	return mt_node_make(DatumGetBool(value) != negate ? MT_NODE_TRUE : MT_NODE_FALSE);
 }
 
 static MtNode *
@@ -643,7 +542,7 @@ build(Builder *builder, Expr *expr, bool negate)
 	CHECK_FOR_INTERRUPTS();
 	if (IsA(expr, BoolExpr))
 		return build_junction(builder, (BoolExpr *) expr, negate);
-	if (is_constant(builder, expr))
+	if (mt_is_constant(builder->condition, expr))
 		return build_constant(builder, expr, negate);
 	if (IsA(expr, OpExpr))
 		return build_operator(builder, (OpExpr *) expr, negate);
@@ -657,7 +556,7 @@ build(Builder *builder, Expr *expr, bool negate)
 		return build_null_test(builder, ((NullTest *) expr)->arg,
 							   (((NullTest *) expr)->nulltesttype == IS_NULL) !=
 								   negate);
-	if (IsA(expr, FuncExpr) && is_pattern_match(((FuncExpr *) expr)->funcid))
+	if (IsA(expr, FuncExpr) && mt_is_pattern_match(((FuncExpr *) expr)->funcid))
 		return build_pattern_match(builder, ((FuncExpr *) expr)->funcid,
 								   ((FuncExpr *) expr)->args,
 								   ((FuncExpr *) expr)->inputcollid, negate);

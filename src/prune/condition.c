@@ -171,8 +171,15 @@ static void
 add_hint(MtCondition *condition, MtNode *node)
 {
 	condition->hints = lappend(condition->hints, node);
+	condition->hinted_late |= condition->bound;
 	if (condition->bound)
 		add_conjunct(condition, node);
+}
+
+bool
+mt_condition_hinted_late(const MtCondition *condition)
+{
+	return condition != NULL && condition->hinted_late;
 }
 
 static MtNode *
@@ -231,6 +238,7 @@ mt_condition_add_range(MtCondition *condition, AttrNumber attnum,
 	if (range->has_upper)
 		tighten(term, &hint->upper, range->upper, -1);
 	hint->keep_nulls &= range->keep_nulls;
+	condition->hinted_late |= condition->bound;
 	MemoryContextSwitchTo(caller);
 }
 
@@ -260,18 +268,31 @@ mt_condition_add_set(MtCondition *condition, int ncolumns, const AttrNumber *att
 	MemoryContextSwitchTo(caller);
 }
 
-MtEvaluator *
-mt_key_evaluator(MtCondition *condition, int key)
+static MtEvaluator *
+evaluator_of(MtCondition *condition, const MtKey *key, MtEvaluator **evaluator)
 {
-	if (condition->key_evaluators[key] == NULL)
+	if (*evaluator == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(condition->context);
 
-		condition->key_evaluators[key] =
-			mt_evaluator_create(condition->schema, &condition->schema->keys[key].value);
+		*evaluator = mt_evaluator_create(condition->schema, &key->value);
 		MemoryContextSwitchTo(caller);
 	}
-	return condition->key_evaluators[key];
+	return *evaluator;
+}
+
+MtEvaluator *
+mt_key_evaluator(MtCondition *condition, int key)
+{
+	return evaluator_of(condition, &condition->schema->keys[key],
+						&condition->key_evaluators[key]);
+}
+
+MtEvaluator *
+mt_partition_evaluator(MtCondition *condition)
+{
+	return evaluator_of(condition, condition->schema->partition,
+						&condition->partition_evaluator);
 }
 
 static MtNode *

@@ -59,10 +59,8 @@ extern void mt_condition_reset(MtCondition *condition);
 
 /*
  * Hints added at run time, before or during a scan.  The reader may still
- * return rows that they rule out, and the caller must drop those: in a
- * replacing or summing table they can be stale.  Values have the column's type
- * (for integers, any width), compare by its default ordering and collation,
- * and are copied.
+ * return rows that they rule out.  Values have the column's type (for integers, any
+ * width), compare by its default ordering and collation, and are copied.
  */
 typedef struct MtRangeHint
 {

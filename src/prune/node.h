@@ -24,6 +24,12 @@ typedef struct MtExtent
 
 #define MT_ANY_EXTENT ((MtExtent){.nulls = true, .values = true})
 
+static inline MtExtent
+mt_point_extent(Datum value, bool isnull)
+{
+	return (MtExtent){isnull, !isnull, !isnull, !isnull, value, value};
+}
+
 /* Something that parts keep bounds of: a column, a key or the partition key. */
 typedef struct MtTerm
 {
@@ -76,7 +82,7 @@ typedef enum MtNodeKind
 	MT_NODE_UNKNOWN,
 	MT_NODE_AND,
 	MT_NODE_OR,
-	MT_NODE_RANGE,
+	MT_NODE_RANGE, /* this and those after it test terms */
 	MT_NODE_SET,
 	MT_NODE_IS_NULL
 } MtNodeKind;
@@ -140,6 +146,7 @@ struct MtCondition
 	bool knows_something;
 	List *conjuncts; /* a node for each qual, then the hints */
 	List *hints;
+	bool hinted_late; /* after the spans were derived */
 	bool has_bloom_hashes;
 
 	MtSpans *spans;			/* NULL if the sort key gives none */
@@ -157,6 +164,7 @@ struct MtCondition
 
 /* condition.c */
 extern MtEvaluator *mt_key_evaluator(MtCondition *condition, int key);
+extern MtEvaluator *mt_partition_evaluator(MtCondition *condition);
 
 /* term.c.  Each returns NULL if there is no such term, or it has no order. */
 extern MtTerm *mt_column_term(MtCondition *condition, int column);
@@ -230,6 +238,15 @@ extern void mt_tuples_sort(MtTuples *tuples, const MtKey *keys);
 /* The nodes under any nesting of ANDs. */
 extern List *mt_node_flatten_and(List *nodes);
 
+/* constant.c */
+extern bool mt_is_constant(const MtCondition *condition, Expr *expr);
+
+/*
+ * Sets *value, detoasted and in the current memory context, and returns NULL.  If there
+ * is no value, returns the node that a comparison with the expression becomes.
+ */
+extern MtNode *mt_evaluate_constant(MtCondition *condition, Expr *expr, Datum *value);
+
 /* build.c.  A dry run evaluates nothing, and tells only whether the qual is known. */
 extern MtNode *mt_build_qual(MtCondition *condition, Expr *qual, bool dry_run);
 
@@ -266,9 +283,12 @@ extern MtNode *mt_build_datetime_comparison(MtCondition *condition, Expr *expr,
 											Oid type, Oid value_type, int64 value,
 											int outcomes);
 
-/* pattern.c.  The term's collation must compare bytes. */
-extern MtNode *mt_build_like(MtTerm *term, const char *pattern, bool negate);
-extern MtNode *mt_build_starts_with(MtTerm *term, const char *start, bool negate);
+/* pattern.c */
+extern bool mt_is_pattern_match(Oid function);
+
+/* The term in whose order the texts with a given start lie together, or NULL. */
+extern MtTerm *mt_pattern_term(MtCondition *condition, Expr *expr, Oid collation);
+extern MtNode *mt_build_pattern(MtTerm *term, Oid function, Datum pattern, bool negate);
 
 /* spans.c */
 extern void mt_derive_spans(MtCondition *condition);
@@ -294,10 +314,10 @@ typedef struct MtBloomProbe
 	int granule;
 } MtBloomProbe;
 
-/*
- * Test the rows that the terms' extents describe.  probe and proven may be NULL.
- * proven is complete unless the verdict is MT_NO_ROWS.
- */
+/* Test the rows that the terms' extents describe.  probe may be NULL. */
+extern MtVerdict mt_node_test(const MtNode *node, const MtBloomProbe *probe);
+
+/* The same for all conjuncts.  proven, if given, is complete unless no row matches. */
 extern MtVerdict mt_condition_test(const MtCondition *condition,
 								   const MtBloomProbe *probe, MtQualSet *proven);
 

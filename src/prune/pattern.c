@@ -1,13 +1,20 @@
 /*
  * pattern.c
  *		Turn the fixed start of a text pattern into a range.
+ *
+ * In byte order the range is exact.  In an alphabetical order, letters count before
+ * case, accents and perhaps punctuation do, so the range only encloses the matches.
  */
 #include "compat.h"
 
 #include <limits.h>
 
+#include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/pg_locale.h"
 
 #include "prune/node.h"
 
@@ -19,10 +26,47 @@ text_bound(const MtTerm *term, const StringInfoData *bytes, bool inclusive)
 					 term->compare};
 }
 
-/* Under a collation that compares bytes, what starts with a prefix is a range. */
+/* Whether the next character in ASCII is also the next in the alphabet. */
+static bool
+has_successor(char c)
+{
+	return (c >= 'a' && c < 'z') || (c >= 'A' && c < 'Z') || (c >= '0' && c < '9');
+}
+
+/* Only printable ASCII is used, since other characters may join their neighbours. */
+static MtNode *
+build_alphabetical_prefix(MtTerm *term, StringInfo prefix)
+{
+	prefix->len = 0;
+	while (prefix->data[prefix->len] >= ' ' && prefix->data[prefix->len] <= '~')
+		prefix->len++;
+	if (prefix->len == 0)
+		return mt_node_make(MT_NODE_UNKNOWN);
+
+	MtBound lower = text_bound(term, prefix, true);
+	MtBound upper = {0};
+
+	while (prefix->len > 0 && !has_successor(prefix->data[prefix->len - 1]))
+		prefix->len--;
+	if (prefix->len > 0)
+	{
+		prefix->data[prefix->len - 1]++;
+		upper = text_bound(term, prefix, false);
+	}
+
+	MtNode *node = mt_node_range(term, lower, upper);
+
+	node->loose = true;
+	return node;
+}
+
 static MtNode *
 build_prefix(MtTerm *term, StringInfo prefix, bool whole_pattern, bool negate)
 {
+	if (!mt_collation_is_c(term->collation))
+		return negate ? mt_node_make(MT_NODE_UNKNOWN)
+					  : build_alphabetical_prefix(term, prefix);
+
 	MtBound lower = text_bound(term, prefix, !negate);
 	MtBound upper = {0};
 
@@ -45,8 +89,8 @@ build_prefix(MtTerm *term, StringInfo prefix, bool whole_pattern, bool negate)
 	return node;
 }
 
-MtNode *
-mt_build_like(MtTerm *term, const char *pattern, bool negate)
+static MtNode *
+build_like(MtTerm *term, const char *pattern, bool negate)
 {
 	StringInfoData prefix;
 	const char *next = pattern;
@@ -64,12 +108,38 @@ mt_build_like(MtTerm *term, const char *pattern, bool negate)
 						negate);
 }
 
+bool
+mt_is_pattern_match(Oid function)
+{
+	return function == F_TEXTLIKE || function == F_TEXTNLIKE ||
+		   function == F_STARTS_WITH;
+}
+
+MtTerm *
+mt_pattern_term(MtCondition *condition, Expr *expr, Oid collation)
+{
+	MtTerm *term = mt_find_term(condition, expr);
+
+	if (term == NULL || term->opcintype != TEXTOID || !OidIsValid(collation) ||
+		!get_collation_isdeterministic(collation))
+		return NULL;
+
+	MtTerm *key = mt_recollated_term(condition, term);
+
+	if (key != NULL && mt_collation_keeps_prefixes(key->collation))
+		return key;
+	return mt_collation_keeps_prefixes(term->collation) ? term : NULL;
+}
+
 MtNode *
-mt_build_starts_with(MtTerm *term, const char *start, bool negate)
+mt_build_pattern(MtTerm *term, Oid function, Datum pattern, bool negate)
 {
 	StringInfoData prefix;
 
+	if (function != F_STARTS_WITH)
+		return build_like(term, TextDatumGetCString(pattern),
+						  negate != (function == F_TEXTNLIKE));
 	initStringInfo(&prefix);
-	appendStringInfoString(&prefix, start);
+	appendStringInfoString(&prefix, TextDatumGetCString(pattern));
 	return build_prefix(term, &prefix, true, negate);
 }

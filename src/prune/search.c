@@ -39,12 +39,6 @@ mt_key_marks(MtPart *part, int nkeys)
 	return marks;
 }
 
-static MtExtent
-point_extent(Datum value, bool isnull)
-{
-	return (MtExtent){isnull, !isnull, !isnull, !isnull, value, value};
-}
-
 /* Forget all but the partition's value. */
 static void
 reset_extents(const MtSearch *search, bool keys_only)
@@ -58,7 +52,7 @@ reset_extents(const MtSearch *search, bool keys_only)
 
 		if (term->is_partition && info->has_partition &&
 			(term->follows_key || !keys_only))
-			term->extent = point_extent(info->partition, info->partition_is_null);
+			term->extent = mt_point_extent(info->partition, info->partition_is_null);
 		else
 			term->extent = MT_ANY_EXTENT;
 	}
@@ -112,8 +106,8 @@ mt_search_begin(MtSearch *search, MtCondition *condition, MtPart *part, bool key
 static MtExtent
 mark_extent(const MtKeyColumn *marks, int mark)
 {
-	return point_extent(marks->values[mark],
-						marks->nulls != NULL && marks->nulls[mark]);
+	return mt_point_extent(marks->values[mark],
+						   marks->nulls != NULL && marks->nulls[mark]);
 }
 
 /* The values of a key from one mark to another.  An open end may count as closed. */
@@ -359,7 +353,7 @@ column_extent(MtPart *part, int column, int entry, int64 nrows)
 	const MtColumnStats *stats = mt_part_stats(part, column);
 
 	if (stats == NULL)
-		return (MtExtent){.nulls = true, .values = true};
+		return MT_ANY_EXTENT;
 
 	MtExtent extent = {.nulls = stats->null_counts[entry] > 0,
 					   .values = stats->null_counts[entry] < nrows,

@@ -51,11 +51,11 @@ typedef enum MtSkip
 /* Evaluate the parameters, once for each reset.  False if nothing can be pruned. */
 extern bool mt_condition_bind(MtCondition *condition);
 
+/* Whether a condition, which may be NULL, has been narrowed since it was bound. */
+extern bool mt_condition_hinted_late(const MtCondition *condition);
+
 /* How many spans a bound condition has, and which quals are true inside them. */
 extern int mt_condition_spans(const MtCondition *condition, MtQualSet *proven);
-
-/* Whether rows with equal sort keys always share a partition.  There must be one. */
-extern bool mt_partition_follows_key(const MtSchema *schema);
 
 /* The first nkeys keys at the ends of a sorted part's granules, palloc'd. */
 extern const MtKeyColumn *mt_key_marks(MtPart *part, int nkeys);
@@ -85,9 +85,16 @@ extern int mt_search_rows(MtSearch *search, MtBatch *batch, const MtRow **rows,
 						  MtQualSet *proven);
 
 /*
- * The same for the rows of a sorted batch that may have one of some whole sort keys.
- * These are in stored order, tuple after tuple, and hold no NULL.  The condition
- * can be any on the table.
+ * For a replacing or summing table, after mt_search_rows: the batch without the rows
+ * whose other versions the search may have skipped, or NULL if that is all of them.
+ */
+extern MtBatch *mt_drop_unwanted_keys(MtCondition *condition, MtBatch *batch,
+									  MtQualSet *proven);
+
+/*
+ * As mt_search_rows, for the rows of a sorted batch that may have one of some whole
+ * sort keys. These are in stored order, tuple after tuple, and hold no NULL.  The
+ * condition can be any on the table.
  */
 extern int mt_find_keys(MtCondition *condition, const Datum *keys, int count,
 						MtBatch *batch, const MtRow **rows);

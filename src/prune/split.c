@@ -116,14 +116,6 @@ evaluate_partitions(MtCondition *condition, const MtTuples *tuples, MtArena *are
 {
 	const MtSchema *schema = condition->schema;
 
-	if (condition->partition_evaluator == NULL)
-	{
-		MemoryContext caller = MemoryContextSwitchTo(condition->context);
-
-		condition->partition_evaluator =
-			mt_evaluator_create(schema, &schema->partition->value);
-		MemoryContextSwitchTo(caller);
-	}
 	for (int first = 0; first < tuples->count; first += MT_BATCH_ROWS)
 	{
 		int nrows = Min(tuples->count - first, MT_BATCH_ROWS);
@@ -147,7 +139,7 @@ evaluate_partitions(MtCondition *condition, const MtTuples *tuples, MtArena *are
 		}
 
 		const MtVector *result =
-			mt_evaluate_batch(condition->partition_evaluator, &batch);
+			mt_evaluate_batch(mt_partition_evaluator(condition), &batch);
 
 		for (int i = 0; i < nrows; i++)
 			partitions[first + i] = mt_vector_datum(

@@ -4,13 +4,10 @@
  */
 #include "compat.h"
 
-#include "access/nbtree.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
 #include "prune/node.h"
-#include "prune/search.h"
 
 static MtTerm *
 make_term(MtCondition *condition, const MtType *type, Oid collation)
@@ -191,41 +188,4 @@ bool
 mt_term_holds_int(const MtTerm *term, int64 value)
 {
 	return mt_datum_int(Int64GetDatum(value), term->type.length) == value;
-}
-
-/* Unlike 1.0 and 1.00, or 0 and -0, equal values cannot be told apart. */
-static bool
-equal_means_identical(const MtKey *key)
-{
-	if (key->value.type.int_order)
-		return true;
-
-	Oid proc = get_opfamily_proc(key->opfamily, key->opcintype, key->opcintype,
-								 BTEQUALIMAGE_PROC);
-
-	return OidIsValid(proc) && key->opcintype != BPCHAROID &&
-		   DatumGetBool(OidFunctionCall1Coll(proc, key->value.collation,
-											 ObjectIdGetDatum(key->opcintype)));
-}
-
-bool
-mt_partition_follows_key(const MtSchema *schema)
-{
-	const MtRowExpr *partition = &schema->partition->value;
-	int ninputs = bms_num_members(partition->inputs);
-	Bitmapset *keyed = NULL;
-
-	for (int k = 0; k < schema->nkeys; k++)
-	{
-		const MtKey *key = &schema->keys[k];
-
-		if (key->value.collation == partition->collation &&
-			equal(key->value.expr, partition->expr))
-			return true;
-		if (key->value.attnum != 0 &&
-			bms_is_member(key->value.attnum - 1, partition->inputs) &&
-			equal_means_identical(key))
-			keyed = bms_add_member(keyed, key->value.attnum - 1);
-	}
-	return bms_num_members(keyed) == ninputs;
 }

@@ -141,8 +141,6 @@ test_set(const MtNode *node, const MtBloomProbe *probe)
 	return MT_SOME_ROWS;
 }
 
-static MtVerdict test_node(const MtNode *node, const MtBloomProbe *probe);
-
 static MtVerdict
 test_junction(const MtNode *node, const MtBloomProbe *probe)
 {
@@ -153,7 +151,7 @@ test_junction(const MtNode *node, const MtBloomProbe *probe)
 	check_stack_depth();
 	foreach (cell, node->children)
 	{
-		MtVerdict verdict = test_node(lfirst(cell), probe);
+		MtVerdict verdict = mt_node_test(lfirst(cell), probe);
 
 		if (verdict == decisive)
 			return verdict;
@@ -163,8 +161,8 @@ test_junction(const MtNode *node, const MtBloomProbe *probe)
 	return result;
 }
 
-static MtVerdict
-test_node(const MtNode *node, const MtBloomProbe *probe)
+MtVerdict
+mt_node_test(const MtNode *node, const MtBloomProbe *probe)
 {
 	MtVerdict verdict = MT_SOME_ROWS;
 
@@ -203,7 +201,7 @@ mt_condition_test(const MtCondition *condition, const MtBloomProbe *probe,
 
 	foreach (cell, condition->conjuncts)
 	{
-		MtVerdict verdict = test_node(lfirst(cell), probe);
+		MtVerdict verdict = mt_node_test(lfirst(cell), probe);
 
 		if (verdict == MT_NO_ROWS)
 			return verdict;

@@ -1,6 +1,6 @@
 /*
  * collation.c
- *		A number that changes when a collation starts to sort differently.
+ *		What pruning and stored orders need to know of a collation.
  */
 #include "compat.h"
 
@@ -15,6 +15,13 @@
 
 #include "schema/schema.h"
 
+typedef struct Collation
+{
+	Oid oid;
+	uint32 signature;
+	bool keeps_prefixes;
+} Collation;
+
 static char *
 text_attribute(int cache_id, HeapTuple tuple, AttrNumber attnum)
 {
@@ -26,8 +33,33 @@ text_attribute(int cache_id, HeapTuple tuple, AttrNumber attnum)
 	return isnull ? "" : TextDatumGetCString(value);
 }
 
-static uint32
-sign_locale(char provider, const char *locale, const char *rules, bool deterministic)
+/*
+ * These languages use the root order of ICU and of glibc, in which ASCII letters and
+ * digits ascend and no two characters of which one is ASCII count as another letter.
+ * Czech has "ch", Danish "aa", and a keyword can ask for numbers to sort by value.
+ */
+static bool
+is_root_order(const char *locale)
+{
+	static const char *const languages[] = {"C",  "und", "de", "en",
+											"fr", "it",	 "nl", "pt"};
+	size_t length = strcspn(locale, "_-.@");
+	const char *rest = locale + length;
+
+	if ((rest[0] == '_' || rest[0] == '-') && strcspn(rest + 1, "_-.@") == strlen("US"))
+		rest += strlen("_US");
+	if (rest[0] != '\0' && (rest[0] != '.' || strchr(rest, '@') != NULL))
+		return false;
+	for (size_t i = 0; i < lengthof(languages); i++)
+		if (strlen(languages[i]) == length &&
+			strncmp(languages[i], locale, length) == 0)
+			return true;
+	return false;
+}
+
+static Collation
+describe_locale(char provider, const char *locale, const char *rules,
+				bool deterministic)
 {
 	const char *version;
 	char *description;
@@ -36,7 +68,7 @@ sign_locale(char provider, const char *locale, const char *rules, bool determini
 	if (provider != COLLPROVIDER_ICU &&
 		(provider != COLLPROVIDER_LIBC || strcmp(locale, "C") == 0 ||
 		 strcmp(locale, "POSIX") == 0))
-		return 0;
+		return (Collation){.keeps_prefixes = true};
 
 	version = get_collation_actual_version(provider, locale);
 	description = psprintf("%c/%s/%s/%d/%s", provider, locale, rules, deterministic,
@@ -44,64 +76,71 @@ sign_locale(char provider, const char *locale, const char *rules, bool determini
 	INIT_CRC32C(crc);
 	COMP_CRC32C(crc, description, strlen(description));
 	FIN_CRC32C(crc);
-	return Max(crc, 1);
+	return (Collation){.signature = Max(crc, 1),
+					   .keeps_prefixes =
+						   deterministic && rules[0] == '\0' && is_root_order(locale)};
 }
 
-static uint32
-sign_database(void)
+static Collation
+describe_database(void)
 {
 	HeapTuple tuple = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
 	char provider = ((Form_pg_database) GETSTRUCT(tuple))->datlocprovider;
 	AttrNumber locale = provider == COLLPROVIDER_LIBC ? Anum_pg_database_datcollate
 													  : Anum_pg_database_datlocale;
-	uint32 signature = sign_locale(
+	Collation result = describe_locale(
 		provider, text_attribute(DATABASEOID, tuple, locale),
 		text_attribute(DATABASEOID, tuple, Anum_pg_database_daticurules), true);
 
 	ReleaseSysCache(tuple);
-	return signature;
+	return result;
 }
 
-static uint32
-sign_collation(Oid collation)
+static Collation
+describe_collation(Oid collation)
 {
 	HeapTuple tuple = SearchSysCache1(COLLOID, ObjectIdGetDatum(collation));
 	Form_pg_collation form;
 	AttrNumber locale;
-	uint32 signature;
+	Collation result;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for collation %u", collation);
 	form = (Form_pg_collation) GETSTRUCT(tuple);
 	locale = form->collprovider == COLLPROVIDER_LIBC ? Anum_pg_collation_collcollate
 													 : Anum_pg_collation_colllocale;
-	signature =
-		sign_locale(form->collprovider, text_attribute(COLLOID, tuple, locale),
-					text_attribute(COLLOID, tuple, Anum_pg_collation_collicurules),
-					form->collisdeterministic);
+	result =
+		describe_locale(form->collprovider, text_attribute(COLLOID, tuple, locale),
+						text_attribute(COLLOID, tuple, Anum_pg_collation_collicurules),
+						form->collisdeterministic);
 	ReleaseSysCache(tuple);
-	return signature;
+	return result;
 }
 
 /* Neither a collation's definition nor its library changes while a backend lives. */
+static const Collation *
+find_collation(Oid oid)
+{
+	static Collation known[16];
+	Collation *slot = &known[oid % lengthof(known)];
+
+	if (slot->oid != oid)
+	{
+		*slot = oid == DEFAULT_COLLATION_OID ? describe_database()
+											 : describe_collation(oid);
+		slot->oid = oid;
+	}
+	return slot;
+}
+
 uint32
 mt_collation_signature(Oid collation)
 {
-	static struct
-	{
-		Oid collation;
-		uint32 signature;
-	} known[16];
-	int slot = (int) (collation % lengthof(known));
+	return OidIsValid(collation) ? find_collation(collation)->signature : 0;
+}
 
-	if (!OidIsValid(collation))
-		return 0;
-	if (known[slot].collation != collation)
-	{
-		known[slot].signature = collation == DEFAULT_COLLATION_OID
-									? sign_database()
-									: sign_collation(collation);
-		known[slot].collation = collation;
-	}
-	return known[slot].signature;
+bool
+mt_collation_keeps_prefixes(Oid collation)
+{
+	return OidIsValid(collation) && find_collation(collation)->keeps_prefixes;
 }

@@ -6,6 +6,7 @@
 
 #include "access/htup_details.h"
 #include "access/transam.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_authid.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
@@ -22,6 +23,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
+#include "utils/syscache.h"
 #include "utils/typcache.h"
 
 #include "schema/definition.h"
@@ -184,6 +186,38 @@ check_repeatable(MtOptionId option, Expr *expr)
 						 "date_trunc('month', ts AT TIME ZONE 'UTC').")));
 }
 
+static bool
+is_temporary_function(Oid function, void *context)
+{
+	return isAnyTempNamespace(get_func_namespace(function));
+}
+
+static bool
+names_temporary_object(Node *node, void *context)
+{
+	if (node == NULL || IsA(node, Var))
+		return false;
+	if (!IsA(node, List) && !IsA(node, CaseWhen) &&
+		isAnyTempNamespace(GetSysCacheOid1(TYPEOID, Anum_pg_type_typnamespace,
+										   ObjectIdGetDatum(exprType(node)))))
+		return true;
+	return check_functions_in_node(node, is_temporary_function, NULL) ||
+		   expression_tree_walker(node, names_temporary_object, NULL);
+}
+
+static void
+check_lasting(MtOptionId option, Node *expr)
+{
+	if (names_temporary_object(expr, NULL))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+			 errmsg("option \"%s\" cannot use a temporary function or type",
+					mt_option_name(option)),
+			 errdetail(
+				 "Other sessions could not find it, and the table would be dropped with it.")));
+}
+
 static void
 check_type(MtOptionId option, Node *expr)
 {
@@ -282,10 +316,10 @@ analyze_stored(const OptionParser *parser, Node *raw)
 	return expr;
 }
 
-static MtTerm *
+static MtOptionTerm *
 parse_term(const OptionParser *parser, const SortBy *item)
 {
-	MtTerm *term = palloc(sizeof(MtTerm));
+	MtOptionTerm *term = palloc(sizeof(MtOptionTerm));
 	bool has_order = item->sortby_dir != SORTBY_DEFAULT ||
 					 item->sortby_nulls != SORTBY_NULLS_DEFAULT;
 	Node *expr = parser->stored ? analyze_stored(parser, item->node)
@@ -300,7 +334,10 @@ parse_term(const OptionParser *parser, const SortBy *item)
 
 	term->expr = (Expr *) expr;
 	if (!parser->checked && !IsA(expr, Var))
+	{
 		check_repeatable(parser->option, term->expr);
+		check_lasting(parser->option, expr);
+	}
 	term->inputs = find_inputs(parser, expr);
 	check_type(parser->option, expr);
 	term->descending = item->sortby_dir == SORTBY_DESC;
@@ -387,7 +424,7 @@ mt_definition_read(Relation rel)
 }
 
 static void
-print_term(StringInfo out, const MtTerm *term, List *names)
+print_term(StringInfo out, const MtOptionTerm *term, List *names)
 {
 	char *text = deparse_expression((Node *) term->expr, names, false, false);
 
@@ -445,7 +482,7 @@ mt_definition_write(Relation rel, const MtDefinition *definition)
 		return;
 	for (MtOptionId option = 0; option < MT_NOPTIONS; option++)
 		foreach (cell, definition->terms[option])
-			exprs = lappend(exprs, ((MtTerm *) lfirst(cell))->expr);
+			exprs = lappend(exprs, ((MtOptionTerm *) lfirst(cell))->expr);
 	mt_dependencies_replace(rel, exprs, !mt_options_are_empty(&texts));
 	mt_options_write(RelationGetRelid(rel), &texts);
 }
@@ -457,7 +494,7 @@ mt_definition_inputs(const MtDefinition *definition, MtOptionId option)
 	ListCell *cell;
 
 	foreach (cell, definition->terms[option])
-		inputs = bms_add_members(inputs, ((MtTerm *) lfirst(cell))->inputs);
+		inputs = bms_add_members(inputs, ((MtOptionTerm *) lfirst(cell))->inputs);
 	return inputs;
 }
 

@@ -11,19 +11,19 @@
 #include "schema/options.h"
 
 /* One element of an option's comma-separated list. */
-typedef struct MtTerm
+typedef struct MtOptionTerm
 {
 	Expr *expr;
 	Bitmapset *inputs; /* the columns it reads, as attnum - 1 */
 	bool descending;
 	bool nulls_first;
-} MtTerm;
+} MtOptionTerm;
 
 typedef struct MtDefinition
 {
 	MtOptionTexts texts;
 	MtOptions options;
-	List *terms[MT_NOPTIONS]; /* of MtTerm; NIL for options that have none */
+	List *terms[MT_NOPTIONS]; /* of MtOptionTerm; NIL for options that have none */
 } MtDefinition;
 
 /*

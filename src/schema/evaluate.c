@@ -5,17 +5,12 @@
 #include "compat.h"
 
 #include "access/transam.h"
-#include "catalog/pg_type.h"
-#include "common/hashfn.h"
 #include "executor/executor.h"
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "utils/builtins.h"
 #include "utils/datum.h"
 #include "utils/guc.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "schema/schema.h"
@@ -232,47 +227,4 @@ mt_evaluate_row(MtEvaluator *evaluator, const Datum *values, const bool *nulls,
 	result = ExecEvalExprSwitchContext(evaluator->state, evaluator->context, isnull);
 	leave(evaluator);
 	return result;
-}
-
-static char *
-print_value(const MtSchema *schema, Oid type, Datum value)
-{
-	MtOwnerContext saved;
-	Oid function;
-	bool is_varlena;
-	char *text;
-
-	getTypeOutputInfo(type, &function, &is_varlena);
-	if (type == INT2OID || type == INT4OID || type == INT8OID || type == TEXTOID)
-		return OidOutputFunctionCall(function, value);
-	saved = mt_owner_enter(schema->owner);
-	text = OidOutputFunctionCall(function, value);
-	mt_owner_leave(saved);
-	return text;
-}
-
-char *
-mt_partition_id(const MtSchema *schema, Datum value, bool isnull)
-{
-	const int hash_chars = 17;
-	char *text;
-	int length;
-
-	if (schema->partition == NULL)
-		return pstrdup(MT_PARTITION_ALL);
-	if (isnull)
-		return pstrdup("NULL");
-
-	/* Quotes keep the string "NULL" apart from the null value. */
-	text = print_value(schema, schema->partition->value.type.oid, value);
-	if (strcmp(text, "NULL") == 0 || text[0] == '\'')
-		text = psprintf("'%s'", text);
-
-	length = (int) strlen(text);
-	if (length < MT_PARTITION_ID_SIZE)
-		return text;
-	return psprintf(
-		"%.*s~%016llx",
-		pg_mbcliplen(text, length, MT_PARTITION_ID_SIZE - 1 - hash_chars), text,
-		(unsigned long long) hash_bytes_extended((unsigned char *) text, length, 0));
 }

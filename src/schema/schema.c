@@ -152,7 +152,7 @@ describe_keys(List *terms)
 
 	foreach (cell, terms)
 	{
-		const MtTerm *term = lfirst(cell);
+		const MtOptionTerm *term = lfirst(cell);
 		MtKey *key = &keys[foreach_current_index(cell)];
 		const TypeCacheEntry *type;
 
@@ -171,7 +171,7 @@ describe_keys(List *terms)
 }
 
 static MtRowExpr *
-describe_ttl(const MtTerm *term)
+describe_ttl(const MtOptionTerm *term)
 {
 	MtRowExpr *ttl = palloc(sizeof(MtRowExpr));
 	Node *expr = (Node *) term->expr;

@@ -158,6 +158,18 @@ extern MtSchema *mt_schema_build(Relation rel);
  */
 extern uint32 mt_collation_signature(Oid collation);
 
+/*
+ * Whether all texts that start with some ASCII sort from that on, and before the same
+ * with its last letter or digit raised by one.
+ */
+extern bool mt_collation_keeps_prefixes(Oid collation);
+
+/* Whether equal values of a key cannot be told apart, as 1.0 and 1.00 can. */
+extern bool mt_equal_means_identical(const MtKey *key);
+
+/* Whether rows with equal sort keys always share a partition.  There must be one. */
+extern bool mt_partition_follows_key(const MtSchema *schema);
+
 /* Describe an analyzed expression over stored columns. */
 extern MtRowExpr mt_row_expr(Expr *expr);
 
@@ -169,6 +181,9 @@ extern void mt_key_sort_support(const MtKey *key, SortSupport support, bool abbr
  * settings, "NULL", or MT_PARTITION_ALL.  A long one ends in a hash.
  */
 extern char *mt_partition_id(const MtSchema *schema, Datum value, bool isnull);
+
+/* Whether DDL can give a value another name, as it can an enum's or a regclass. */
+extern bool mt_partition_ids_can_change(const MtSchema *schema);
 
 /*
  * Evaluation.  Whatever an expression calls runs as the table's owner, in a

@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "part/part.h"
 #include "table/entry.h"
 
 void
@@ -23,6 +24,24 @@ mt_entry_partition_id(const MtEntry *entry)
 						errmsg("partition of manifest entry %llu is damaged",
 							   (unsigned long long) entry->id)));
 	return entry->extra;
+}
+
+const char *
+mt_entry_current_partition_id(Relation rel, const MtEntry *entry)
+{
+	const MtSchema *schema = mt_schema_get(rel);
+	const char *id = mt_entry_partition_id(entry);
+
+	if (!mt_partition_ids_can_change(schema))
+		return id;
+
+	MtPart *part = mt_part_open(rel, schema, entry->id, &entry->blob);
+	const MtPartInfo *info = mt_part_info(part);
+
+	if (info->has_partition)
+		id = mt_partition_id(schema, info->partition, info->partition_is_null);
+	mt_part_close(part);
+	return id;
 }
 
 uint64

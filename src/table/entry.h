@@ -14,6 +14,10 @@ extern void mt_entry_describe(MtEntry *entry, const MtSchema *schema,
 
 extern const char *mt_entry_partition_id(const MtEntry *entry);
 
+/* The id that the part would get now.  It opens the part if the type has renamable
+ * values. */
+extern const char *mt_entry_current_partition_id(Relation rel, const MtEntry *entry);
+
 /* A part whose entry has another layout is not in today's order or partitions. */
 extern uint64 mt_entry_layout(const MtSchema *schema);
 

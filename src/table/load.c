@@ -129,13 +129,13 @@ mt_load_pending_rows(const MtLoad *load)
 	return rows_before_sorter(load) + mt_sorter_rows(load->sorter);
 }
 
-void
+uint64
 mt_load_pending_row(MtLoad *load, int64 n, Datum *values, bool *nulls)
 {
 	if (n >= rows_before_sorter(load))
 	{
 		mt_sorter_row(load->sorter, n - rows_before_sorter(load), values, nulls);
-		return;
+		return MT_NO_ROW_ID;
 	}
 	if (n == load->nunstashed)
 	{
@@ -148,9 +148,12 @@ mt_load_pending_row(MtLoad *load, int64 n, Datum *values, bool *nulls)
 		load->nunstashed += mt_sorter_rows(load->unstashed);
 		MemoryContextSwitchTo(caller);
 	}
-	mt_sorter_row(load->unstashed,
-				  n - load->nunstashed + mt_sorter_rows(load->unstashed), values,
-				  nulls);
+
+	uint64 id = mt_sorter_row(load->unstashed,
+							  n - load->nunstashed + mt_sorter_rows(load->unstashed),
+							  values, nulls);
+
+	return load->ids_follow_arrival ? id : MT_NO_ROW_ID;
 }
 
 static void

@@ -92,9 +92,10 @@ extern void mt_load_note_part(Relation rel, const MtPartNote *part);
 /*
  * Rows not flushed yet, and the n-th of them.  With manual_flush that is in order
  * of arrival.  Otherwise n must count up from 0, and the load is then of no use.
+ * Returns the id that a row must keep for its order of arrival, or MT_NO_ROW_ID.
  */
 extern int64 mt_load_pending_rows(const MtLoad *load);
-extern void mt_load_pending_row(MtLoad *load, int64 n, Datum *values, bool *nulls);
+extern uint64 mt_load_pending_row(MtLoad *load, int64 n, Datum *values, bool *nulls);
 
 extern bool mt_load_is_full(const MtLoad *load);
 

@@ -57,7 +57,7 @@ typedef enum MtReadVersions
 {
 	MT_VERSIONS_DEFAULT,   /* FINAL or ALL, as mergetree.final says */
 	MT_VERSIONS_FINAL,	   /* one row per key, unless it is marked deleted */
-	MT_VERSIONS_MERGED,	   /* one row per key, even if it is marked deleted */
+	MT_VERSIONS_MERGED,	   /* even if it is; more rows if their sum would overflow */
 	MT_VERSIONS_ALL,	   /* every stored row */
 	MT_VERSIONS_SUPERSEDED /* the rows that MERGED leaves out; never backward */
 } MtReadVersions;

@@ -189,12 +189,16 @@ end_load_in_row_form(MtWriter *writer, bool may_refuse)
 	{
 		CHECK_FOR_INTERRUPTS();
 		ExecClearTuple(slot);
-		mt_load_pending_row(load->rows, load->nstored, slot->tts_values,
-							slot->tts_isnull);
+
+		MtRowId id = mt_load_pending_row(load->rows, load->nstored, slot->tts_values,
+										 slot->tts_isnull);
+
+		if (load->keeps_ids)
+			id = id_of_pending_row(load, load->nstored);
 		ExecStoreVirtualTuple(slot);
 		if (may_refuse)
 			mt_backpressure_before_row(writer->rel, slot);
-		mt_writer_store_row(writer, slot, id_of_pending_row(load, load->nstored), 0);
+		mt_writer_store_row(writer, slot, id, 0);
 	}
 	MemoryContextSwitchTo(caller);
 

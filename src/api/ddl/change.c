@@ -171,7 +171,7 @@ remove_terms(MtDefinition *definition, MtOptionId option, AttrNumber attnum)
 	ListCell *cell;
 
 	foreach (cell, definition->terms[option])
-		if (bms_is_member(attnum - 1, ((MtTerm *) lfirst(cell))->inputs))
+		if (bms_is_member(attnum - 1, ((MtOptionTerm *) lfirst(cell))->inputs))
 			definition->terms[option] =
 				foreach_delete_current(definition->terms[option], cell);
 	if (before > 0 && definition->terms[option] == NIL)
@@ -240,6 +240,23 @@ columns_compatible(const MtColumn *a, const MtColumn *b)
 			   lookup_type_cache(b->type.oid, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
 }
 
+/* Whether the rows from before a column was added would each count its default. */
+static bool
+repeats_default(const MtColumn *column)
+{
+	if (!column->summed || !column->has_missing)
+		return false;
+
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(column->type.oid, &output, &is_varlena);
+
+	const char *text = OidOutputFunctionCall(output, column->missing);
+
+	return text[strspn(text, "0.")] != '\0';
+}
+
 static bool
 storage_still_fits(const MtSchema *old, const MtSchema *new)
 {
@@ -255,6 +272,9 @@ storage_still_fits(const MtSchema *old, const MtSchema *new)
 			return false;
 	for (int i = 0; i < old->ncolumns; i++)
 		if (!columns_compatible(&old->columns[i], &new->columns[i]))
+			return false;
+	for (int i = old->ncolumns; i < new->ncolumns; i++)
+		if (repeats_default(&new->columns[i]))
 			return false;
 	return true;
 }

@@ -34,6 +34,7 @@ is_worth_following(const Node *tree)
 {
 	switch (nodeTag(tree))
 	{
+		case T_AlterDomainStmt:
 		case T_AlterEnumStmt:
 		case T_AlterObjectSchemaStmt:
 		case T_AlterPublicationStmt:
@@ -153,8 +154,8 @@ note_destination(Relation rel)
 
 	for (MtOptionId option = 0; option < MT_NOPTIONS; option++)
 		foreach (cell, definition->terms[option])
-			current->serial |=
-				calls_parallel_unsafe((Node *) ((MtTerm *) lfirst(cell))->expr, NULL);
+			current->serial |= calls_parallel_unsafe(
+				(Node *) ((MtOptionTerm *) lfirst(cell))->expr, NULL);
 	keep_query_serial();
 }
 

@@ -20,6 +20,7 @@
 #include "utils/syscache.h"
 
 #include "api/ddl/ddl.h"
+#include "table/reader.h"
 
 static MtOptionId
 option_of(const DefElem *def)
@@ -293,30 +294,60 @@ typed_tables(Oid type)
 	return relids;
 }
 
-/* A new column type reaches children and typed tables too. */
+/* The tables that a change of columns reaches, children and typed ones too, locked. */
+static List *
+tables_sharing_columns(Oid relid)
+{
+	List *relids = NIL;
+	ListCell *cell;
+
+	if (get_rel_relkind(relid) != RELKIND_COMPOSITE_TYPE)
+		return find_all_inheritors(relid, AccessExclusiveLock, NULL);
+	foreach (cell, typed_tables(get_rel_type_id(relid)))
+	{
+		LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
+		relids = list_concat(relids, tables_sharing_columns(lfirst_oid(cell)));
+	}
+	return relids;
+}
+
+static bool
+is_summing(Oid relid)
+{
+	MtOptionTexts texts = mt_options_read(relid);
+
+	return mt_options_parse(&texts).engine == MT_ENGINE_SUMMING;
+}
+
+/* A new column's default is one key's value, and must not be added up over its rows. */
 static void
-prepare_retype(MtDdl *statement, Oid relid)
+prepare_columns(MtDdl *statement, Oid relid, bool retypes)
 {
 	ListCell *cell;
 
-	if (get_rel_relkind(relid) == RELKIND_COMPOSITE_TYPE)
+	foreach (cell, tables_sharing_columns(relid))
 	{
-		foreach (cell, typed_tables(get_rel_type_id(relid)))
-		{
-			LockRelationOid(lfirst_oid(cell), AccessExclusiveLock);
-			prepare_retype(statement, lfirst_oid(cell));
-		}
-		return;
-	}
-	foreach (cell, find_all_inheritors(relid, AccessExclusiveLock, NULL))
-		if (mt_is_mergetree_oid(lfirst_oid(cell)) ||
-			get_rel_relkind(lfirst_oid(cell)) == RELKIND_PARTITIONED_TABLE)
-		{
-			MtChange *change = mt_change_of(statement, lfirst_oid(cell));
+		Oid table = lfirst_oid(cell);
+		bool is_parent = get_rel_relkind(table) == RELKIND_PARTITIONED_TABLE;
 
-			change->changes_columns = true;
+		if (mt_is_mergetree_oid(table) ? retypes || is_summing(table)
+									   : retypes && is_parent)
+		{
+			MtChange *change = mt_change_of(statement, table);
+
+			change->changes_columns |= retypes;
 			mt_change_pin(change);
 		}
+	}
+}
+
+static bool
+may_concern_options(const AlterTableStmt *alter)
+{
+	return find_command(alter, AT_SetRelOptions) != NULL ||
+		   find_command(alter, AT_ResetRelOptions) != NULL ||
+		   find_command(alter, AT_SetAccessMethod) != NULL ||
+		   find_command(alter, AT_AlterColumnType) != NULL;
 }
 
 /* Whether the table takes our options once the statement is done. */
@@ -340,12 +371,14 @@ prepare_alter(MtDdl *statement, AlterTableStmt *alter)
 	MtOptionTexts stored = mt_options_read(relid);
 	bool is_parent = relkind == RELKIND_PARTITIONED_TABLE;
 	bool wanted = takes_options(relid, new_method);
+	bool retypes = find_command(alter, AT_AlterColumnType) != NULL;
 	MtChange *change;
 	ListCell *cell;
 
-	if (OidIsValid(relid) && find_command(alter, AT_AlterColumnType) != NULL)
-		prepare_retype(statement, relid);
-	if (relkind != RELKIND_RELATION && relkind != RELKIND_MATVIEW && !is_parent)
+	if (OidIsValid(relid) && (retypes || find_command(alter, AT_AddColumn) != NULL))
+		prepare_columns(statement, relid, retypes);
+	if (!may_concern_options(alter) ||
+		(relkind != RELKIND_RELATION && relkind != RELKIND_MATVIEW && !is_parent))
 		return;
 
 	foreach (cell, alter->cmds)
@@ -398,20 +431,11 @@ prepare_alter(MtDdl *statement, AlterTableStmt *alter)
 static void
 hide_superseded_rows(MtDdl *statement)
 {
-	if (statement->changes == NIL)
+	if (mt_final_enabled)
 		return;
 	statement->guc_level = NewGUCNestLevel();
 	(void) set_config_option("mergetree.final", "on", PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_SAVE, true, 0, false);
-}
-
-static bool
-may_concern_options(const AlterTableStmt *alter)
-{
-	return find_command(alter, AT_SetRelOptions) != NULL ||
-		   find_command(alter, AT_ResetRelOptions) != NULL ||
-		   find_command(alter, AT_SetAccessMethod) != NULL ||
-		   find_command(alter, AT_AlterColumnType) != NULL;
 }
 
 PlannedStmt *
@@ -433,16 +457,25 @@ mt_ddl_prepare(MtDdl *statement, PlannedStmt *planned)
 		into->options = expect_table(statement, into->rel, into->options,
 									 names_mergetree(into->accessMethod));
 	}
-	else if (IsA(tree, AlterTableStmt) && may_concern_options((AlterTableStmt *) tree))
+	else if (IsA(tree, AlterTableStmt))
 	{
-		planned = copyObject(planned);
-		prepare_alter(statement, (AlterTableStmt *) planned->utilityStmt);
-		hide_superseded_rows(statement);
+		const AlterTableStmt *alter = (AlterTableStmt *) tree;
+
+		if (may_concern_options(alter) || find_command(alter, AT_AddColumn) != NULL)
+		{
+			planned = copyObject(planned);
+			prepare_alter(statement, (AlterTableStmt *) planned->utilityStmt);
+		}
+
+		/* It reads no rows, and may commit on the way. */
+		if (find_command(alter, AT_DetachPartition) == NULL)
+			hide_superseded_rows(statement);
 	}
 	else if (IsA(tree, RenameStmt) || IsA(tree, AlterObjectSchemaStmt) ||
 			 (IsA(tree, AlterEnumStmt) && ((AlterEnumStmt *) tree)->oldVal != NULL))
 		mt_rename_remember_qualified(statement);
-	else if (IsA(tree, CreatePublicationStmt) || IsA(tree, AlterPublicationStmt))
+	else if (IsA(tree, CreatePublicationStmt) || IsA(tree, AlterPublicationStmt) ||
+			 IsA(tree, AlterDomainStmt))
 		statement->touched = mt_options_relations();
 	return planned;
 }

@@ -33,7 +33,6 @@ version_order(MtEngineState *engine, const MtColumn *column)
 
 	if (order->comparator == NULL)
 	{
-
 		order->ssup_collation = column->collation;
 		order->ssup_nulls_first = true;
 
@@ -147,6 +146,37 @@ keep_the_others(const MtEngineState *engine, MtOutput *output, MtArena *arena)
 	output->nrows = count;
 }
 
+/* Rows in other parts, or still to come, may bring such a sum back into range. */
+static void
+keep_overflows_apart(const MtEngineState *engine, MtOutput *output, MtArena *arena)
+{
+	const bool *overflows = mt_find_overflows(engine->schema, output, arena);
+	const MtInterleaving *input = &output->input;
+
+	if (overflows == NULL)
+		return;
+
+	MtOutput apart = {*input, 0, mt_arena_array(arena, MtRowRef, input->nrows),
+					  mt_arena_array(arena, MtKeyGroup, input->nrows)};
+
+	for (int g = 0; g < output->nrows; g++)
+	{
+		MtKeyGroup group = output->groups[g];
+
+		if (!overflows[g])
+		{
+			apart.refs[apart.nrows] = output->refs[g];
+			apart.groups[apart.nrows++] = group;
+		}
+		for (int i = group.begin; overflows[g] && i < group.end; i++)
+		{
+			apart.refs[apart.nrows] = input->refs[i];
+			apart.groups[apart.nrows++] = (MtKeyGroup){i, i + 1};
+		}
+	}
+	*output = apart;
+}
+
 MtOutput
 mt_engine_combine(MtEngineState *engine, MtInterleaving input, MtArena *arena)
 {
@@ -160,6 +190,8 @@ mt_engine_combine(MtEngineState *engine, MtInterleaving input, MtArena *arena)
 	else if (engine->schema->options.engine == MT_ENGINE_SUMMING &&
 			 output.nrows < input.nrows)
 		output.groups = list_groups(&input, output.nrows, arena);
+	if (output.groups != NULL && engine->versions == MT_VERSIONS_MERGED)
+		keep_overflows_apart(engine, &output, arena);
 	return output;
 }
 

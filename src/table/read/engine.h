@@ -44,6 +44,11 @@ extern MtOutput mt_engine_combine(MtEngineState *engine, MtInterleaving input,
 /* The batch without the rows whose deleted_column hides them; NULL if that is all. */
 extern MtBatch *mt_engine_hide_deleted(const MtEngineState *engine, MtBatch *batch);
 
+/* Flags the output's rows that have a sum too large for its column; NULL if none has.
+ */
+extern const bool *mt_find_overflows(const MtSchema *schema, const MtOutput *output,
+									 MtArena *arena);
+
 /* The survivors of the groups, with each summed column replaced when asked for. */
 extern MtBatch *mt_summed_batch(const MtSchema *schema, MtBatch *survivors,
 								const MtInterleaving *input, const MtKeyGroup *groups,

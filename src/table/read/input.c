@@ -401,6 +401,11 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 	MtBatch *wanted = input->sorter != NULL
 						  ? mt_batch_select(batch, rows, nrows)
 						  : mt_live_rows(input->stored, granule, batch, rows, nrows);
+
+	if (wanted != NULL && mt_scan_combines_rows(scan) &&
+		(scan->ninputs > 1 || !input->unique_keys))
+		wanted = mt_drop_unwanted_keys(scan->condition, wanted, &proven);
+
 	bool as_stored = wanted == batch && input->sorter == NULL;
 
 	*result = (MtReadBatch){.rows = wanted,

@@ -59,6 +59,7 @@ struct MtOrderedRead
 	int nheld;
 	int capacity;
 	int newly_held; /* since the last round was tried */
+	int long_key;	/* the held granules of one key at which they are next combined */
 
 	MtArena *round_arena;
 	MtOutput round;
@@ -159,6 +160,7 @@ mt_ordered_start(MtOrderedRead *read)
 	read->layers = mt_layers_create(read->scan);
 	binaryheap_reset(read->queue);
 	read->nheld = read->newly_held = 0;
+	read->long_key = MAX_GRANULES_OF_KEY;
 	read->returned = read->round.nrows = 0;
 }
 
@@ -572,10 +574,10 @@ copy_first_row(const MtSchema *schema, MtBatch *batch, MtArena *arena)
 static void
 shorten_long_key(MtOrderedRead *read, MtKeyRef key)
 {
+	const MtSchema *schema = read->scan->schema;
 	int granules = 0;
 
-	if (read->nheld < MAX_GRANULES_OF_KEY ||
-		read->scan->versions == MT_VERSIONS_SUPERSEDED)
+	if (read->nheld < read->long_key || read->scan->versions == MT_VERSIONS_SUPERSEDED)
 		return;
 	for (int h = 0; h < read->nheld; h++)
 	{
@@ -585,15 +587,31 @@ shorten_long_key(MtOrderedRead *read, MtKeyRef key)
 
 		granules += compare_keys(read, last, key) == 0;
 	}
-	if (granules < MAX_GRANULES_OF_KEY || !merge_held(read, key, true))
+	if (granules < read->long_key)
 		return;
 
+	Size size = sizeof(Held) * read->nheld;
+	Held *before = memcpy(mt_arena_alloc(read->batch_arena, size), read->held, size);
+
+	(void) merge_held(read, key, true);
+
+	/* The rest of the key's rows may bring a sum back into range. */
+	if (read->round.nrows > 1 ||
+		(read->round.groups != NULL &&
+		 mt_find_overflows(schema, &read->round, read->batch_arena) != NULL))
+	{
+		memcpy(read->held, before, size);
+		read->round.nrows = 0;
+		read->long_key *= 2;
+		return;
+	}
+
 	Held *held = spare_slot(read);
-	MtBatch *row =
-		copy_first_row(read->scan->schema, take_from_round(read), held->arena);
+	MtBatch *row = copy_first_row(schema, take_from_round(read), held->arena);
 
 	hold(read, held, row, read->round_proven);
 	release_used_up(read);
+	read->long_key = MAX_GRANULES_OF_KEY;
 }
 
 /* False if no held row can go yet. */
@@ -623,8 +641,14 @@ continue_round(MtOrderedRead *read, MtReadBatch *result)
 	if (read->round.survivors != NULL)
 		result->survivors = read->round.survivors + read->returned;
 	result->rows = take_from_round(read);
-	if (read->engine != NULL)
-		result->rows = mt_engine_hide_deleted(read->engine, result->rows);
+	if (read->engine == NULL)
+		return true;
+	result->rows = mt_engine_hide_deleted(read->engine, result->rows);
+
+	/* A hint that came after these rows were held may have skipped their rivals. */
+	if (result->rows != NULL && mt_condition_hinted_late(read->scan->condition))
+		result->rows =
+			mt_drop_unwanted_keys(read->scan->condition, result->rows, &result->proven);
 	return result->rows != NULL;
 }
 

@@ -12,6 +12,7 @@
 #include "utils/builtins.h"
 #include "utils/float.h"
 #include "utils/lsyscache.h"
+#include "utils/numeric.h"
 
 #include "column/decimal.h"
 #include "table/read/engine.h"
@@ -23,6 +24,7 @@ typedef struct Summed
 	MtBatch *survivors;
 	MtInterleaving input;
 	const MtKeyGroup *groups;
+	bool *overflows; /* per group; NULL to raise an error instead */
 } Summed;
 
 /* One column's sums for some of the groups. */
@@ -48,17 +50,35 @@ addend(const Sums *sums, int i, int *entry)
 	return mt_vector_entry_is_null(vector, *entry) ? NULL : vector;
 }
 
+/* That of the column, or of its domain. */
+static int32
+type_modifier(const Sums *sums)
+{
+	Form_pg_attribute column = TupleDescAttr(sums->summed->schema->desc, sums->column);
+	int32 typmod = column->atttypmod;
+
+	if (column->atttypid != sums->type->oid)
+		(void) getBaseTypeAndTypmod(column->atttypid, &typmod);
+	return typmod;
+}
+
 static void
-report_overflow(const Sums *sums)
+report_overflow(const Sums *sums, int r)
 {
 	const MtSchema *schema = sums->summed->schema;
 
+	if (sums->summed->overflows != NULL)
+	{
+		sums->summed->overflows[sums->rows[r]] = true;
+		return;
+	}
 	ereport(
 		ERROR,
 		(errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
 		 errmsg("sum in column \"%s\" of table \"%s\" is out of range for type %s",
 				NameStr(TupleDescAttr(schema->desc, sums->column)->attname),
-				get_rel_name(schema->relid), format_type_be(sums->type->oid)),
+				get_rel_name(schema->relid),
+				format_type_with_typemod(sums->type->oid, type_modifier(sums))),
 		 errhint(
 			 "With \"mergetree.final\" off, move some of the key's rows to another table.  Then widen the column and insert them again.")));
 }
@@ -82,7 +102,7 @@ sum_integers(const Sums *sums, Datum *values)
 			sums->nulls[r] &= vector == NULL;
 		}
 		if (sum >= limit || sum < -limit)
-			report_overflow(sums);
+			report_overflow(sums, r);
 		values[r] = Int64GetDatum((int64) sum);
 	}
 }
@@ -110,9 +130,19 @@ sum_floats(const Sums *sums, Datum *values)
 			sums->nulls[r] = false;
 		}
 		if (all_finite && (is_float4 ? isinf((float4) sum) : isinf(sum)))
-			report_overflow(sums);
+			report_overflow(sums, r);
 		values[r] = is_float4 ? Float4GetDatum((float4) sum) : Float8GetDatum(sum);
 	}
+}
+
+/* The digits that a numeric column allows before the point, or INT_MAX. */
+static int
+whole_digits(const Sums *sums)
+{
+	int32 packed = type_modifier(sums) - VARHDRSZ;
+
+	/* The precision is in the high half, and the scale in the low 11 bits, signed. */
+	return packed < 0 ? INT_MAX : (packed >> 16) - (((packed & 0x7FF) ^ 0x400) - 0x400);
 }
 
 /* NULL unless all addends are decimals of one scale, and no sum overflows. */
@@ -120,6 +150,9 @@ static const MtVector *
 sum_decimals(const Sums *sums, int64 *values)
 {
 	int scale = sums->vectors[0]->scale;
+	int64 digits = (int64) whole_digits(sums) + scale;
+	int64 most = digits > MT_DECIMAL_MAX_SCALE ? PG_INT64_MAX
+											   : mt_powers_of_ten[Max(digits, 0)] - 1;
 
 	for (int run = 0; run < sums->summed->input.nruns; run++)
 		if (sums->vectors[run]->rep != MT_REP_DECIMAL ||
@@ -141,6 +174,8 @@ sum_decimals(const Sums *sums, int64 *values)
 				return NULL;
 			sums->nulls[r] &= vector == NULL;
 		}
+		if (values[r] > most || values[r] < -most)
+			return NULL;
 	}
 
 	MtVector *result = mt_vector_make(
@@ -157,6 +192,10 @@ sum_numerics(const Sums *sums, Datum *values)
 {
 	MemoryContext caller =
 		MemoryContextSwitchTo(mt_arena_context(sums->summed->batch.arena));
+	int digits = whole_digits(sums);
+	Datum limit = digits == INT_MAX
+					  ? (Datum) 0
+					  : NumericGetDatum(int64_div_fast_to_numeric(1, -digits));
 
 	for (int r = 0; r < sums->nrows; r++)
 	{
@@ -179,6 +218,11 @@ sum_numerics(const Sums *sums, Datum *values)
 							: DirectFunctionCall2(numeric_add, values[r], value);
 			sums->nulls[r] = false;
 		}
+		if (limit != 0 && !sums->nulls[r] &&
+			!numeric_is_nan(DatumGetNumeric(values[r])) &&
+			DatumGetBool(DirectFunctionCall2(
+				numeric_ge, DirectFunctionCall1(numeric_abs, values[r]), limit)))
+			report_overflow(sums, r);
 	}
 	MemoryContextSwitchTo(caller);
 }
@@ -231,5 +275,24 @@ mt_summed_batch(const MtSchema *schema, MtBatch *survivors, const MtInterleaving
 	summed->survivors = survivors;
 	summed->input = *input;
 	summed->groups = groups;
+	summed->overflows = NULL;
 	return &summed->batch;
+}
+
+const bool *
+mt_find_overflows(const MtSchema *schema, const MtOutput *output, MtArena *arena)
+{
+	bool *overflows = mt_arena_array0(arena, bool, output->nrows);
+
+	for (int first = 0; first < output->nrows; first += MT_BATCH_ROWS)
+	{
+		Summed summed = {{.arena = arena},		 schema,		   NULL, output->input,
+						 output->groups + first, overflows + first};
+
+		for (int c = 0; c < schema->ncolumns; c++)
+			if (schema->columns[c].summed)
+				(void) load_summed(&summed.batch, c, NULL,
+								   Min(output->nrows - first, MT_BATCH_ROWS));
+	}
+	return memchr(overflows, true, output->nrows) != NULL ? overflows : NULL;
 }
