@@ -28,8 +28,13 @@
 #define TTL_BYTES_PER_SECOND (100.0 * 1024)
 #define TTL_LONGEST_WAIT 86400.0
 
-/* What an input's read buffers take for each column. */
-#define READ_BUFFER_BYTES 65536.0
+/*
+ * How far an input reads ahead in each column, and in all: the more columns a part has,
+ * the shorter are their runs of blocks.  Each is also rounded out to whole pages.
+ */
+#define COLUMN_AHEAD_BYTES 65536.0
+#define PART_AHEAD_BYTES (16 * MB)
+#define COLUMN_EDGE_BYTES (1.5 * MT_BLOB_PAGE_BYTES)
 
 /* A lone inserted part waits this long for others to merge with. */
 #define LONE_PART_SECONDS 1.0
@@ -174,6 +179,19 @@ dead_share(const MtPlanner *planner, const MtEntry *part)
 	return mask != NULL ? (double) mask->rows / (double) part->rows : 0;
 }
 
+/* Read buffers and a decoded granule, in which even a narrow value takes a word. */
+static double
+input_memory(const MtEntry *part, double ncolumns)
+{
+	double stored = (double) part->blob.size;
+	double decoded = fmax(1.5 * (double) part->uncompressed_bytes,
+						  (double) part->rows * ncolumns * sizeof(Datum));
+
+	return fmin(stored, fmin(ncolumns * COLUMN_AHEAD_BYTES, PART_AHEAD_BYTES)) +
+		   ncolumns * fmin(stored, COLUMN_EDGE_BYTES) +
+		   decoded / (double) Max(1, part->granules);
+}
+
 int
 mt_planner_fan_in(const MtPlanner *planner, const List *parts)
 {
@@ -181,15 +199,7 @@ mt_planner_fan_in(const MtPlanner *planner, const List *parts)
 	ListCell *cell;
 
 	foreach (cell, parts)
-	{
-		const MtEntry *part = lfirst(cell);
-		double buffers = fmin((double) part->blob.size,
-							  planner->schema->ncolumns * READ_BUFFER_BYTES);
-
-		/* Narrow values take a whole word once decoded. */
-		largest = fmax(largest, buffers + 1.5 * (double) part->uncompressed_bytes /
-											  (double) Max(1, part->granules));
-	}
+		largest = fmax(largest, input_memory(lfirst(cell), planner->schema->ncolumns));
 	return (int) fmax(2,
 					  fmin(MT_MAX_MERGE_PARTS, mt_merge_memory_kb * 1024.0 / largest));
 }

@@ -44,11 +44,11 @@ my %cases = (
 	columns => sub {
 		run(    'CREATE TABLE t ('
 			  . join(', ', map { "c$_ int" } 1 .. 1600)
-			  . ") USING mergetree WITH (order_by = 'c1')");
+			  . ") USING mergetree WITH (order_by = 'c1'); SELECT mergetree.stop_merges('t')");
 		my $select = 'SELECT ' . join ', ', map { "i + $_" } 1 .. 1600;
 		check(
 			'load 1,600 columns',
-			"INSERT INTO t $select FROM generate_series(1, 20000) i;" x 2
+			"INSERT INTO t $select FROM generate_series(1, 2000) i;" x 20
 			  . "INSERT INTO t $select FROM (SELECT 0 i) s; SELECT count(*) FROM t",
 			40_001,
 			400);

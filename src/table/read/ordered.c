@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 
+#include "part/writer.h"
 #include "table/read/engine.h"
 #include "table/read/layers.h"
 #include "table/read/ordered.h"
@@ -23,6 +24,10 @@
 
 /* A round has a cost for each held granule, so with many it waits for more rows. */
 #define HELD_PER_NEW_GRANULE 24
+
+/* Merged rows go out a granule's worth at a time, which bounds a wide table's memory.
+ */
+#define MIN_BATCH_ROWS 1024
 
 /* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
@@ -537,7 +542,8 @@ take_from_round(MtOrderedRead *read)
 {
 	const MtOutput *round = &read->round;
 	int first = read->returned;
-	int nrows = Min(round->nrows - first, MT_BATCH_ROWS);
+	int nrows = Min(round->nrows - first,
+					Max(mt_part_granule_rows(read->scan->schema), MIN_BATCH_ROWS));
 	MtBatch *batch = mt_runs_batch(round->input.runs, round->input.nruns,
 								   round->refs + first, nrows, read->batch_arena);
 
