@@ -88,6 +88,11 @@ extern const MtVector *mt_part_vector(MtPart *part, int granule, int column,
  */
 extern Datum mt_part_value(MtPart *part, int64 position, int column, bool *isnull);
 
+/* The same for a few rows of a granule: a flat vector, until the next call on any part.
+ */
+extern const MtVector *mt_part_few_values(MtPart *part, int granule, int column,
+										  const MtRow *rows, int nrows);
+
 extern uint64 mt_part_row_id(MtPart *part, int64 position);
 
 /* The position of a row id, or -1 if the part lacks it. */

@@ -396,20 +396,28 @@ mt_part_hot_vector(MtPart *part, int granule, int column)
 	return open->hot_vector;
 }
 
-/* size is that of the column's block. */
-static const MtVector *
-single_value(MtPart *part, int granule, int column, MtRow row, int64 size)
+const MtVector *
+mt_part_few_values(MtPart *part, int granule, int column, const MtRow *rows, int nrows)
 {
 	MtArena *arena = mt_part_scratch_arena();
+	int n = mt_granule_rows(part, granule);
+	const MtMarks *marks =
+		mt_part_is_overlaid(part, column) || mt_part_stored_column(part, column) < 0
+			? NULL
+			: mt_part_marks(part, column, false);
 
-	if (size > LARGEST_BLOCK_IN_PIECES || mt_granule_rows(part, granule) == 1)
-		return mt_part_vector(part, granule, column, &row, 1, arena);
+	if (marks == NULL || marks->sizes[granule] > LARGEST_BLOCK_IN_PIECES || nrows == n)
+		return mt_vector_flatten(
+			arena, mt_part_vector(part, granule, column, rows, nrows, arena), nrows);
 
-	MtBytesIn in = mt_part_pieces(
-		part, mt_part_marks(part, column, false)->offsets[granule], size, arena);
+	MtBytesIn in =
+		mt_part_pieces(part, marks->offsets[granule], marks->sizes[granule], arena);
 
-	return mt_block_decode(&in, &mt_part_column(part->schema, column)->type,
-						   mt_granule_rows(part, granule), &row, 1);
+	return mt_vector_flatten(
+		arena,
+		mt_block_decode(&in, &mt_part_column(part->schema, column)->type, n, rows,
+						nrows),
+		nrows);
 }
 
 Datum
@@ -437,7 +445,7 @@ mt_part_value(MtPart *part, int64 position, int column, bool *isnull)
 			   (size <= LARGEST_HOT_BLOCK &&
 				open->hot_reads++ > MIN_HOT_READS + size / BYTES_PER_HOT_READ);
 	const MtVector *vector = hot ? mt_part_hot_vector(part, granule, column)
-								 : single_value(part, granule, column, row, size);
+								 : mt_part_few_values(part, granule, column, &row, 1);
 	Datum value = mt_vector_datum(vector, &described->type, hot ? row : 0, isnull);
 
 	if (vector->rep == MT_REP_POINTER && !*isnull)

@@ -15,6 +15,7 @@
 #include "table/insert.h"
 #include "table/locate.h"
 #include "table/mutation.h"
+#include "table/slices.h"
 
 /* After this many rows from one granule, decoding all of it is likely to pay. */
 #define ROWS_BEFORE_DECODING 32
@@ -55,7 +56,11 @@ struct MtPartView
 	uint64 mutation_level;
 	const MtEntry **masks;
 	ViewPart *parts;
+
+	/* The row last found, which a change asks for several times. */
 	int last_hit;
+	MtRowId last_id;
+	int64 last_position;
 
 	/* Its parts are readable for as long as these stay the same. */
 	TransactionId backend_xmin;
@@ -99,6 +104,7 @@ struct MtLocator
 /* Slots point at parts, so nothing here is freed before the transaction ends. */
 static MemoryContext context;
 static MtLocator *locators;
+static MtSlices *slices;
 
 static void
 forget_locators(void *arg)
@@ -127,6 +133,7 @@ mt_locator_get(Relation rel)
 		context = AllocSetContextCreate(TopTransactionContext, "mergetree fetch",
 										ALLOCSET_DEFAULT_SIZES);
 		MemoryContextRegisterResetCallback(context, &callback);
+		slices = mt_slices_create(context);
 	}
 	if (locator == NULL || locator->rel != rel || locator->schema != schema)
 	{
@@ -204,6 +211,7 @@ refresh_view(MtLocator *locator, MtPartView *view, Snapshot snapshot)
 		view->parts = palloc0(sizeof(ViewPart) * manifest->of[MT_ENTRY_PART].count);
 		view->mutation_level = mt_mutation_level(manifest);
 		view->last_hit = 0;
+		view->last_id = MT_NO_ROW_ID;
 		view->knows_dropped = false;
 		view->manifest = manifest;
 	}
@@ -324,6 +332,8 @@ note_position(MtLocator *locator, MtPart *part, int64 position)
 		*near =
 			(Neighbourhood){part, granule, starts[granule], starts[granule + 1], hits};
 	}
+	else if (position - near->start == near->last_row)
+		return;
 	near->last_row = (int) (position - near->start);
 
 	/* A mutation's expression must not be computed for dead rows. */
@@ -357,6 +367,8 @@ found_at(MtPartView *view, int index, int64 position, MtFoundRow *row)
 	ViewPart *part = &view->parts[index];
 
 	view->last_hit = index;
+	view->last_id = row->id;
+	view->last_position = position;
 	if ((uint64) position >= entry->rows)
 		mt_blob_damaged(&(MtBlobSource){row->rel, entry->blob, entry->id},
 						"Its number of rows differs from the manifest's.");
@@ -373,6 +385,8 @@ mt_view_find_nearby(MtPartView *view, MtFoundRow *row)
 {
 	const Neighbourhood *near = &view->locator->near;
 
+	if (row->id == view->last_id && row->id != MT_NO_ROW_ID)
+		return found_at(view, view->last_hit, view->last_position, row);
 	if (near->batch == NULL || view->manifest->of[MT_ENTRY_PART].count == 0 ||
 		view->parts[view->last_hit].part != near->part)
 		return MT_ABSENT;
@@ -497,7 +511,8 @@ mt_locator_value(const MtFoundRow *row, int column, bool *isnull)
 	const MtType *type = &row->locator->schema->columns[column].type;
 
 	if (near->batch == NULL || !is_near(near, row->part, row->position))
-		return mt_part_value(row->part, row->position, column, isnull);
+		return mt_slices_value(slices, row->part, row->locator->schema, row->position,
+							   column, isnull);
 
 	const MtVector *vector = mt_batch_column(near->batch, column);
 	Datum value =
