@@ -11,13 +11,14 @@
 #include "utils/rel.h"
 
 #include "exec/join/rescans.h"
-#include "exec/node/emitter.h"
+#include "exec/node/id_order.h"
 
 typedef struct ScanNode
 {
 	MtNode node;
 	MtCondition *condition;
 	MtReader *reader;
+	MtSource *emitted;
 	bool attached;		/* to a parallel scan */
 	int64 batches_read; /* since the last rescan; one more at the end */
 	bool finished;		/* the reader has no more */
@@ -138,7 +139,7 @@ next_tuple(ScanState *state)
 	else
 	{
 		if (emitter->batch == NULL || emitter->row + 1 == emitter->batch->nrows)
-			mt_emitter_start(emitter, mt_source_next(&scan->node.filtered->source));
+			mt_emitter_start(emitter, mt_source_next(scan->emitted));
 		emitter->row++;
 	}
 	return emitter->batch != NULL ? mt_emitter_store(emitter)
@@ -169,6 +170,7 @@ create_emitter(ScanNode *scan)
 	if (!scan->makes_results)
 		node->emitter->id_column = MT_ID_COLUMN(RelationGetNumberOfAttributes(rel));
 	node->css.ss.ss_ScanTupleSlot->tts_tableOid = RelationGetRelid(rel);
+	scan->emitted = mt_rows_to_emit(node);
 }
 
 static TupleTableSlot *
@@ -219,7 +221,8 @@ scan_begin(CustomScanState *state, EState *estate, int eflags)
 
 	MtReadOptions options = {.condition = scan->condition,
 							 .order = list_nth_int(settings, MT_SCAN_ORDER),
-							 .order_keys = list_nth_int(settings, MT_SCAN_ORDER_KEYS)};
+							 .order_keys = list_nth_int(settings, MT_SCAN_ORDER_KEYS),
+							 .same_batches = (eflags & EXEC_FLAG_BACKWARD) != 0};
 
 	scan->reader = mt_reader_begin(rel, estate->es_snapshot, &options);
 	scan->node.finish = scan_finish;

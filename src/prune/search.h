@@ -57,6 +57,9 @@ extern bool mt_condition_hinted_late(const MtCondition *condition);
 /* How many spans a bound condition has, and which quals are true inside them. */
 extern int mt_condition_spans(const MtCondition *condition, MtQualSet *proven);
 
+/* The spans' prefixes, tuple after tuple, and how many keys each has. */
+extern const Datum *mt_condition_prefixes(const MtCondition *condition, int *width);
+
 /* The first nkeys keys at the ends of a sorted part's granules, palloc'd. */
 extern const MtKeyColumn *mt_key_marks(MtPart *part, int nkeys);
 

@@ -246,3 +246,10 @@ mt_condition_spans(const MtCondition *condition, MtQualSet *proven)
 	*proven = condition->span_quals;
 	return condition->spans != NULL ? condition->spans->prefixes.count : 0;
 }
+
+const Datum *
+mt_condition_prefixes(const MtCondition *condition, int *width)
+{
+	*width = condition->spans->prefixes.width;
+	return condition->spans->prefixes.values;
+}

@@ -71,6 +71,19 @@ extern MtBatch *mt_fold_read_rows(Relation rel, Snapshot snapshot,
 								  const MtFoldMark *mark, const MtFoldMark *next,
 								  MtRowId *from, MtArena *arena);
 
+/* Some ids in ascending order, and all from rest on. */
+typedef struct MtCandidates
+{
+	MtRowId rest;
+	int count;
+	MtRowId ids[FLEXIBLE_ARRAY_MEMBER];
+} MtCandidates;
+
+/* The same with no next mark, among some ids or, if that is NULL, all. */
+extern MtBatch *mt_fold_read_among(Relation rel, Snapshot snapshot,
+								   const MtFoldMark *mark, const MtCandidates *among,
+								   MtRowId *from, MtArena *arena);
+
 /* What a snapshot sees of the row-form rows that a mark does not cover. */
 typedef struct MtUnfolded
 {

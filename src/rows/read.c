@@ -24,6 +24,7 @@ typedef struct RowBatch
 	Relation rel;
 	const MtSchema *schema;
 	Snapshot snapshot;
+	const MtCandidates *among; /* NULL for all ids */
 
 	MtChunk *chunk;
 	MtRow *rows; /* of the chunk */
@@ -238,6 +239,23 @@ open_ids(const MtFoldMark *mark, MtRowId from)
 	return (MtIdRange){Max(range.first, from), range.last};
 }
 
+static MtRowId
+next_candidate(const MtCandidates *among, MtRowId from)
+{
+	int low = 0;
+
+	for (int high = among->count; low < high;)
+	{
+		int middle = (low + high) / 2;
+
+		if (among->ids[middle] < from)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < among->count ? among->ids[low] : among->rest;
+}
+
 /* Select from the next chunk, and move *from past what was looked at. */
 static void
 select_rows(RowBatch *batch, const MtFoldMark *mark, const MtFoldMark *next,
@@ -245,6 +263,16 @@ select_rows(RowBatch *batch, const MtFoldMark *mark, const MtFoldMark *next,
 {
 	MtChunkRequest request = {batch->rel, batch->schema, batch->snapshot,
 							  open_ids(mark, *from), .keep = next == NULL};
+
+	if (batch->among != NULL && request.ids.first < batch->among->rest)
+	{
+		*from = next_candidate(batch->among, request.ids.first);
+		if (*from > request.ids.first)
+			return;
+		request.ids.last = *from;
+		request.keep = false;
+	}
+
 	MtChunkPin *pin;
 	MtChunk *chunk = mt_chunk_get(&request, mt_arena_context(arena), &pin);
 
@@ -269,11 +297,13 @@ select_rows(RowBatch *batch, const MtFoldMark *mark, const MtFoldMark *next,
 		mt_chunk_release(pin);
 }
 
-MtBatch *
-mt_fold_read_rows(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
-				  const MtFoldMark *next, MtRowId *from, MtArena *arena)
+static MtBatch *
+read_rows(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
+		  const MtFoldMark *next, const MtCandidates *among, MtRowId *from,
+		  MtArena *arena)
 {
-	RowBatch found = {.rel = rel, .schema = mt_schema_get(rel), .snapshot = snapshot};
+	RowBatch found = {
+		.rel = rel, .schema = mt_schema_get(rel), .snapshot = snapshot, .among = among};
 
 	if (*from == 0)
 		mt_chunks_review(rel, mark, snapshot);
@@ -295,4 +325,18 @@ mt_fold_read_rows(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
 	batch->stride = batch->chunk->capacity;
 	read_large_rows(batch);
 	return &batch->batch;
+}
+
+MtBatch *
+mt_fold_read_rows(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
+				  const MtFoldMark *next, MtRowId *from, MtArena *arena)
+{
+	return read_rows(rel, snapshot, mark, next, NULL, from, arena);
+}
+
+MtBatch *
+mt_fold_read_among(Relation rel, Snapshot snapshot, const MtFoldMark *mark,
+				   const MtCandidates *among, MtRowId *from, MtArena *arena)
+{
+	return read_rows(rel, snapshot, mark, NULL, among, from, arena);
 }

@@ -73,6 +73,8 @@ make_reader(Relation rel, const MtReadOptions *options)
 	reader->rel = rel;
 	if (options != NULL)
 		reader->options = *options;
+	reader->scan.may_narrow =
+		reader->options.condition != NULL && !reader->options.same_batches;
 	if (reader->options.versions == MT_VERSIONS_DEFAULT)
 		reader->options.versions =
 			mt_final_enabled ? MT_VERSIONS_FINAL : MT_VERSIONS_ALL;
@@ -255,6 +257,10 @@ mt_reader_rescan(MtReader *reader)
 	if (reader->started)
 		MemoryContextReset(reader->pass_context);
 	reader->started = false;
+
+	/* Sorted rows must serve any condition from now on. */
+	if (reader->ordered != NULL && reader->scan.candidates != NULL)
+		reader->opened = reader->scan.may_narrow = false;
 }
 
 void

@@ -98,6 +98,7 @@ typedef struct MtReadOptions
 	MtReadOrder order;
 	int order_keys; /* how many leading keys the order is wanted on; 0 for all */
 	MtReadVersions versions;
+	bool same_batches; /* on a rescan under the same condition; see mt_reader_next */
 } MtReadOptions;
 
 /* The setting mergetree.final. */
@@ -119,7 +120,7 @@ extern MtReader *mt_reader_begin_parts(Relation rel, const struct MtSnapshot *pa
 
 /*
  * NULL at the end.  Unordered and serial, a rescan returns the same batches in
- * the same order.
+ * the same order, if that was asked for or there is no condition.
  */
 extern const MtReadBatch *mt_reader_next(MtReader *reader);
 

@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "column/sort.h"
 #include "rows/deletions.h"
 #include "rows/idset.h"
 #include "table/insert.h"
@@ -82,14 +83,6 @@ typedef struct News
 } News;
 
 static Replay *kept[KEPT_REPLAYS];
-
-#define ST_SORT sort_ids
-#define ST_ELEMENT_TYPE MtRowId
-#define ST_COMPARE(a, b) ((*(a) > *(b)) - (*(a) < *(b)))
-#define ST_CHECK_FOR_INTERRUPTS
-#define ST_SCOPE static
-#define ST_DEFINE
-#include "lib/sort_template.h"
 
 /*
  * Reading the log
@@ -206,6 +199,23 @@ mark_by_reading_ids(Replay *replay, const MtSnapshot *table, int index,
 	mt_arena_destroy(arena);
 }
 
+static void
+sort_ids(News *news)
+{
+	MemoryContext scratch = AllocSetContextCreate(
+		CurrentMemoryContext, "mergetree id sort", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(scratch);
+	int64 *ids = memcpy(mt_huge_array(int64, news->count, 0), news->ids,
+						sizeof(int64) * news->count);
+	MtRowOrder order = mt_row_order_create(news->count);
+
+	mt_row_order_refine(&order, &(MtSortKey){MT_SORT_INTS, ids}, 1);
+	for (Size i = 0; i < news->count; i++)
+		news->ids[i] = ids[order.rows[i]];
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(scratch);
+}
+
 /* How many of the sorted ids are below the given one. */
 static Size
 count_below(const News *news, MtRowId id)
@@ -236,7 +246,7 @@ set_of_ids(const News *news)
 }
 
 static void
-mark_news(Replay *replay, const News *news)
+mark_news(Replay *replay, News *news)
 {
 	const MtSnapshot *table = news->table;
 	MtIdSet *set = NULL;
@@ -245,10 +255,10 @@ mark_news(Replay *replay, const News *news)
 	for (int i = 0; i < table->nparts; i++)
 		nrows += table->parts[i].entry->rows;
 
-	bool few = news->count * LOOKUP_COST <= nrows;
+	bool few = news->count <= Min(nrows / LOOKUP_COST, PG_INT32_MAX);
 
-	if (few)
-		sort_ids(news->ids, news->count);
+	if (few && news->count > 1)
+		sort_ids(news);
 	for (int i = 0; i < table->nparts; i++)
 	{
 		const MtSnapshotPart *part = &table->parts[i];

@@ -7,6 +7,8 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 
+#include "rows/keyed.h"
+#include "table/insert.h"
 #include "table/read/input.h"
 #include "table/read/live.h"
 
@@ -96,13 +98,42 @@ locate(const MtScan *scan, MtBatch *rows, const MtSnapshotPart *stored,
 	return &located->batch;
 }
 
+static void
+find_candidates(MtScan *scan)
+{
+	const MtSnapshot *table = scan->snapshot;
+	MtKeyLookup lookup = {table->rel, table->snapshot, &table->mark};
+	MtQualSet proven;
+
+	if (scan->candidates != NULL)
+		pfree(scan->candidates);
+	scan->candidates = NULL;
+	if (!scan->may_narrow || scan->shared != NULL ||
+		!mt_rows_want_keys(table->rel, &table->mark) ||
+		!mt_condition_bind(scan->condition) ||
+		(lookup.count = mt_condition_spans(scan->condition, &proven)) == 0)
+		return;
+
+	MemoryContext caller = MemoryContextSwitchTo(scan->context);
+
+	lookup.inserting = mt_insert_is_running(table->rel);
+	lookup.values = mt_condition_prefixes(scan->condition, &lookup.width);
+	scan->candidates = mt_rows_with_keys(&lookup);
+	MemoryContextSwitchTo(caller);
+}
+
 MtBatch *
 mt_scan_read_row_form(MtScan *scan, MtRowId *from, MtArena *arena)
 {
-	if (scan->snapshot->snapshot == NULL)
-		return NULL;
+	const MtSnapshot *table = scan->snapshot;
 
-	MtBatch *rows = mt_snapshot_read_rows(scan->snapshot, from, arena);
+	if (table->snapshot == NULL)
+		return NULL;
+	if (*from == 0)
+		find_candidates(scan);
+
+	MtBatch *rows = mt_fold_read_among(table->rel, table->snapshot, &table->mark,
+									   scan->candidates, from, arena);
 
 	return rows != NULL ? locate(scan, rows, NULL, 0) : NULL;
 }
@@ -207,6 +238,7 @@ mt_scan_open_inputs(MtScan *scan)
 {
 	int capacity = scan->snapshot->nparts + 1;
 
+	scan->ninputs = 0;
 	scan->inputs = palloc(sizeof(MtScanInput) * capacity);
 	for (int i = 0; i < scan->snapshot->nparts; i++)
 	{

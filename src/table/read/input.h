@@ -50,6 +50,10 @@ typedef struct MtScan
 	bool by_partition;		 /* each partition can be read by itself */
 	MtReadVersions versions; /* never DEFAULT, and ALL in a plain table */
 
+	/* The row-form rows that may have the wanted keys; NULL if all are read. */
+	MtCandidates *candidates;
+	bool may_narrow;
+
 	int ninputs;
 	MtScanInput *inputs;
 
@@ -63,7 +67,7 @@ mt_scan_combines_rows(const MtScan *scan)
 	return scan->versions != MT_VERSIONS_ALL;
 }
 
-/* Make the inputs, once. */
+/* Make the inputs: once, unless there are sorted candidates. */
 extern void mt_scan_open_inputs(MtScan *scan);
 
 /* Start a pass, in the current memory context.  Returns the granules left to test. */

@@ -14,8 +14,8 @@
 /* With fewer than one row in this many alive, only those are decoded. */
 #define FEW_ALIVE 3
 
-/* A backend that has measured this many blocks starts afresh. */
-#define KEPT_MEASURES 100000
+/* A backend that has tallied this many blocks starts afresh. */
+#define KEPT_TALLIES 100000
 
 typedef struct Live
 {
@@ -173,6 +173,17 @@ sift_live(MtBatch *batch, int column, const MtSieve *sieve)
 	return live_values(live, mt_batch_sift(live->stored, column, sieve));
 }
 
+static const MtVector *
+measure_live(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *rows,
+			 int nrows)
+{
+	Live *live = (Live *) batch;
+
+	return mt_batch_measure(live->stored, column, unit,
+							mt_rows_compose(batch->arena, rows_of(live), rows, nrows),
+							nrows);
+}
+
 /* Set a bit for each of n live rows from a position on, and count them. */
 static MT_KERNEL int
 find_live(uint64 *restrict bits, const uint64 *restrict dead, uint64 start, int n)
@@ -226,6 +237,7 @@ mt_live_rows(const MtSnapshotPart *part, int granule, MtBatch *stored,
 	*live = (Live){.stored = stored, .part = part, .granule = granule, .bits = bits};
 	mt_batch_init(&live->batch, arena, stored->ncolumns, count, load_live);
 	live->batch.sift = sift_live;
+	live->batch.measure = measure_live;
 
 	/* A mutation's expression must not be computed for dead rows. */
 	if (count * FEW_ALIVE < nrows || mt_part_has_overlay(part->part))
@@ -246,18 +258,18 @@ mt_live_granule(const MtBatch *batch, const uint64 **live)
  * Summaries
  */
 
-typedef struct MeasureKey
+typedef struct TallyKey
 {
 	uint64 blob_id;
 	uint64 live_rows; /* a hash of the bits */
 	int granule;
 	int column;
-} MeasureKey;
+} TallyKey;
 
 /* Of the live rows of one block of integers or decimals. */
-typedef struct Measure
+typedef struct Tally
 {
-	MeasureKey key;
+	TallyKey key;
 	int64 min;
 	int64 max;
 	int64 high_sum; /* of the words' halves, so that neither overflows */
@@ -265,22 +277,22 @@ typedef struct Measure
 	int nnulls;
 	int8 scale; /* -1 unless all values are words that print alike */
 	char status;
-} Measure;
+} Tally;
 
-#define SH_PREFIX measures
-#define SH_ELEMENT_TYPE Measure
-#define SH_KEY_TYPE MeasureKey
+#define SH_PREFIX tallies
+#define SH_ELEMENT_TYPE Tally
+#define SH_KEY_TYPE TallyKey
 #define SH_KEY key
 #define SH_HASH_KEY(table, key)                                                        \
-	((uint32) mt_stable_hash_bytes((const char *) &(key), sizeof(MeasureKey)))
-#define SH_EQUAL(table, a, b) (memcmp(&(a), &(b), sizeof(MeasureKey)) == 0)
+	((uint32) mt_stable_hash_bytes((const char *) &(key), sizeof(TallyKey)))
+#define SH_EQUAL(table, a, b) (memcmp(&(a), &(b), sizeof(TallyKey)) == 0)
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
 static MT_KERNEL void
-add_up_words(Measure *measure, const int64 *words, const uint8 *nulls, int n)
+add_up_words(Tally *tally, const int64 *words, const uint8 *nulls, int n)
 {
 	int64 high = 0;
 	int64 low = 0;
@@ -295,37 +307,37 @@ add_up_words(Measure *measure, const int64 *words, const uint8 *nulls, int n)
 		low += (uint32) word;
 		nnulls += null;
 	}
-	measure->high_sum = high;
-	measure->low_sum = low;
-	measure->nnulls = (int) nnulls;
+	tally->high_sum = high;
+	tally->low_sum = low;
+	tally->nnulls = (int) nnulls;
 }
 
-static Measure
-measure_column(MtBatch *batch, MeasureKey key)
+static Tally
+tally_column(MtBatch *batch, TallyKey key)
 {
 	const MtVector *column = mt_batch_column(batch, key.column);
-	Measure measure = {key, .scale = -1};
+	Tally tally = {key, .scale = -1};
 
 	if (column->rep == MT_REP_POINTER || column->display_scales != NULL)
-		return measure;
+		return tally;
 
 	MtVector values = *mt_vector_flatten(batch->arena, column, batch->nrows);
 
 	values.bounded = false;
 	values = *mt_vector_bounded(batch->arena, &values);
-	measure.min = values.min;
-	measure.max = values.max;
-	measure.scale = (int8) values.scale;
-	add_up_words(&measure, values.ints, (const uint8 *) values.nulls, batch->nrows);
-	return measure;
+	tally.min = values.min;
+	tally.max = values.max;
+	tally.scale = (int8) values.scale;
+	add_up_words(&tally, values.ints, (const uint8 *) values.nulls, batch->nrows);
+	return tally;
 }
 
-/* Keyed by the bits themselves, a measure outlasts deletions in other granules. */
-static Measure
-measure_of(Live *live, int column)
+/* Keyed by the bits themselves, a tally outlasts deletions in other granules. */
+static Tally
+tally_of(Live *live, int column)
 {
-	static measures_hash *kept;
-	MeasureKey key = {
+	static tallies_hash *kept;
+	TallyKey key = {
 		live->part->entry->blob.id,
 		mt_stable_hash_bytes((const char *) live->bits,
 							 sizeof(uint64) * MT_MASK_WORDS(live->stored->nrows)),
@@ -333,23 +345,23 @@ measure_of(Live *live, int column)
 
 	/* The value of an added column is not the part's own. */
 	if (mt_part_column_size(live->part->part, column).compressed_bytes == 0)
-		return measure_column(&live->batch, key);
+		return tally_column(&live->batch, key);
 	if (kept == NULL)
-		kept = measures_create(TopMemoryContext, 256, NULL);
+		kept = tallies_create(TopMemoryContext, 256, NULL);
 
-	Measure *known = measures_lookup(kept, key);
+	Tally *known = tallies_lookup(kept, key);
 
 	if (known != NULL)
 		return *known;
 
-	Measure measure = measure_column(&live->batch, key);
+	Tally tally = tally_column(&live->batch, key);
 	bool found;
 
-	if (kept->members >= KEPT_MEASURES)
-		measures_reset(kept);
-	known = measures_insert(kept, key, &found);
-	measure.status = known->status;
-	return *known = measure;
+	if (kept->members >= KEPT_TALLIES)
+		tallies_reset(kept);
+	known = tallies_insert(kept, key, &found);
+	tally.status = known->status;
+	return *known = tally;
 }
 
 static Datum
@@ -380,16 +392,16 @@ mt_live_summary(MtBatch *batch, int column, const MtType *type, MtBatchSummary *
 		(!type->int_order && type->rep != MT_REP_DECIMAL))
 		return stats->null_counts[live->granule] == 0;
 
-	Measure measure = measure_of(live, column);
+	Tally tally = tally_of(live, column);
 
-	if (measure.scale < 0)
+	if (tally.scale < 0)
 		return false;
-	summary->nnulls = measure.nnulls;
-	summary->has_bounds = measure.nnulls < batch->nrows;
-	summary->min = bound_datum(batch->arena, type, measure.min, measure.scale);
-	summary->max = bound_datum(batch->arena, type, measure.max, measure.scale);
+	summary->nnulls = tally.nnulls;
+	summary->has_bounds = tally.nnulls < batch->nrows;
+	summary->min = bound_datum(batch->arena, type, tally.min, tally.scale);
+	summary->max = bound_datum(batch->arena, type, tally.max, tally.scale);
 	summary->has_sum = (flags & MT_STATS_HAS_SUM) != 0;
-	summary->sum = (int128) measure.high_sum * ((int128) 1 << 32) + measure.low_sum;
-	summary->scale = measure.scale;
+	summary->sum = (int128) tally.high_sum * ((int128) 1 << 32) + tally.low_sum;
+	summary->scale = tally.scale;
 	return true;
 }

@@ -1,0 +1,34 @@
+/*
+ * keyed.h
+ *		Find row-form rows by the leading values of their sort key.
+ *
+ * No fold can take a running transaction's rows, so one that writes rows singly and
+ * looks them up would read them all each time.  A transaction that makes many such
+ * lookups hashes the rows instead, each once.  The hash takes no notice of snapshots:
+ * it only says which ids are worth reading.
+ */
+#ifndef MT_KEYED_H
+#define MT_KEYED_H
+
+#include "rows/fold.h"
+
+typedef struct MtKeyLookup
+{
+	Relation rel;
+	Snapshot snapshot;
+	const MtFoldMark *mark;
+	bool inserting; /* as for mt_fold_plan() */
+
+	/* At least one tuple of values of the first width keys, none NULL. */
+	int width;
+	int count;
+	const Datum *values;
+} MtKeyLookup;
+
+/* Count a scan that has a condition, and say whether its keys are worth working out. */
+extern bool mt_rows_want_keys(Relation rel, const MtFoldMark *mark);
+
+/* The ids that may have one of the keys, palloc'd.  NULL if all are better read. */
+extern MtCandidates *mt_rows_with_keys(const MtKeyLookup *lookup);
+
+#endif

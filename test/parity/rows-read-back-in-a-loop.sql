@@ -1,0 +1,41 @@
+-- A transaction that looks up its own rows and others' many times finds each, whatever lies between.
+\pset format unaligned
+\pset tuples_only on
+\set SHOW_CONTEXT never
+CREATE TABLE t (site text, id numeric, n int, note text) :using :with (order_by = 'site, id')
+;
+CREATE INDEX ON t (n) WHERE n < 0;
+CREATE FUNCTION look(key int) RETURNS text LANGUAGE sql
+  RETURN (SELECT count(*) || ' ' || sum(n) FROM t WHERE site = 's' || key % 7 AND id IN (key, key + 7.0));
+CREATE FUNCTION looks(step int) RETURNS text LANGUAGE sql
+  RETURN (SELECT md5(string_agg(look(key), ',')) FROM generate_series(1, 4000, step) key);
+BEGIN;
+DO $$ BEGIN
+  FOR i IN 1..2000 LOOP INSERT INTO t VALUES ('s' || i % 7, i, i); END LOOP;
+  INSERT INTO t VALUES (NULL, 5, 1), ('s5', NULL, 1), ('s5', 5.00, 1);
+  INSERT INTO t VALUES ('s3', 3, 1, repeat('large', 4000));
+  FOR i IN 1..150 LOOP
+    UPDATE t SET n = n + 1 WHERE site = 's' || i * 31 % 2100 % 7 AND id = i * 31 % 2100;
+    IF NOT FOUND THEN INSERT INTO t VALUES ('s' || i * 31 % 2100 % 7, i * 31 % 2100, 0); END IF;
+  END LOOP;
+END $$;
+SELECT looks(31), look(3), look(5);
+SAVEPOINT s;
+DELETE FROM t WHERE id % 3 = 0;
+INSERT INTO t SELECT 's' || i % 7, i, length(look(i - 7)) FROM generate_series(2001, 2200) i;
+SELECT looks(23);
+ROLLBACK TO s;
+INSERT INTO t SELECT 's' || i % 7, i, -1 FROM generate_series(2101, 2400) i;
+SELECT looks(23);
+SELECT id, n FROM t WHERE site = 's3' AND id IN (3, 31, 2103) ORDER BY site, id, n;
+SELECT k, (SELECT n FROM t WHERE site = 's3' AND id = k ORDER BY site, id LIMIT 1) FROM unnest('{31, 10, 11, 2103}'::int[]) k;
+DECLARE c SCROLL CURSOR FOR SELECT n FROM t WHERE site = 's3' AND id IN (10, 17);
+MOVE ALL c;
+INSERT INTO t VALUES ('s3', 10, 0);
+MOVE BACKWARD ALL c;
+\echo :ROW_COUNT
+CLOSE c;
+TRUNCATE t;
+DO $$ BEGIN FOR i IN REVERSE 1100..1 LOOP INSERT INTO t VALUES ('s' || i % 7, i, -i); END LOOP; END $$;
+SELECT looks(97);
+COMMIT;
