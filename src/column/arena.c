@@ -12,8 +12,8 @@
 #define FIRST_BLOCK_SIZE ((Size) 4 * 1024)
 #define MAX_BLOCK_SIZE ((Size) 1024 * 1024)
 
-/* A larger block was made for one huge value, and is not worth keeping. */
-#define MAX_KEPT_SIZE (4 * MAX_BLOCK_SIZE)
+/* A granule's text fits.  A larger block was for one huge value, and is not kept. */
+#define MAX_KEPT_SIZE (24 * MAX_BLOCK_SIZE)
 
 typedef struct ArenaBlock
 {
@@ -102,7 +102,10 @@ start_block(MtArena *arena, Size size)
 	}
 	else
 	{
-		Size block_size = Max(arena->next_size, needed);
+		/* The next batch may need a little more, and fresh pages cost more than it. */
+		Size block_size = Max(
+			arena->next_size,
+			needed + (needed > MAX_BLOCK_SIZE ? Min(needed / 4, MAX_BLOCK_SIZE) : 0));
 
 		/* A spare block that is too small makes way for the new one. */
 		if (arena->spare != NULL)

@@ -57,6 +57,7 @@ static char *shared_buffer;
 /* The block that the shared buffer holds all of; a blob id of 0 for none. */
 static uint64 shared_blob_id;
 static uint64 shared_offset;
+static const char *shared_block;
 static MtArena *scratch_arena;
 
 MtArena *
@@ -152,7 +153,8 @@ read_alone(MtPart *part, uint64 offset, Size size, uint64 unit, MtArena *arena)
 	{
 		if (shared_blob_id != 0 && shared_blob_id == part->source.blob.id &&
 			shared_offset == offset)
-			return (MtBytesIn){block, block + size, &part->origin, arena, false};
+			return (MtBytesIn){shared_block, shared_block + size, &part->origin, arena,
+							   false};
 		shared_blob_id = 0;
 	}
 	if (lazy)
@@ -169,6 +171,7 @@ read_alone(MtPart *part, uint64 offset, Size size, uint64 unit, MtArena *arena)
 	{
 		shared_blob_id = part->source.blob.id;
 		shared_offset = offset;
+		shared_block = block;
 	}
 	return (MtBytesIn){block, block + size, &part->origin, arena, lazy};
 }

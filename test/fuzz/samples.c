@@ -52,12 +52,13 @@ number_for_row(uint64 seed, int row)
 	}
 }
 
+/* Padding makes blocks that are long enough for chunks, yet compress to little. */
 static Datum
-string_of(const MtType *type, int64 number)
+string_of(const MtType *type, int64 number, bool padded)
 {
 	char *value = palloc0(256);
 	int length = snprintf(value + VARHDRSZ, 250, "https://example.org/%lld/%*s%c",
-						  (long long) number, number % 31 == 0 ? 150 : 0, "",
+						  (long long) number, padded || number % 31 == 0 ? 200 : 0, "",
 						  number % 17 == 0 ? (int) (1 + (uint64) number % 255) : '?');
 
 	SET_VARSIZE(value, VARHDRSZ + length);
@@ -80,7 +81,7 @@ value_of(const MtType *type, int64 number, uint64 seed)
 		case MT_REP_DECIMAL:
 			return mt_decimal_to_numeric(number, scale, scale);
 		default:
-			return string_of(type, number);
+			return string_of(type, number, seed % 3 == 0);
 	}
 }
 

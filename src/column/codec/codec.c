@@ -28,19 +28,37 @@ static bool
 compress_block(MtBytesOut *out, Size start, MtArena *arena, MtCompression method,
 			   int level, double fraction)
 {
+	const char *body = out->bytes + start + 1;
 	Size size = out->size - start - 1;
 	Size capacity = (Size) ((double) size * fraction);
-	char *compressed = mt_arena_alloc(arena, capacity);
-	Size used =
-		mt_compress(method, level, out->bytes + start + 1, size, compressed, capacity);
+	MtBytesOut compressed = {0};
 
-	if (used == 0)
-		return false;
-	out->size = start;
-	mt_put_unsigned(out, method);
-	mt_put_unsigned(out, size);
-	mt_put_bytes(out, compressed, used);
-	return true;
+	if (mt_chunks_suit(method, size))
+	{
+		mt_put_unsigned(&compressed, MT_CHUNKS_MARK);
+		mt_chunks_write(&compressed, arena, method, level, body, size);
+	}
+	else
+	{
+		mt_put_unsigned(&compressed, method);
+		mt_put_unsigned(&compressed, size);
+
+		Size used = mt_compress(method, level, body, size,
+								mt_output_reserve(&compressed, capacity), capacity);
+
+		/* What did not fit counts as too much. */
+		compressed.size += used != 0 ? used : capacity;
+	}
+
+	bool pays = compressed.size <= capacity;
+
+	if (pays)
+	{
+		out->size = start;
+		mt_put_bytes(out, compressed.bytes, compressed.size);
+	}
+	mt_output_free(&compressed);
+	return pays;
 }
 
 static MtCompression
@@ -95,15 +113,40 @@ mt_block_encode(MtEncoder *encoder, MtBytesOut *out, MtArena *arena,
 	return result;
 }
 
-static MtCompression
+/* An MtCompression, or MT_CHUNKS_MARK. */
+static int64
 get_compression(MtBytesIn *in)
 {
-	int64 first = mt_get_bounded(in, 0, MT_PREFACE_MARK);
+	int64 mark = mt_get_bounded(in, 0, MT_CHUNKS_MARK);
 
-	if (first != MT_PREFACE_MARK)
-		return (MtCompression) first;
+	if (mark != MT_PREFACE_MARK)
+		return mark;
 	mt_preface_skip(in);
-	return (MtCompression) mt_get_bounded(in, 0, MT_COMPRESS_ZSTD);
+	if ((mark = mt_get_bounded(in, 0, MT_CHUNKS_MARK)) == MT_PREFACE_MARK)
+		mt_input_damaged(in, "A block has two prefaces.");
+	return mark;
+}
+
+/* Consume the block, and return its body for reading about nvalues values. */
+static MtBytesIn
+open_body(MtBytesIn *in, int nvalues)
+{
+	int64 mark = get_compression(in);
+	MtBytesIn body = *in;
+
+	if (mark == MT_CHUNKS_MARK)
+		return mt_chunks_read(in, nvalues);
+	if (mark == MT_COMPRESS_NONE)
+	{
+		in->next = in->end;
+		return body;
+	}
+
+	Size size = mt_get_expanded_size(in, (MtCompression) mark);
+	char *bytes = mt_arena_alloc(in->arena, size);
+
+	mt_decompress(in, (MtCompression) mark, bytes, size);
+	return (MtBytesIn){bytes, bytes + size, in->origin, in->arena, false};
 }
 
 static const MtVector *
@@ -142,23 +185,13 @@ decode_body(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int nro
 const MtVector *
 mt_block_decode(MtBytesIn *in, const MtType *type, int n, const MtRow *rows, int nrows)
 {
-	MtCompression method = get_compression(in);
-	MtBytesIn expanded;
-
 	if (rows == NULL)
 		nrows = n;
-	if (method != MT_COMPRESS_NONE)
-	{
-		Size size = mt_get_unsigned(in);
-		const char *body = mt_decompress(in, method, size);
 
-		expanded = (MtBytesIn){body, body + size, in->origin, in->arena, false};
-		in = &expanded;
-	}
+	MtBytesIn body = open_body(in, nrows);
+	const MtVector *vector = decode_body(&body, type, n, rows, nrows);
 
-	const MtVector *vector = decode_body(in, type, n, rows, nrows);
-
-	if (in->next != in->end)
+	if (in->next != in->end || body.next != body.end)
 		mt_input_damaged(in, "A block has bytes left over.");
 	return vector;
 }

@@ -55,17 +55,23 @@ mt_compress(MtCompression method, int level, const char *bytes, Size size, char 
 	return LZ4_compress_default(bytes, dest, (int) size, (int) capacity);
 }
 
-char *
-mt_decompress(MtBytesIn *in, MtCompression method, Size size)
+Size
+mt_get_expanded_size(MtBytesIn *in, MtCompression method)
 {
+	Size size = mt_get_unsigned(in);
 	Size stored = in->end - in->next;
-	const char *bytes = mt_get_bytes(in, stored);
 
 	if (size > PG_INT32_MAX || stored > size ||
 		size > stored * (method == MT_COMPRESS_LZ4 ? MAX_LZ4_RATIO : MAX_ZSTD_RATIO))
 		mt_input_damaged(in, "A compressed block has an impossible size.");
+	return size;
+}
 
-	char *dest = mt_arena_alloc(in->arena, size);
+void
+mt_decompress(MtBytesIn *in, MtCompression method, char *dest, Size size)
+{
+	Size stored = in->end - in->next;
+	const char *bytes = mt_get_bytes(in, stored);
 	Size result;
 
 	if (method == MT_COMPRESS_LZ4)
@@ -79,5 +85,4 @@ mt_decompress(MtBytesIn *in, MtCompression method, Size size)
 	}
 	if (result != size)
 		mt_input_damaged(in, "A block does not decompress.");
-	return dest;
 }

@@ -26,8 +26,9 @@ typedef enum MtForm
 #define MT_ENCODING_OF_METHOD(method) (1U << (16 + (method)))
 #define MT_ENCODING_OF_PREFACE (1U << 24)
 
-/* Where a block would name its compression, this says that a preface comes first. */
+/* Where a block would name its compression, these say what comes instead. */
 #define MT_PREFACE_MARK 3
+#define MT_CHUNKS_MARK 4
 
 /* Each writer starts with the form, which the caller of a reader has consumed. */
 extern MtEncoded mt_numbers_encode(const MtType *type, MtBytesOut *out, MtArena *arena,
