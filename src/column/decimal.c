@@ -7,13 +7,16 @@
  */
 #include "compat.h"
 
+#include "port/pg_bitutils.h"
+
 #include "column/decimal.h"
 
 #define DIGIT_BASE 10000
 #define DECIMALS_PER_DIGIT 4
 
-/* An int128 has 39 decimals, and padding the fraction adds up to three. */
-#define MAX_DIGITS 11
+/* An int128 has 39 decimals, and padding the fraction adds up to three: three chunks.
+ */
+#define MAX_DIGITS 12
 
 #define MAX_LONG_DECIMALS 37
 
@@ -146,54 +149,70 @@ mt_decimal_from_long_numeric(Datum numeric, int128 *value, int *scale)
 	return true;
 }
 
+/* Returns the digits that are not zero as bits, the first lowest. */
+static inline uint32
+split_chunk(uint64 chunk, uint16 *digits)
+{
+	uint32 high = (uint32) (chunk / ((uint64) DIGIT_BASE * DIGIT_BASE));
+	uint32 low = (uint32) (chunk % ((uint64) DIGIT_BASE * DIGIT_BASE));
+	uint32 values[CHUNK_DIGITS] = {high / DIGIT_BASE, high % DIGIT_BASE,
+								   low / DIGIT_BASE, low % DIGIT_BASE};
+	uint32 used = 0;
+
+	for (int i = 0; i < CHUNK_DIGITS; i++)
+	{
+		digits[i] = (uint16) values[i];
+		used |= (uint32) (values[i] != 0) << i;
+	}
+	return used;
+}
+
+Size
+mt_decimal_write(char *out, int128 value, int scale, int display_scale)
+{
+	uint128 rest = value < 0 ? -(uint128) value : (uint128) value;
+	int padding = -scale & (DECIMALS_PER_DIGIT - 1);
+	uint64 unit = mt_powers_of_ten[CHUNK_DIGITS * DECIMALS_PER_DIGIT - padding];
+	uint16 digits[2 * MAX_DIGITS] = {0};
+	uint32 used = 0;
+
+	if (rest >= unit)
+	{
+		uint128 high = rest / unit;
+
+		rest -= high * unit;
+		if (high >= CHUNK_BASE)
+		{
+			used = split_chunk((uint64) (high / CHUNK_BASE), digits);
+			high %= CHUNK_BASE;
+		}
+		used |= split_chunk((uint64) high, digits + CHUNK_DIGITS) << CHUNK_DIGITS;
+	}
+	used |= split_chunk((uint64) rest * mt_powers_of_ten[padding],
+						digits + MAX_DIGITS - CHUNK_DIGITS)
+			<< (MAX_DIGITS - CHUNK_DIGITS);
+
+	int first = used == 0 ? 0 : pg_rightmost_one_pos32(used);
+	int count = used == 0 ? 0 : pg_leftmost_one_pos32(used) + 1 - first;
+	int weight =
+		used == 0 ? 0 : MAX_DIGITS - 1 - first - (scale + padding) / DECIMALS_PER_DIGIT;
+	Size size = VARHDRSZ + sizeof(uint16) * (1 + count);
+	uint16 *words = (uint16 *) (out + VARHDRSZ);
+
+	Assert(display_scale <= SHORT_SCALE_MASK);
+	SET_VARSIZE(out, size);
+	words[0] = FORM_SHORT | (value < 0 ? SHORT_NEGATIVE : 0) |
+			   (display_scale << SHORT_SCALE_SHIFT) |
+			   (weight & (SHORT_WEIGHT_SIGN | SHORT_WEIGHT_MASK));
+	memcpy(words + 1, digits + first, sizeof(uint16) * MAX_DIGITS);
+	return size;
+}
+
 Datum
 mt_decimal_to_numeric(int128 value, int scale, int display_scale)
 {
-	uint128 rest = value < 0 ? -(uint128) value : (uint128) value;
-	uint16 digits[MAX_DIGITS + 1]; /* least significant first */
-	int ndigits = 0;
-	int fraction_digits = (scale + DECIMALS_PER_DIGIT - 1) / DECIMALS_PER_DIGIT;
-	int partial = scale % DECIMALS_PER_DIGIT;
+	char *result = palloc(MT_NUMERIC_ROOM);
 
-	if (partial != 0 && rest >> 112 == 0)
-		rest *= (uint64) mt_powers_of_ten[DECIMALS_PER_DIGIT - partial];
-	else if (partial != 0)
-	{
-		uint64 unit = mt_powers_of_ten[partial];
-		uint128 quotient = rest / unit;
-
-		digits[ndigits++] = (uint16) ((uint64) (rest - quotient * unit) *
-									  mt_powers_of_ten[DECIMALS_PER_DIGIT - partial]);
-		rest = quotient;
-	}
-	while (rest >> 64)
-	{
-		uint128 quotient = rest / CHUNK_BASE;
-		uint64 chunk = (uint64) (rest - quotient * CHUNK_BASE);
-
-		for (int i = 0; i < CHUNK_DIGITS; i++, chunk /= DIGIT_BASE)
-			digits[ndigits++] = (uint16) (chunk % DIGIT_BASE);
-		rest = quotient;
-	}
-	for (uint64 low = (uint64) rest; low != 0; low /= DIGIT_BASE)
-		digits[ndigits++] = (uint16) (low % DIGIT_BASE);
-
-	int lowest = 0;
-
-	while (lowest < ndigits && digits[lowest] == 0)
-		lowest++;
-
-	int weight = lowest == ndigits ? 0 : ndigits - 1 - fraction_digits;
-	Size size = VARHDRSZ + sizeof(uint16) * (1 + ndigits - lowest);
-	char *result = palloc(size);
-	uint16 *words = (uint16 *) (result + VARHDRSZ);
-
-	Assert(display_scale <= SHORT_SCALE_MASK);
-	SET_VARSIZE(result, size);
-	*words++ = FORM_SHORT | (value < 0 ? SHORT_NEGATIVE : 0) |
-			   (display_scale << SHORT_SCALE_SHIFT) |
-			   (weight & (SHORT_WEIGHT_SIGN | SHORT_WEIGHT_MASK));
-	for (int i = ndigits - 1; i >= lowest; i--)
-		*words++ = digits[i];
+	mt_decimal_write(result, value, scale, display_scale);
 	return PointerGetDatum(result);
 }

@@ -19,9 +19,13 @@ extern bool mt_decimal_from_numeric(Datum numeric, int64 *value, int *scale);
 extern bool mt_decimal_from_long_numeric(Datum numeric, int128 *value, int *scale);
 
 /*
- * The numeric value / 10^scale, palloc'd.  The digits between display_scale
- * and scale must be zero.
+ * The numeric value / 10^scale, palloc'd.  Any digits past display_scale must be
+ * zero.
  */
 extern Datum mt_decimal_to_numeric(int128 value, int scale, int display_scale);
+
+/* The same in aligned memory of this size, of which it returns how much it needs. */
+#define MT_NUMERIC_ROOM 32
+extern Size mt_decimal_write(char *out, int128 value, int scale, int display_scale);
 
 #endif

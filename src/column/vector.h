@@ -53,8 +53,8 @@ typedef struct MtVector
 	int64 max;
 
 	/*
-	 * MT_REP_DECIMAL: an entry is ints[i] / 10^scale, and prints with
-	 * display_scales[i] <= scale digits, or with scale if the array is NULL.
+	 * MT_REP_DECIMAL: an entry is ints[i] / 10^scale.  It prints with scale digits,
+	 * or display_scales[i]: no more than scale, except for an expression's quotients.
 	 */
 	int scale;
 	const uint8 *display_scales;

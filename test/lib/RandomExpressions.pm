@@ -33,10 +33,12 @@ my %columns = (
 	text => [qw(t t v c digits)],
 	jsonb => ['doc'],
 	mood => ['mood'],
+	ints => ['ints'],
+	texts => ['texts'],
 	uuid => ['u']);
 
 our @TYPES = (
-	sort(keys %columns),
+	(grep { !/^(?:ints|texts)$/ } sort keys %columns),
 	qw(int int numeric numeric text text text bool bool bool timestamptz));
 
 # Values are separated by "|".
@@ -53,7 +55,9 @@ my %constants = (
 	  '1 hour|15 min|1 day|-3 days 2 hours|1 mon|1 year 2 mon 3 days 4 s|0|7 days',
 	text => '|a|ab|abc|A|.|/| |é|Я|23|7|www.|aa',
 	jsonb =>
-	  '{"n": 7}|{"b": true}|{"s": ""}|{"n": 1.0, "b": false}|{"o": {}}|{"n": null}|{}|7',
+	  '{"n": 7}|{"b": true}|{"s": ""}|{"n": 1.0, "b": false}|{"o": {}}|{"n": null}|{}|7|{"o": {"n": 1.75}}|{"l": [7]}|{"l": ["", {"n": 7}]}|["n"]|"n"|[]',
+	ints => '{}|{7}|{1,2}|{7,NULL}|{3,-1,7,0}|{{7},{1}}',
+	texts => '{}|{""}|{a,b}|{ab,NULL}|{abc,k,1}',
 	mood => 'sad|calm|glad',
 	uuid => '8f14e45f-ceea-167a-5a36-dedd4bea2543|c4ca4238-a0b9-2382-0dcc-509a6f75849b'
 );
@@ -72,9 +76,15 @@ my %words = (
 	field => [
 		qw(microseconds milliseconds second minute hour day dow isodow doy week month quarter year isoyear epoch julian)
 	],
-	format =>
-	  [ q{'YYYY-MM'}, q{'FMDay, DD Mon YY'}, q{'IYYY"W"IW'}, q{'YYYY-MM-DD HH24'} ],
-	key => [qw('n' 's' 'o' 'b' 'x')],
+	key => [qw('n' 'n' 's' 'o' 'b' 'l' 'x' 'k17')],
+	step => [qw('n' 'o' 'l' 's' 0 1 2 -1 -4)],
+	path => [ map { "'{$_}'" } split /[|]/, 'n|o,n|l,0|l,-1,n|l,x|0||o,NULL|o|b' ],
+	scalar => [qw(int2 int4 int8 numeric float8 bool)],
+	whole => [qw(int2 int4 int8)],
+	divisor => [qw(2 4 8 10 100 100.0 1000.0 0.5 0.025 1024 1e6 60 3600.0)],
+	math => [qw(ln log exp sin cos asin acos radians sign)],
+	part => [qw(year month day hour minute second epoch)],
+	array_relation => [qw(&& @> <@)],
 	digits => [ -2 .. 5, 17 ],
 	few => [ -3 .. 6, 20 ]);
 
@@ -127,6 +137,16 @@ my %forms = (
 		'twice(({int} % 1000)::int)',
 		q{!({jsonb} ->> 'n')::int},
 		'!width_bucket({float}, 0, 100, 10)',
+		'!width_bucket({float}, {=float}, {=float}, {few})',
+		'!width_bucket({numeric}, {=numeric}, {=numeric}, {few})',
+		'width_bucket(nullif({numeric}, \'NaN\'), -1.5, 30, 7)',
+		'!({jsonb} -> {step} ->> {step})::{whole}',
+		'!({jsonb} #> {path})::{whole}',
+		q{!jsonb_array_length({jsonb} -> 'l')},
+		'cardinality({texts})',
+		'array_length({ints}, 1)',
+		'({ints})[{few}]',
+		'({ints})[{band_column}]',
 		'(SELECT count(*) FROM generate_series(1, {int} % 4))'
 	],
 	float => [
@@ -148,7 +168,17 @@ my %forms = (
 		q{!date_part('{field}', {timestamptz})},
 		q{!date_part('{field}', {timestamp})},
 		q{date_part('epoch', {interval})},
-		'!({numeric} / {numeric})::float8'
+		'!({numeric} / {numeric})::float8',
+		'!({numeric} / {divisor})::float8',
+		'!{numeric}::float4',
+		'!{math}({float})',
+		'!{math}({float} / 4000)',
+		'!power({float}, {=float})',
+		'!power({float}, 2)',
+		'!{digits_column}::float8',
+		'!({jsonb} #>> {path})::float8',
+		q{!date_part('{part}', {interval})},
+		q{!date_part('minute', {timestamp}::time)}
 	],
 	numeric => [
 		'!{numeric} {arithmetic} {numeric}',
@@ -171,6 +201,18 @@ my %forms = (
 		'!{numeric}::numeric(30, 6)',
 		'{int}::numeric',
 		'{float}::numeric',
+		'!({float} / 7)::numeric',
+		'round({float}::numeric, {digits})',
+		'trunc({float}::numeric, {digits})',
+		'!({float} / 8)::numeric(9, 2)',
+		('{numeric} / {divisor}', '{int} / 1.0 / {divisor}') x 2,
+		'!{numeric} / {numeric} / {numeric}',
+		'!div({numeric}, {numeric})',
+		'sign({numeric})',
+		'!({jsonb} #>> {path})::numeric',
+		q{!({jsonb} -> 'o' -> 'n')::numeric},
+		'extract({part} FROM {interval})',
+		'!extract({part} FROM {timestamptz}::time)',
 		'!{digits_column}::numeric',
 		'!floor({numeric} / {=numeric})',
 		'!ceil({numeric} / {numeric})',
@@ -220,6 +262,17 @@ my %forms = (
 		'{text} {not} LIKE {like}',
 		'{text} COLLATE {collation} {not} ILIKE {like}',
 		'starts_with({text}, {=text})',
+		'{timestamp} {compare} {timestamptz}',
+		'{timestamptz} {compare} {date}',
+		'{date} {compare} {timestamp}',
+		'{int} = ANY ({ints}::int[])',
+		'{=text} <> ALL ({texts}::text[])',
+		'{text} = ANY ({texts}::text[])',
+		'{ints} {array_relation} {=ints}',
+		'{texts} {array_relation} {=texts}',
+		'{texts} {array_relation} {texts}',
+		q{!({jsonb} ->> 'b')::bool},
+		'!({jsonb} -> {step})::{scalar} IS NULL',
 		'{jsonb} ? {key}',
 		'{jsonb} @> {=jsonb}'
 	],
@@ -234,7 +287,8 @@ my %forms = (
 		'date_trunc({unit}, {timestamp})',
 		'!{timestamp} {sign} {=interval}',
 		'!{date} {sign} {=interval}',
-		'!{timestamp} + {interval}',
+		'!{timestamp} {sign} {interval}',
+		'!{date} {sign} {interval}',
 		'!date_bin({=interval}, {timestamp}, {=timestamp})',
 		'!{=date} + {timestamptz}::time'
 	],
@@ -245,12 +299,20 @@ my %forms = (
 		('!date_trunc({unit}, {timestamptz})') x 2,
 		'!date_trunc({unit}, {timestamptz}, {zone})',
 		'!{timestamptz} {sign} {=interval}',
+		'!{timestamptz} {sign} {interval}',
+		'!to_timestamp({float})',
+		'!to_timestamp({int} / 1000.0)',
 		'!date_bin({=interval}, {timestamptz}, {=timestamptz})'
 	],
 	interval => [
 		'!{timestamp} - {timestamp}',
 		'!{timestamptz} - {=timestamptz}',
-		'!{interval} * 2'
+		'!{interval} * {=float}',
+		'!{int} % 40 * {=interval}',
+		'!{float} * {=interval}',
+		'!age({timestamp}, {timestamp})',
+		'!age({timestamptz}, {date})',
+		'!age({=timestamptz}, {timestamptz})'
 	],
 	text => [
 		'{text} || {text}',
@@ -276,13 +338,25 @@ my %forms = (
 		'md5({text})',
 		'concat({text}, {int})',
 		'concat({text}, {=text}, {text})',
+		'concat_ws({=text}, {text}, {numeric}, {text_column})',
+		q{format('%s/%s.', {text}, {int})},
+		'{text} || {=text} || {text} || {int}',
+		'lpad({text}, {few}, {=text})',
+		'rpad({text}, {few})',
+		'{uuid}::text',
+		'({texts})[{few}]',
+		'(string_to_array({text}, {=text}))[{few}]',
+		'{jsonb} ->> {step}',
+		'{jsonb} #>> {path}',
 		'{text}::varchar(3)',
 		'{text}::char(4)',
 		'{jsonb} ->> {key}',
-		'to_char({timestamptz}, {format})',
-		'to_char({timestamp}, {format})'
+		('to_char({timestamptz}, {format})', 'to_char({timestamp}, {format})') x 2
 	],
-	jsonb => ['{jsonb} -> {key}'],
+	jsonb =>
+	  [ '{jsonb} -> {key}', '{jsonb} -> {step}', '{jsonb} #> {path}', '({jsonb})[{step}][{step}]' ],
+	ints => [],
+	texts => [],
 	mood => [],
 	uuid => []);
 
@@ -290,7 +364,7 @@ sub constant
 {
 	my ($type) = @_;
 	my $value = one_of(split /[|]/, $constants{$type});
-	return "('$value'::$type)";
+	return "('$value'::" . ($type =~ s/^(int|text)s$/$1\[]/r) . ')';
 }
 
 sub column_of
@@ -305,9 +379,17 @@ sub like_pattern
 	return q{'} . join(q{}, map { one_of(@pieces) } 0 .. rand 5) . q{'};
 }
 
+sub time_format
+{
+	my @pieces = (
+		qw(YYYY MM DD HH24 HH24 HH12 HH MI MI SS MS US AM pm Mon MON month Day dy DDD D ID IW IYYY),
+		qw(Q J SSSS TZ FM FM th TH - - : : . T "T" "MI" 00 M S H), q{ });
+	return q{'} . join(q{}, map { one_of(@pieces) } 0 .. rand 7) . q{'};
+}
+
 sub regex_branch
 {
-	my ($depth) = @_;
+	my ($depth, $repeats) = @_;
 	my @atoms = (
 		qw(a a b c ab A k / \\. . . é я [a-c] [^/] [^a] [ab.] [[:alpha:]] [\\d_-] \\d \\w \\s \\W www\\.),
 		q{ });
@@ -317,20 +399,23 @@ sub regex_branch
 		my $atom = one_of(@atoms);
 		$atom =
 		  one_of('(', '(', '(?:')
-		  . join(q{|}, map { regex_branch($depth - 1) } 0 .. rand 1.4) . ')'
+		  . join(q{|}, map { regex_branch($depth - 1, $repeats) } 0 .. rand 1.4) . ')'
 		  if $depth > 0 && chance(0.3);
 		$atom = one_of('(a|ab|abc)', '(?:b|bc|/)', '(ab)') if chance(0.08);
-		$branch .= $atom . one_of((q{}) x 8, qw(* * + + ? ? ? {2} *?), '{1,3}', '{2,}');
+		$branch .= $atom . one_of((q{}) x 8, @{$repeats});
+		$branch .= one_of(qw(\y \m \M)) if chance(0.05);
 	}
 	return $branch;
 }
 
 sub regex
 {
+	my @greedy = (qw(* * + + ? ? ? {2} *?), '{1,3}', '{2,}');
+	my @lazy = (qw(*? *? *? +? +? ?? {2}), '{1,3}?', '{1,1}');
 	return
 		q{'}
 	  . one_of(q{}, q{^})
-	  . regex_branch(2)
+	  . regex_branch(2, chance(0.3) ? \@lazy : \@greedy)
 	  . one_of(q{}, q{}, q{$}, '.*$') . q{'};
 }
 
@@ -350,6 +435,7 @@ sub pattern_expression
 		"$text " . one_of(qw(~ ~ !~ ~* !~*)) . " $regex",
 		"substring($text FROM $regex)",
 		"regexp_substr($text, $regex)",
+		"(regexp_match($text, $regex))[" . one_of(0, 1, 1, 2) . ']',
 		"regexp_replace($text, $regex, $replacement)",
 		"regexp_replace($text, $regex, $replacement, " . one_of(qw('g' 'g' 'gi')) . ')'
 	);
@@ -371,7 +457,8 @@ sub expression
 		return constant($name) if $is_constant;
 		return one_of(@{ $words{$name} }) if $words{$name};
 		return like_pattern() if $name eq 'like';
-		return one_of(@{$tables}) . '.digits' if $name eq 'digits_column';
+		return time_format() if $name eq 'format';
+		return one_of(@{$tables}) . ".$1" if $name =~ /^(digits|band)_column$/;
 		return column_of($name =~ s/_column//r, $tables) if $name =~ /_column/;
 		return expression($name, $depth - 1 - int rand 2, $tables, $may_fail);
 	};

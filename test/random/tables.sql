@@ -66,7 +66,12 @@ SELECT id, band,
 	md5((draw(id, band) % 40)::text)::uuid AS u,
 	unless_extreme(band, CASE WHEN draw(id, band) IS NOT NULL THEN jsonb_build_object(
 		'n', draw(id, band), 's', phrase(draw(id, band), band), 'o', jsonb_build_object('n', draw(id, band) / 4.0),
-		'b', draw(id, band) > 0) - one_of('{n,s,o,x,x}'::text[]) END, '["n"],"s",null,{},7') AS doc
+		'b', draw(id, band) > 0, 'l', jsonb_build_array(draw(id, band), '', jsonb_build_object('n', draw(id, band))))
+		- one_of('{n,s,o,l,x}'::text[]) || (SELECT coalesce(jsonb_object_agg('k' || k, k), '{}')
+			FROM generate_series(1, CASE WHEN id % 29 = 0 THEN id % 90 END) k) END, '["n"],"s",null,{},7,{"n": 1e40}') AS doc,
+	unless_extreme(band, CASE WHEN draw(id, band) IS NOT NULL THEN ARRAY(SELECT draw(id, band)::int
+		FROM generate_series(1, id % 4)) END, '{},[0:0]={7},{{7}}') AS ints,
+	string_to_array(phrase(draw(id, band), band), '.') AS texts
 FROM generate_series(0, 7 * :band_rows - 1) id, LATERAL (SELECT id / :band_rows AS band) b;
 
 CREATE TABLE plain.others AS SELECT * FROM plain.facts WHERE id % 11 = 3;

@@ -285,7 +285,8 @@ sum_add_summary(MtAccumulator *accumulator, MtArena *arena, uint32 group,
 	if (summary->scale > self->scale)
 		raise_scale(self, arena, summary->scale);
 	if (self->display_scales != NULL)
-		self->display_scales[group] = (uint8) self->scale;
+		self->display_scales[group] =
+			Max(self->display_scales[group], (uint8) self->scale);
 	set_wide_sum(self, group, wide_sum(self, group) + summary->sum);
 	return true;
 }
@@ -358,7 +359,8 @@ small_squares(MtArena *arena, const MtVector *vector)
 {
 	vector = mt_vector_bounded(arena, vector);
 	if (vector->min < -MAX_ROOT || vector->max > MAX_ROOT ||
-		2 * vector->scale > MT_DECIMAL_MAX_SCALE)
+		2 * vector->scale > MT_DECIMAL_MAX_SCALE ||
+		2 * mt_longest_display(vector) > MT_WIDE_MAX_SCALE)
 		return NULL;
 
 	int n = vector->nentries;
@@ -383,7 +385,7 @@ small_squares(MtArena *arena, const MtVector *vector)
 }
 
 static const MtVector *
-large_squares(MtArena *arena, const MtVector *vector)
+large_squares(MtArena *arena, const MtVector *vector, const MtType *type)
 {
 	Datum *squares = mt_arena_array0(arena, Datum, vector->nentries);
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
@@ -399,8 +401,11 @@ large_squares(MtArena *arena, const MtVector *vector)
 			squares[i] = mt_decimal_to_numeric(value.value * value.value,
 											   2 * value.scale, 2 * value.scale);
 		else
-			squares[i] =
-				DirectFunctionCall2(numeric_mul, vector->datums[i], vector->datums[i]);
+		{
+			Datum numeric = mt_vector_entry_datum(vector, type, i);
+
+			squares[i] = DirectFunctionCall2(numeric_mul, numeric, numeric);
+		}
 	}
 	MemoryContextSwitchTo(caller);
 	return mt_vector_make(arena, MT_REP_POINTER, squares, vector->nulls,
@@ -417,7 +422,7 @@ add_squares(MtAccumulator *accumulator, const MtGrouping *grouping,
 		vector->rep != MT_REP_POINTER ? small_squares(arena, vector) : NULL;
 
 	if (squares == NULL)
-		squares = large_squares(arena, vector);
+		squares = large_squares(arena, vector, &accumulator->state_type);
 	sum_add(accumulator, grouping, &squares);
 }
 

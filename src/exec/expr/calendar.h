@@ -1,6 +1,8 @@
 /*
  * calendar.h
  *		A function of the day, computed once for each day that a scan meets.
+ *
+ * It serves as well for other small counts, such as the hours of a day.
  */
 #ifndef MT_CALENDAR_H
 #define MT_CALENDAR_H

@@ -7,6 +7,7 @@
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/acl.h"
 #include "utils/fmgrtab.h"
 #include "utils/lsyscache.h"
@@ -20,9 +21,9 @@
 #define BATCHES_BETWEEN_SIFTS 8
 
 static const MtKernel *const kernel_tables[] = {
-	mt_compare_kernels, mt_integer_kernels,	 mt_float_kernels,
-	mt_numeric_kernels, mt_datetime_kernels, mt_text_kernels,
-	mt_like_kernels,	mt_regex_kernels,	 mt_jsonb_kernels,
+	mt_compare_kernels,	 mt_integer_kernels,  mt_float_kernels,	  mt_numeric_kernels,
+	mt_datetime_kernels, mt_text_kernels,	  mt_like_kernels,	  mt_regex_kernels,
+	mt_jsonb_kernels,	 mt_interval_kernels, mt_to_char_kernels, mt_array_kernels,
 };
 
 const MtKernel *
@@ -171,6 +172,7 @@ mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch)
 					 .args = args,
 					 .layout = choose_layout(expr, args, batch->nrows)};
 	call->n = call->layout.nentries;
+	call->declined = mt_bits_filled(arena, call->n, false);
 
 	for (int a = 0; a < expr->nargs; a++)
 	{
@@ -237,8 +239,8 @@ prepare_kernel(MtCall *call)
 	return call->prepared != NULL;
 }
 
-const MtVector *
-mt_call_mark_nulls(const MtCall *call, const MtVector *entries)
+static const MtVector *
+mark_nulls(const MtCall *call, const MtVector *entries)
 {
 	if (call->nulls == NULL || entries->nulls == call->nulls)
 		return entries;
@@ -248,6 +250,32 @@ mt_call_mark_nulls(const MtCall *call, const MtVector *entries)
 
 	result->nulls = either_null(call->arena, call->nulls, result->nulls, call->n);
 	return result;
+}
+
+const MtVector *
+mt_call_complete(const MtCall *call, const MtVector *entries, int nrows)
+{
+	MtArena *arena = call->arena;
+
+	if (entries == NULL)
+		return mt_fallback_compute(call, nrows, NULL);
+	entries = mark_nulls(call, entries);
+	if (mt_bits_count(call->declined, call->n) == 0)
+		return entries;
+
+	const MtVector *sources[2] = {mt_fallback_compute(call, nrows, call->declined),
+								  entries};
+	int counts[2];
+	const MtRow *targets[2] = {mt_bits_rows(arena, call->declined, call->n, &counts[0]),
+							   mt_bits_rows(arena,
+											mt_bits_not(arena, call->declined, call->n),
+											call->n, &counts[1])};
+
+	if (counts[1] == 0)
+		return sources[0];
+	for (int s = 0; s < 2; s++)
+		sources[s] = mt_vector_gather(arena, sources[s], targets[s], counts[s]);
+	return mt_vector_scatter(arena, 2, sources, targets, counts, call->n);
 }
 
 static const MtVector *
@@ -267,9 +295,8 @@ compute_call(MtExpr *expr, MtBatch *batch)
 		result = expr->kernel->compute(&call);
 		MemoryContextSwitchTo(caller);
 	}
-	result = result ? mt_call_mark_nulls(&call, result)
-					: mt_fallback_compute(&call, batch->nrows);
-	return mt_call_finish(&call, result, batch->nrows);
+	return mt_call_finish(&call, mt_call_complete(&call, result, batch->nrows),
+						  batch->nrows);
 }
 
 static MtTruth
@@ -288,8 +315,14 @@ decide_call(MtExpr *expr, MtBatch *batch)
 		MemoryContextSwitchTo(caller);
 	}
 	if (truth.yes == NULL)
-		truth =
-			mt_truth_of_vector(arena, mt_fallback_compute(&call, batch->nrows), call.n);
+		truth = mt_truth_of_vector(
+			arena, mt_fallback_compute(&call, batch->nrows, NULL), call.n);
+	else if (mt_bits_count(call.declined, call.n) > 0)
+		truth = mt_truth_of_vector(
+			arena,
+			mt_call_complete(&call, mt_truth_to_vector(arena, truth, call.n),
+							 batch->nrows),
+			call.n);
 	else if (call.nulls != NULL)
 	{
 		truth.unknown = mt_bits_from_bools(arena, call.nulls, call.n);
@@ -303,7 +336,7 @@ void
 mt_call_use_kernel(MtExpr *expr, const MtKernel *kernel)
 {
 	for (int a = 0; a < expr->nargs && kernel != NULL; a++)
-		if ((kernel->fixed & MT_ARG(a)) && !expr->args[a]->invariant)
+		if ((kernel->fixed & MT_ARG(Min(a, 30))) && !expr->args[a]->invariant)
 			kernel = NULL;
 	expr->kernel = kernel;
 	expr->infallible = kernel != NULL && kernel->infallible;
@@ -313,6 +346,19 @@ mt_call_use_kernel(MtExpr *expr, const MtKernel *kernel)
 		expr->compute = compute_call;
 	if (kernel == NULL)
 		expr->scope->fallbacks = lappend(expr->scope->fallbacks, expr->source);
+}
+
+Oid
+mt_called_function(Expr *source, List **args)
+{
+	if (IsA(source, OpExpr))
+	{
+		set_opfuncid((OpExpr *) source);
+		*args = ((OpExpr *) source)->args;
+		return ((OpExpr *) source)->opfuncid;
+	}
+	*args = IsA(source, FuncExpr) ? ((FuncExpr *) source)->args : NIL;
+	return IsA(source, FuncExpr) ? ((FuncExpr *) source)->funcid : InvalidOid;
 }
 
 void

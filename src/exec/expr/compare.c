@@ -4,19 +4,15 @@
  */
 #include "compat.h"
 
-#include "catalog/pg_type.h"
-#include "utils/date.h"
 #include "utils/fmgroids.h"
-#include "utils/fmgrprotos.h"
 #include "utils/lsyscache.h"
 #include "utils/pg_locale.h"
-#include "utils/timestamp.h"
 
 #include "column/decimal.h"
 #include "column/simd.h"
 #include "exec/expr/compare.h"
+#include "exec/expr/datetime.h"
 #include "exec/expr/wide.h"
-#include "exec/expr/words.h"
 
 static int
 commuted(int outcomes)
@@ -165,66 +161,30 @@ test_words(const MtCall *call)
 	return a != NULL && b != NULL ? test_pairs(call, a, b) : test_wide(call);
 }
 
-/* The words of a column that equal a date or timestamp of another type. */
-typedef struct EqualWords
-{
-	int64 limit; /* this holds for words from -limit to limit */
-	int64 first;
-	int64 last;
-} EqualWords;
-
-/* The first word that is not less than the value, or is greater than it. */
-static int64
-bisect(PGFunction compare, Datum value, int64 limit, int threshold)
-{
-	int64 low = -limit;
-	int64 high = limit + 1;
-
-	while (low < high)
-	{
-		int64 middle = low + (high - low) / 2;
-
-		if (DatumGetInt32(DirectFunctionCall2(compare, Int64GetDatum(middle), value)) >=
-			threshold)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
-
 static void *
-find_equal_words(const MtCall *call)
+prepare_zone(const MtCall *call)
 {
-	Oid left = call->expr->args[0]->type.oid;
-	Oid right = call->expr->args[1]->type.oid;
-	Datum value = call->args[1]->datums[0];
-	EqualWords *words = palloc(sizeof(EqualWords));
-	PGFunction compare;
-
-	if (left == DATEOID)
-		compare = right == TIMESTAMPOID ? date_cmp_timestamp : date_cmp_timestamptz;
-	else if (left == TIMESTAMPOID)
-		compare = timestamp_cmp_date;
-	else
-		compare = right == DATEOID ? timestamptz_cmp_date : timestamptz_cmp_timestamp;
-	words->limit = MT_ORDINARY_DAYS * (left == DATEOID ? 1 : USECS_PER_DAY);
-	words->first = bisect(compare, value, words->limit, 0);
-	words->last = bisect(compare, value, words->limit, 1) - 1;
-	return words;
+	return mt_zone_create(session_timezone);
 }
 
+/* A date is its midnight, and against a timestamptz a local time is converted. */
 static const uint64 *
 test_across_types(const MtCall *call)
 {
-	const EqualWords *words = call->prepared;
-	const MtVector *column =
-		mt_words_within(call->arena, call->args[0], -words->limit, words->limit);
+	const MtVector *args[2];
+	MtCall converted = *call;
 
-	if (column == NULL)
-		return NULL;
-	return test_against(call->arena, column, call->variant & MT_OUTCOMES, words->first,
-						words->last);
+	for (int a = 0; a < 2; a++)
+	{
+		args[a] = mt_arg_type(call, a) == TIMESTAMPTZOID ? call->args[a]
+														 : mt_local_arg(call, a, NULL);
+		if (args[a] != NULL && mt_arg_type(call, 1 - a) == TIMESTAMPTZOID)
+			args[a] = mt_zone_to_utc(call->prepared, call->arena, args[a]);
+		if (args[a] == NULL)
+			return NULL;
+	}
+	converted.args = args;
+	return test_words(&converted);
 }
 
 static inline int128
@@ -408,8 +368,7 @@ mt_comparand_of(Oid function, Oid collation, int outcomes)
 #define WORDS(prefix) ALL(prefix, , MT_AS_WORD, .test = test_words)
 #define FLOATS(prefix) ALL(prefix, , MT_AS_OTHER, .test = test_floats)
 #define ACROSS(prefix, suffix)                                                         \
-	ALL(prefix, suffix, MT_AS_OTHER, .test = test_across_types, .fixed = MT_ARG(1),    \
-		.prepare = find_equal_words)
+	ALL(prefix, suffix, MT_AS_OTHER, .test = test_across_types, .prepare = prepare_zone)
 
 const MtKernel mt_compare_kernels[] = {
 	WORDS(INT4),
@@ -438,6 +397,7 @@ const MtKernel mt_compare_kernels[] = {
 	ACROSS(DATE_, _TIMESTAMP),
 	ACROSS(DATE_, _TIMESTAMPTZ),
 	ACROSS(TIMESTAMP_, _DATE),
+	ACROSS(TIMESTAMP_, _TIMESTAMPTZ),
 	ACROSS(TIMESTAMPTZ_, _DATE),
 	ACROSS(TIMESTAMPTZ_, _TIMESTAMP),
 	ALL(INTERVAL_, , MT_AS_OTHER, .test = test_intervals),

@@ -84,24 +84,19 @@ static bool
 build_by_kind(MtExpr *expr)
 {
 	Expr *source = expr->source;
+	List *args;
+	Oid function = mt_called_function(source, &args);
 
+	if (mt_build_jsonb_path(expr) || mt_build_concatenation(expr))
+		return true;
 	switch (nodeTag(source))
 	{
 		case T_FuncExpr:
-		{
-			FuncExpr *call = (FuncExpr *) source;
-
-			mt_build_call(expr, call->funcid, call->inputcollid, call->args);
-			return true;
-		}
 		case T_OpExpr:
-		{
-			OpExpr *call = (OpExpr *) source;
-
-			set_opfuncid(call);
-			mt_build_call(expr, call->opfuncid, call->inputcollid, call->args);
+			mt_build_call(expr, function, exprInputCollation((Node *) source), args);
 			return true;
-		}
+		case T_SubscriptingRef:
+			return mt_build_subscript(expr);
 		case T_BoolExpr:
 			if (!mt_build_in_tuples(expr))
 				mt_build_boolean(expr);
@@ -125,7 +120,7 @@ build_by_kind(MtExpr *expr)
 		case T_CoerceViaIO:
 			return mt_build_text_cast(expr);
 		case T_ScalarArrayOpExpr:
-			return mt_build_in_list(expr);
+			return mt_build_in_list(expr) || mt_build_in_array(expr);
 		default:
 			return false;
 	}

@@ -1,14 +1,11 @@
 /*
  * datetime.c
- *		Kernels for dates, timestamps and intervals.
- *
- * No calendar is coded here.  A timestamp is turned into local time; what lies
- * within a day is then arithmetic, and the rest is asked of PostgreSQL once per
- * day.  Infinities and far years are declined.
+ *		Kernels that convert and truncate dates and times, and extract their fields.
  */
 #include "compat.h"
 
-#include "catalog/pg_type.h"
+#include <math.h>
+
 #include "parser/scansup.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
@@ -16,11 +13,8 @@
 #include "utils/fmgroids.h"
 
 #include "exec/expr/bytes.h"
-#include "exec/expr/calendar.h"
-#include "exec/expr/words.h"
-#include "exec/expr/zone.h"
+#include "exec/expr/datetime.h"
 
-#define ORDINARY_MONTHS (MT_ORDINARY_DAYS / 31)
 #define UNIX_EPOCH_DAYS (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE)
 #define MICROSECOND_SCALE 6
 #define MILLISECOND_SCALE 3
@@ -31,26 +25,9 @@ typedef struct Setting
 	pg_tz *tz; /* NULL if no time zone is involved */
 	MtZone *zone;
 	MtCalendar *calendar; /* if the result depends on the day */
-	Datum text;			  /* the unit's name, or the format */
-	Oid collation;
-	int unit; /* DTK_HOUR and so on */
-	Interval interval;
+	Datum text;			  /* the unit's name */
+	int unit;			  /* DTK_HOUR and so on */
 } Setting;
-
-static Oid
-arg_type(const MtCall *call, int arg)
-{
-	return call->expr->args[arg]->type.oid;
-}
-
-static const MtVector *
-ordinary(const MtCall *call, int arg)
-{
-	int64 limit =
-		MT_ORDINARY_DAYS * (arg_type(call, arg) == DATEOID ? 1 : USECS_PER_DAY);
-
-	return mt_words_within(call->arena, call->args[arg], -limit, limit);
-}
 
 static Setting *
 make_setting(pg_tz *tz)
@@ -65,8 +42,8 @@ make_setting(pg_tz *tz)
 static Setting *
 setting_for(const MtCall *call, int arg)
 {
-	return make_setting(arg_type(call, arg) == TIMESTAMPTZOID ? session_timezone
-															  : NULL);
+	return make_setting(mt_arg_type(call, arg) == TIMESTAMPTZOID ? session_timezone
+																 : NULL);
 }
 
 static void *
@@ -80,7 +57,8 @@ static Setting *
 setting_in_zone(Datum zone_name)
 {
 	const char *name = TextDatumGetCString(zone_name);
-	pg_tz *tz = strchr(name, '/') != NULL || pg_strcasecmp(name, "UTC") == 0
+	pg_tz *tz = strpbrk(name, "/:") != NULL || pg_strcasecmp(name, "GMT") == 0 ||
+						pg_strncasecmp(name, "UTC", 3) == 0
 					? pg_tzset(name)
 					: NULL;
 
@@ -96,12 +74,7 @@ prepare_named_zone(const MtCall *call)
 static const MtVector *
 local_times(const MtCall *call, int arg)
 {
-	const Setting *setting = call->prepared;
-	const MtVector *times = ordinary(call, arg);
-
-	if (times == NULL || setting->zone == NULL)
-		return times;
-	return mt_zone_to_local(setting->zone, call->arena, times);
+	return mt_local_arg(call, arg, ((const Setting *) call->prepared)->zone);
 }
 
 /* The setting's calendar, applied to the local day of an argument. */
@@ -111,8 +84,8 @@ by_calendar(const MtCall *call, int arg)
 	const Setting *setting = call->prepared;
 	const MtVector *days;
 
-	if (arg_type(call, arg) == DATEOID)
-		days = ordinary(call, arg);
+	if (mt_arg_type(call, arg) == DATEOID)
+		days = mt_ordinary_arg(call, arg);
 	else if ((days = local_times(call, arg)) != NULL)
 		days = mt_words_quotient(call->arena, days, USECS_PER_DAY);
 	return days != NULL ? mt_calendar_apply(setting->calendar, call->arena, days)
@@ -150,13 +123,9 @@ static const MtVector *
 from_local(const MtCall *call)
 {
 	const Setting *setting = call->prepared;
-	const MtVector *times = ordinary(call, call->expr->nargs - 1);
-	int64 offset;
+	const MtVector *times = mt_ordinary_arg(call, call->expr->nargs - 1);
 
-	if (times == NULL ||
-		!mt_zone_steady_offset(setting->zone, times->min, times->max, &offset))
-		return NULL;
-	return mt_words_affine(call->arena, times, 1, -offset);
+	return times != NULL ? mt_zone_to_utc(setting->zone, call->arena, times) : NULL;
 }
 
 static void *
@@ -238,12 +207,6 @@ unit_length(int unit)
 	}
 }
 
-static void
-keep_text(Setting *setting, const MtVector *arg)
-{
-	setting->text = PointerGetDatum(DatumGetTextPCopy(arg->datums[0]));
-}
-
 static int64
 truncate_day(int64 day, const void *argument)
 {
@@ -262,7 +225,7 @@ prepare_truncate(const MtCall *call)
 
 	if (setting == NULL)
 		return NULL;
-	keep_text(setting, call->args[0]);
+	setting->text = PointerGetDatum(DatumGetTextPCopy(call->args[0]->datums[0]));
 	setting->unit = parse_unit(call, false);
 	if (is_whole_days(setting->unit))
 		setting->calendar = mt_calendar_create(truncate_day, setting, MT_REP_INT);
@@ -302,7 +265,7 @@ truncate_times(const MtCall *call)
 	if (setting->calendar != NULL)
 		return by_calendar(call, 1);
 
-	const MtVector *times = ordinary(call, 1);
+	const MtVector *times = mt_ordinary_arg(call, 1);
 	int64 length = unit_length(setting->unit);
 	int64 offset = 0;
 
@@ -321,31 +284,18 @@ truncate_times(const MtCall *call)
 							PG_INT64_MIN, PG_INT64_MAX);
 }
 
-static bool
-is_ordinary_interval(const Interval *interval)
-{
-	return interval->month > -ORDINARY_MONTHS && interval->month < ORDINARY_MONTHS &&
-		   interval->day > -MT_ORDINARY_DAYS && interval->day < MT_ORDINARY_DAYS &&
-		   interval->time > -MT_ORDINARY_DAYS * USECS_PER_DAY &&
-		   interval->time < MT_ORDINARY_DAYS * USECS_PER_DAY;
-}
-
-static inline int64
-days_and_time(const Interval *interval)
-{
-	return interval->day * USECS_PER_DAY + interval->time;
-}
-
 static const MtVector *
 bin(const MtCall *call)
 {
 	const Interval *stride = DatumGetIntervalP(call->args[0]->datums[0]);
-	const MtVector *times = ordinary(call, 1);
+	const MtVector *times = mt_ordinary_arg(call, 1);
 
-	if (times == NULL || ordinary(call, 2) == NULL || !is_ordinary_interval(stride) ||
-		stride->month != 0 || days_and_time(stride) <= 0)
+	if (times == NULL || mt_ordinary_arg(call, 2) == NULL ||
+		!mt_is_ordinary_interval(stride) || stride->month != 0 ||
+		mt_days_and_time(stride) <= 0)
 		return NULL;
-	return bin_times(call->arena, times, days_and_time(stride), call->args[2]->ints[0]);
+	return bin_times(call->arena, times, mt_days_and_time(stride),
+					 call->args[2]->ints[0]);
 }
 
 static int64
@@ -369,11 +319,11 @@ prepare_extract(const MtCall *call)
 	MtRep rep = call->expr->type.rep;
 	int unit = setting->unit = parse_unit(call, true);
 
-	keep_text(setting, call->args[0]);
+	setting->text = PointerGetDatum(DatumGetTextPCopy(call->args[0]->datums[0]));
+	if (mt_arg_type(call, 1) == TIMEOID && unit_length(unit) == 0)
+		return NULL;
 	if (unit == DTK_EPOCH)
 		return setting;
-	if (arg_type(call, 1) == INTERVALOID)
-		return NULL;
 	if (is_whole_days(unit) || unit == DTK_DOW || unit == DTK_ISODOW ||
 		unit == DTK_DOY || unit == DTK_ISOYEAR)
 	{
@@ -385,7 +335,7 @@ prepare_extract(const MtCall *call)
 	/* As floats, whole and fractional seconds are rounded apart. */
 	if (rep == MT_REP_FLOAT && (unit == DTK_SECOND || unit == DTK_MILLISEC))
 		return NULL;
-	return unit_length(unit) > 0 && arg_type(call, 1) != DATEOID ? setting : NULL;
+	return unit_length(unit) > 0 && mt_arg_type(call, 1) != DATEOID ? setting : NULL;
 }
 
 static const MtVector *
@@ -409,11 +359,11 @@ extract(const MtCall *call)
 		return by_calendar(call, 1);
 
 	const MtVector *times =
-		unit == DTK_EPOCH ? ordinary(call, 1) : local_times(call, 1);
+		unit == DTK_EPOCH ? mt_ordinary_arg(call, 1) : local_times(call, 1);
 
 	if (times == NULL)
 		return NULL;
-	if (unit == DTK_EPOCH && arg_type(call, 1) == DATEOID)
+	if (unit == DTK_EPOCH && mt_arg_type(call, 1) == DATEOID)
 		return as_field(call,
 						mt_words_affine(arena, times, SECS_PER_DAY,
 										(int64) UNIX_EPOCH_DAYS * SECS_PER_DAY),
@@ -434,177 +384,80 @@ extract(const MtCall *call)
 										   : 0);
 }
 
-static const MtVector *
-interval_seconds(const MtCall *call)
+static void *
+prepare_interval_field(const MtCall *call)
 {
-	bool as_float = call->expr->type.rep == MT_REP_FLOAT;
+	Setting *setting = make_setting(NULL);
+	int unit = setting->unit = parse_unit(call, true);
+
+	return unit == DTK_EPOCH || unit == DTK_YEAR || unit == DTK_MONTH ||
+				   unit == DTK_DAY || unit == DTK_HOUR || unit == DTK_MINUTE
+			   ? setting
+			   : NULL;
+}
+
+static inline int64
+interval_field(const Interval *interval, int unit)
+{
+	switch (unit)
+	{
+		case DTK_YEAR:
+			return interval->month / MONTHS_PER_YEAR;
+		case DTK_MONTH:
+			return interval->month % MONTHS_PER_YEAR;
+		case DTK_DAY:
+			return interval->day;
+		case DTK_HOUR:
+			return interval->time / USECS_PER_HOUR;
+		case DTK_MINUTE:
+			return interval->time % USECS_PER_HOUR / USECS_PER_MINUTE;
+		default:
+			return mt_days_and_time(interval);
+	}
+}
+
+static const MtVector *
+extract_from_interval(const MtCall *call)
+{
+	int unit = ((const Setting *) call->prepared)->unit;
+	bool as_seconds = unit == DTK_EPOCH && call->expr->type.rep == MT_REP_FLOAT;
 	Datum *out = mt_arena_array0(call->arena, Datum, call->n);
 
-	for (int i = 0; i < call->n; i++)
+	MT_FOR_VALUES(call)
 	{
 		const Interval *interval = DatumGetIntervalP(call->args[1]->datums[i]);
 
-		if (mt_call_is_null(call, i))
-			continue;
-		if (interval->month != 0 || !is_ordinary_interval(interval))
-			return NULL;
-		out[i] = as_float ? Float8GetDatum((double) interval->time / USECS_PER_SEC +
-										   (double) SECS_PER_DAY * interval->day)
-						  : Int64GetDatum(days_and_time(interval));
+		if (!mt_is_ordinary_interval(interval) ||
+			(unit == DTK_EPOCH && interval->month != 0))
+			mt_decline(call, i);
+		else if (as_seconds)
+			out[i] = Float8GetDatum((double) interval->time / USECS_PER_SEC +
+									(double) SECS_PER_DAY * interval->day);
+		else
+			out[i] = Int64GetDatum(interval_field(interval, unit));
 	}
-
-	MtVector *result =
-		mt_vector_make(call->arena, MT_REP_FLOAT, out, call->nulls, call->n);
-
-	return as_float ? result : as_field(call, result, MICROSECOND_SCALE);
+	if (as_seconds)
+		return mt_call_result(call, out);
+	return as_field(call, mt_call_result(call, out),
+					unit == DTK_EPOCH ? MICROSECOND_SCALE : 0);
 }
 
-/* to_char */
-
-static int64
-format_day(int64 day, const void *argument)
+static const MtVector *
+from_epoch(const MtCall *call)
 {
-	const Setting *setting = argument;
+	const double *seconds = call->args[0]->floats;
+	int64 *out = mt_arena_array0(call->arena, int64, call->n);
 
-	return (int64) DirectFunctionCall2Coll(timestamp_to_char, setting->collation,
-										   midnight(day), setting->text);
-}
-
-static bool
-shows_only_days(const char *format)
-{
-	static const char *const fields[] = {
-		"IYYY", "YYYY", "YY", "MM",	   "Month", "Mon", "DDD", "DD", "Day", "Dy", "IW",
-		"WW",	"Q",	"FM", "\"Q\"", "\"W\"", "-",   "/",	  ".",	",",   " "};
-
-	/* A second FM is no prefix, and its M could begin MI. */
-	if (strstr(format, "FMFM") != NULL)
-		return false;
-	while (*format != '\0')
+	MT_FOR_VALUES(call)
 	{
-		size_t f = 0;
+		double since = seconds[i] - (double) UNIX_EPOCH_DAYS * SECS_PER_DAY;
 
-		while (f < lengthof(fields) &&
-			   strncmp(format, fields[f], strlen(fields[f])) != 0)
-			f++;
-		if (f == lengthof(fields))
-			return false;
-		format += strlen(fields[f]);
+		if (fabs(since) < MT_ORDINARY_DAYS * SECS_PER_DAY)
+			out[i] = llrint(since * USECS_PER_SEC);
+		else
+			mt_decline(call, i);
 	}
-	return true;
-}
-
-static void *
-prepare_format(const MtCall *call)
-{
-	Setting *setting = setting_for(call, 0);
-	const char *format = TextDatumGetCString(call->args[1]->datums[0]);
-
-	keep_text(setting, call->args[1]);
-	setting->collation = call->expr->collation;
-	setting->calendar = mt_calendar_create(format_day, setting, MT_REP_POINTER);
-	return format[0] != '\0' && shows_only_days(format) ? setting : NULL;
-}
-
-/* Arithmetic */
-
-static const MtVector *
-date_arithmetic(const MtCall *call)
-{
-	const MtVector *left = ordinary(call, 0);
-	const MtVector *right =
-		arg_type(call, 1) == DATEOID ? ordinary(call, 1) : call->args[1];
-
-	if (left == NULL || right == NULL)
-		return NULL;
-	return mt_words_combine(call, call->variant, left, right, -2 * MT_ORDINARY_DAYS,
-							2 * MT_ORDINARY_DAYS);
-}
-
-static const MtVector *
-time_between(const MtCall *call)
-{
-	const MtVector *left = ordinary(call, 0);
-	const MtVector *right = ordinary(call, 1);
-
-	if (left == NULL || right == NULL)
-		return NULL;
-
-	Interval *intervals = mt_arena_array(call->arena, Interval, call->n);
-	Datum *out = mt_arena_array(call->arena, Datum, call->n);
-
-	MT_FOR_PAIRS(uint64, left, right, call->n, {
-		int64 time = (int64) (x - y);
-
-		intervals[i].time = time % USECS_PER_DAY;
-		intervals[i].day = (int32) (time / USECS_PER_DAY);
-		intervals[i].month = 0;
-		out[i] = PointerGetDatum(&intervals[i]);
-	});
-	return mt_vector_make(call->arena, MT_REP_POINTER, out, call->nulls, call->n);
-}
-
-/* How far the interval's months move a time of this day. */
-static int64
-month_shift(int64 day, const void *argument)
-{
-	Interval months = {.month = ((const Setting *) argument)->interval.month};
-
-	return DatumGetTimestamp(DirectFunctionCall2(timestamp_pl_interval, midnight(day),
-												 IntervalPGetDatum(&months))) -
-		   day * USECS_PER_DAY;
-}
-
-static void *
-prepare_shift(const MtCall *call)
-{
-	const Interval *interval = DatumGetIntervalP(call->args[1]->datums[0]);
-	Setting *setting = setting_for(call, 0);
-	int sign = call->variant == MT_ADD ? 1 : -1;
-
-	/* Each of the three parts may then be added to an ordinary time. */
-	if (!is_ordinary_interval(interval) || abs(interval->month) > ORDINARY_MONTHS / 4)
-		return NULL;
-	setting->interval = (Interval){.time = sign * interval->time,
-								   .day = sign * interval->day,
-								   .month = sign * interval->month};
-	if (interval->month != 0)
-		setting->calendar = mt_calendar_create(month_shift, setting, MT_REP_INT);
-	return setting;
-}
-
-static const MtVector *
-shift(const MtCall *call)
-{
-	const Setting *setting = call->prepared;
-	const Interval *interval = &setting->interval;
-	MtArena *arena = call->arena;
-	const MtVector *times = ordinary(call, 0);
-
-	if (times == NULL)
-		return NULL;
-	if (arg_type(call, 0) == DATEOID)
-		times = mt_words_affine(arena, times, USECS_PER_DAY, 0);
-
-	/* Days and months are steps of the local clock. */
-	int64 reach = (abs(interval->month) * 31 + abs(interval->day)) * USECS_PER_DAY;
-	int64 offset;
-
-	if (setting->zone != NULL && reach > 0 &&
-		!mt_zone_steady_offset(setting->zone, times->min - reach, times->max + reach,
-							   &offset))
-		return NULL;
-	if (setting->calendar != NULL)
-	{
-		const MtVector *shifts = by_calendar(call, 0);
-
-		if (shifts == NULL)
-			return NULL;
-		times = mt_words_combine(call, MT_ADD, times,
-								 mt_vector_flatten(arena, shifts, call->n),
-								 PG_INT64_MIN, PG_INT64_MAX);
-	}
-	return mt_words_affine(arena, times, 1, days_and_time(interval));
+	return mt_call_result(call, out);
 }
 
 #define BY_UNIT(function, kernel, how)                                                 \
@@ -612,21 +465,10 @@ shift(const MtCall *call)
 		function, kernel, .fixed = MT_ARG(0), .prepare = (how)                         \
 	}
 
-#define SHIFTS(type)                                                                   \
-	{F_##type##_PL_INTERVAL, shift, .variant = MT_ADD, .fixed = MT_ARG(1),             \
-	 .prepare = prepare_shift},                                                        \
-	{                                                                                  \
-		F_##type##_MI_INTERVAL, shift, .variant = MT_SUBTRACT, .fixed = MT_ARG(1),     \
-									   .prepare = prepare_shift                        \
-	}
-
 #define TIMESTAMPS(type)                                                               \
-	SHIFTS(type), {F_##type##_MI, time_between},                                       \
-		{F_DATE_##type, to_date_or_time, .prepare = prepare_cast},                     \
+	{F_DATE_##type, to_date_or_time, .prepare = prepare_cast},                         \
 		{F_TIME_##type, to_date_or_time, .prepare = prepare_cast},                     \
 		{F_##type##_DATE, from_day, .prepare = prepare_from_date},                     \
-		{F_TO_CHAR_##type##_TEXT, from_day, .fixed = MT_ARG(1),                        \
-		 .prepare = prepare_format},                                                   \
 		{F_DATE_BIN_INTERVAL_##type##_##type, bin, .fixed = MT_ARG(0) | MT_ARG(2)},    \
 		BY_UNIT(F_DATE_TRUNC_TEXT_##type, truncate_times, prepare_truncate),           \
 		BY_UNIT(F_EXTRACT_TEXT_##type, extract, prepare_extract),                      \
@@ -635,10 +477,7 @@ shift(const MtCall *call)
 const MtKernel mt_datetime_kernels[] = {
 	TIMESTAMPS(TIMESTAMP),
 	TIMESTAMPS(TIMESTAMPTZ),
-	SHIFTS(DATE),
-	{F_DATE_PLI, date_arithmetic, .variant = MT_ADD},
-	{F_DATE_MII, date_arithmetic, .variant = MT_SUBTRACT},
-	{F_DATE_MI, date_arithmetic, .variant = MT_SUBTRACT},
+	{F_TO_TIMESTAMP_FLOAT8, from_epoch},
 	{F_TIMESTAMP_TIMESTAMPTZ, to_local, .prepare = prepare_session_zone},
 	{F_TIMESTAMPTZ_TIMESTAMP, from_local, .prepare = prepare_session_zone},
 	{F_TIMEZONE_TEXT_TIMESTAMPTZ, to_local, .fixed = MT_ARG(0),
@@ -648,7 +487,9 @@ const MtKernel mt_datetime_kernels[] = {
 	{F_DATE_TRUNC_TEXT_TIMESTAMPTZ_TEXT, truncate_times, .fixed = MT_ARG(0) | MT_ARG(2),
 	 .prepare = prepare_truncate},
 	BY_UNIT(F_EXTRACT_TEXT_DATE, extract, prepare_extract),
-	BY_UNIT(F_EXTRACT_TEXT_INTERVAL, interval_seconds, prepare_extract),
-	BY_UNIT(F_DATE_PART_TEXT_INTERVAL, interval_seconds, prepare_extract),
+	BY_UNIT(F_EXTRACT_TEXT_TIME, extract, prepare_extract),
+	BY_UNIT(F_DATE_PART_TEXT_TIME, extract, prepare_extract),
+	BY_UNIT(F_EXTRACT_TEXT_INTERVAL, extract_from_interval, prepare_interval_field),
+	BY_UNIT(F_DATE_PART_TEXT_INTERVAL, extract_from_interval, prepare_interval_field),
 	{InvalidOid},
 };

@@ -24,12 +24,16 @@ struct MtFallback
 	ExprState *state;
 	TupleTableSlot *slot;
 	int *positions; /* of each argument in the slot */
-	MtMemo *memo;	/* made once enough entries have been computed */
+	bool strict;
+	MtMemo *memo; /* made once enough entries have been computed */
 	int64 ncomputed;
 };
 
 /* Short queries should not pay for a table of results. */
 #define ENTRIES_BEFORE_MEMO 32
+
+/* What calls leave behind is freed once it is this much. */
+#define MAX_GARBAGE ((Size) 16 * 1024)
 
 static ExprContext *
 scope_econtext(MtExprScope *scope)
@@ -47,6 +51,7 @@ mt_fallback_for_function(MtExpr *expr, Oid function)
 
 	fmgr_info(function, info);
 	fmgr_info_set_expr((Node *) expr->source, info);
+	fallback->strict = info->fn_strict;
 	fallback->fcinfo = palloc0(SizeForFunctionCallInfo(expr->nargs));
 	InitFunctionCallInfoData(*fallback->fcinfo, info, expr->nargs, expr->collation,
 							 NULL, NULL);
@@ -115,21 +120,36 @@ typedef struct Inputs
 } Inputs;
 
 static Node *
-replace_argument(Node *node, void *context)
+add_input(Inputs *inputs, Node *node)
 {
-	Inputs *inputs = context;
-
-	if (node == NULL || IsA(node, Const))
-		return node;
-	if (IsA(node, List))
-		return expression_tree_mutator(node, replace_argument, context);
-
 	Var *var = makeVar(OUTER_VAR, (AttrNumber) (list_length(inputs->vars) + 1),
 					   exprType(node), exprTypmod(node), exprCollation(node), 0);
 
 	inputs->args = lappend(inputs->args, node);
 	inputs->vars = lappend(inputs->vars, var);
 	return (Node *) var;
+}
+
+static Node *
+replace_argument(Node *node, void *context)
+{
+	if (node == NULL || IsA(node, Const))
+		return node;
+	if (IsA(node, List))
+		return expression_tree_mutator(node, replace_argument, context);
+	return add_input(context, node);
+}
+
+static Node *
+replace_input(Node *node, void *context)
+{
+	const Inputs *inputs = context;
+	ListCell *cell;
+
+	foreach (cell, inputs->args)
+		if (lfirst(cell) == node)
+			return list_nth(inputs->vars, foreach_current_index(cell));
+	return expression_tree_mutator(node, replace_input, context);
 }
 
 static bool
@@ -177,6 +197,21 @@ mt_build_over_slot(MtExpr *expr)
 	mt_expr_compile_args(expr, inputs.args);
 	expr->is_volatile |= !mt_expr_is_repeatable((Expr *) source);
 	expr->fallback = fallback_over_slot(expr, (Expr *) source, inputs.vars);
+}
+
+void
+mt_build_fused(MtExpr *expr, List *args, const MtKernel *kernel)
+{
+	Inputs inputs = {0};
+	ListCell *cell;
+
+	foreach (cell, args)
+		add_input(&inputs, lfirst(cell));
+	mt_expr_compile_args(expr, args);
+	expr->fallback = fallback_over_slot(
+		expr, (Expr *) replace_input((Node *) expr->source, &inputs), inputs.vars);
+	expr->fallback->strict = !kernel->lenient;
+	mt_call_use_kernel(expr, kernel);
 }
 
 void
@@ -231,91 +266,124 @@ mt_build_invariant(MtExpr *expr)
 	expr->invariant = true;
 }
 
-static inline Datum
-argument(const MtCall *call, int a, int entry, bool *isnull)
+/* Put the argument's value for an entry where PostgreSQL will read it. */
+static inline void
+bind_argument(const MtCall *call, const MtFallback *fallback, int a, int entry)
 {
 	const MtVector *arg = call->args[a];
+	const MtType *type = &call->expr->args[a]->type;
+	NullableDatum value = {0, mt_vector_entry_is_null(arg, entry)};
 
-	return mt_vector_datum(arg, &call->expr->args[a]->type, mt_arg_index(arg, entry),
-						   isnull);
+	if (!value.isnull)
+		value.value = arg->rep == MT_REP_DECIMAL || type->oid == FLOAT4OID
+						  ? mt_vector_entry_datum(arg, type, entry)
+						  : arg->datums[entry];
+	if (fallback->fcinfo != NULL)
+		fallback->fcinfo->args[a] = value;
+	else
+	{
+		fallback->slot->tts_values[fallback->positions[a]] = value.value;
+		fallback->slot->tts_isnull[fallback->positions[a]] = value.isnull;
+	}
 }
 
-Datum
-mt_fallback_entry(const MtCall *call, int entry, bool *isnull)
+static void
+bind_scalars(const MtCall *call)
+{
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(call->arena));
+	const MtFallback *fallback = call->expr->fallback;
+	ExprContext *econtext = call->expr->scope->econtext;
+
+	for (int a = 0; a < call->expr->nargs; a++)
+		if (mt_is_scalar(call->args[a]))
+			bind_argument(call, fallback, a, 0);
+	econtext->ecxt_scantuple = fallback->slot;
+	econtext->ecxt_outertuple = fallback->slot;
+	econtext->ecxt_innertuple = fallback->slot;
+	MemoryContextSwitchTo(caller);
+}
+
+/* Runs in the per-tuple memory, once the scalars are bound. */
+static pg_attribute_always_inline Datum
+evaluate(const MtCall *call, int entry, bool *isnull)
 {
 	const MtExpr *expr = call->expr;
 	const MtFallback *fallback = expr->fallback;
 	FunctionCallInfo fcinfo = fallback->fcinfo;
-	ExprContext *econtext = scope_econtext(expr->scope);
-	MemoryContext caller = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
 	Datum value;
 
 	CHECK_FOR_INTERRUPTS();
+	for (int a = 0; a < expr->nargs; a++)
+		if (!mt_is_scalar(call->args[a]))
+			bind_argument(call, fallback, a, entry);
 	if (fcinfo != NULL)
 	{
-		for (int a = 0; a < expr->nargs; a++)
-			fcinfo->args[a].value = argument(call, a, entry, &fcinfo->args[a].isnull);
 		fcinfo->isnull = false;
 		value = FunctionCallInvoke(fcinfo);
 		*isnull = fcinfo->isnull;
 	}
 	else
-	{
-		TupleTableSlot *slot = fallback->slot;
-
-		for (int a = 0; a < expr->nargs; a++)
-			slot->tts_values[fallback->positions[a]] =
-				argument(call, a, entry, &slot->tts_isnull[fallback->positions[a]]);
-		econtext->ecxt_scantuple = slot;
-		econtext->ecxt_outertuple = slot;
-		econtext->ecxt_innertuple = slot;
-		value = ExecEvalExpr(fallback->state, econtext, isnull);
-	}
-	value = *isnull ? (Datum) 0 : keep_result(call->arena, &expr->type, value);
-	MemoryContextSwitchTo(caller);
-	if (!econtext->ecxt_per_tuple_memory->isReset)
-		ResetExprContext(econtext);
+		value = ExecEvalExpr(fallback->state, expr->scope->econtext, isnull);
+	if (*isnull)
+		value = (Datum) 0;
+	else if (!expr->type.by_value)
+		value = keep_result(call->arena, &expr->type, value);
+	if (CurrentMemoryContext->mem_allocated > MAX_GARBAGE ||
+		CurrentMemoryContext->firstchild != NULL)
+		ResetExprContext(expr->scope->econtext);
 	return value;
+}
+
+Datum
+mt_fallback_entry(const MtCall *call, int entry, bool *isnull)
+{
+	return evaluate(call, entry, isnull);
 }
 
 /* The entries that need no call: unused ones, and null ones of a strict function. */
 static bool *
-skipped_entries(const MtCall *call, int nrows)
+skipped_entries(const MtCall *call, int nrows, const uint64 *among)
 {
-	const FunctionCallInfoBaseData *fcinfo = call->expr->fallback->fcinfo;
 	const MtVector *layout = &call->layout;
 	bool some_unused = layout->shape == MT_DICTIONARY && !layout->all_entries_used;
-	bool *skipped = memset(mt_arena_alloc(call->arena, call->n), some_unused, call->n);
+	int n = call->n;
+	uint8 *restrict skipped = memset(mt_arena_alloc(call->arena, n), some_unused, n);
 
 	if (some_unused)
 		for (int row = 0; row < nrows; row++)
 			skipped[layout->codes[row]] = false;
-	if (call->nulls != NULL && fcinfo != NULL && fcinfo->flinfo->fn_strict)
-		for (int i = 0; i < call->n; i++)
+	if (call->nulls != NULL && call->expr->fallback->strict)
+		for (int i = 0; i < n; i++)
 			skipped[i] |= call->nulls[i];
-	return skipped;
+	for (int i = 0; among != NULL && i < n; i++)
+		skipped[i] |= !mt_bits_test(among, i);
+	return (bool *) skipped;
 }
 
 const MtVector *
-mt_fallback_compute(const MtCall *call, int nrows)
+mt_fallback_compute(const MtCall *call, int nrows, const uint64 *among)
 {
 	const MtExpr *expr = call->expr;
 	MtFallback *fallback = expr->fallback;
+	ExprContext *econtext = scope_econtext(expr->scope);
 	Datum *values = mt_arena_array0(call->arena, Datum, call->n);
-	bool *nulls = skipped_entries(call, nrows);
+	bool *nulls = skipped_entries(call, nrows, among);
 
 	fallback->ncomputed += call->n;
 	if (fallback->memo == NULL && !expr->is_volatile &&
 		fallback->ncomputed > ENTRIES_BEFORE_MEMO)
 		fallback->memo = mt_memo_create(expr->scope->scan_arena);
-	for (int i = 0; i < call->n; i++)
-	{
-		if (nulls[i])
-			continue;
-		if (fallback->memo != NULL && mt_memo_pays(fallback->memo))
-			values[i] = mt_memo_entry(fallback->memo, call, i, &nulls[i]);
-		else
-			values[i] = mt_fallback_entry(call, i, &nulls[i]);
-	}
+	bind_scalars(call);
+
+	MemoryContext caller = MemoryContextSwitchTo(econtext->ecxt_per_tuple_memory);
+
+	if (fallback->memo != NULL && mt_memo_pays(fallback->memo))
+		mt_memo_compute(fallback->memo, call, values, nulls);
+	else
+		for (int i = 0; i < call->n; i++)
+			if (!nulls[i])
+				values[i] = evaluate(call, i, &nulls[i]);
+	MemoryContextSwitchTo(caller);
+	ResetExprContext(econtext);
 	return mt_vector_from_datums(call->arena, &expr->type, values, nulls, call->n);
 }

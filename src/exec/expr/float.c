@@ -11,6 +11,7 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "utils/float.h"
 #include "utils/fmgroids.h"
 
 #include "column/simd.h"
@@ -24,8 +25,18 @@ typedef enum Unary
 	TRUNCATE,
 	FLOOR,
 	CEILING,
+	SIGN,
+
+	/* These are checked. */
 	SQUARE_ROOT,
-	LOGARITHM
+	LOGARITHM,
+	DECIMAL_LOGARITHM,
+	EXPONENTIAL,
+	SINE,
+	COSINE,
+	ARCSINE,
+	ARCCOSINE,
+	RADIANS
 } Unary;
 
 static MT_KERNEL void
@@ -90,6 +101,12 @@ arithmetic(const MtCall *call)
 				   call->args[1]);
 }
 
+static inline double
+sign_of(double value)
+{
+	return (value > 0) - (value < 0);
+}
+
 static MT_KERNEL void
 map_floats(double *restrict out, Unary op, const double *restrict in, int n)
 {
@@ -108,7 +125,27 @@ map_floats(double *restrict out, Unary op, const double *restrict in, int n)
 		MAP(CEILING, ceil);
 		MAP(SQUARE_ROOT, sqrt);
 		MAP(LOGARITHM, log);
+		MAP(SIGN, sign_of);
+		MAP(DECIMAL_LOGARITHM, log10);
+		MAP(EXPONENTIAL, exp);
+		MAP(SINE, sin);
+		MAP(COSINE, cos);
+		MAP(ARCSINE, asin);
+		MAP(ARCCOSINE, acos);
+		MAP(RADIANS, RADIANS_PER_DEGREE *);
 	}
+}
+
+/* A result that is not finite, or is tiny though the argument is not zero, may be an
+ * error. */
+static const MtVector *
+normal_results(const MtCall *call, const double *out)
+{
+	for (int i = 0; i < call->n; i++)
+		if (unlikely(!isnormal(out[i])) && !mt_call_is_null(call, i) &&
+			(out[i] != 0 || mt_float_arg(call, 0, i) != 0))
+			mt_decline(call, i);
+	return mt_call_result(call, out);
 }
 
 static const MtVector *
@@ -118,9 +155,50 @@ unary(const MtCall *call)
 	double *out = mt_arena_array(call->arena, double, call->n);
 
 	map_floats(out, call->variant, arg->floats, call->n);
-	if (call->variant >= SQUARE_ROOT)
-		return checked(call, out, false, arg, arg);
-	return mt_vector_make(call->arena, MT_REP_FLOAT, out, call->nulls, call->n);
+	return call->variant >= SQUARE_ROOT ? normal_results(call, out)
+										: mt_call_result(call, out);
+}
+
+static const MtVector *
+power(const MtCall *call)
+{
+	double *out = mt_arena_array(call->arena, double, call->n);
+
+	/* pow() is all but always the nearest double; the square of a short value is exact.
+	 */
+	MT_FOR_PAIRS(double, call->args[0], call->args[1], call->n,
+				 out[i] = y == 2 && (float) x == x ? x * x : pow(x, y));
+	return normal_results(call, out);
+}
+
+/* With rising bounds.  Versions round differently, which shows only at an edge. */
+static const MtVector *
+bucket(const MtCall *call)
+{
+	double low = call->args[1]->floats[0];
+	double high = call->args[2]->floats[0];
+	int64 count = call->args[3]->ints[0];
+	double factor = (double) count / (high - low);
+
+	if (!(low < high && low > -1e100 && high < 1e100 && factor < 1e100) || count <= 0 ||
+		count > PG_INT16_MAX)
+		return NULL;
+
+	int64 *out = mt_arena_array0(call->arena, int64, call->n);
+
+	MT_FOR_VALUES(call)
+	{
+		double value = call->args[0]->floats[i];
+		double place = (value - low) * factor;
+
+		if (value < low || value >= high)
+			out[i] = value < low ? 0 : count + 1;
+		else if (!isnan(value) && fabs(place - (double) (int64) place - 0.5) < 0.499999)
+			out[i] = (int64) place + 1;
+		else
+			mt_decline(call, i);
+	}
+	return mt_words_make(call->arena, out, call->nulls, call->n, 0, count + 1);
 }
 
 static const MtVector *
@@ -202,6 +280,19 @@ const MtKernel mt_float_kernels[] = {
 	UNARY(F_CEILING_FLOAT8, CEILING),
 	{F_SQRT_FLOAT8, unary, .variant = SQUARE_ROOT},
 	{F_LN_FLOAT8, unary, .variant = LOGARITHM},
+	UNARY(F_SIGN_FLOAT8, SIGN),
+	{F_LOG_FLOAT8, unary, .variant = DECIMAL_LOGARITHM},
+	{F_LOG10_FLOAT8, unary, .variant = DECIMAL_LOGARITHM},
+	{F_EXP_FLOAT8, unary, .variant = EXPONENTIAL},
+	{F_SIN, unary, .variant = SINE},
+	{F_COS, unary, .variant = COSINE},
+	{F_ASIN, unary, .variant = ARCSINE},
+	{F_ACOS, unary, .variant = ARCCOSINE},
+	{F_RADIANS, unary, .variant = RADIANS},
+	{F_DPOW, power},
+	{F_POW_FLOAT8_FLOAT8, power},
+	{F_POWER_FLOAT8_FLOAT8, power},
+	{F_WIDTH_BUCKET_FLOAT8_FLOAT8_FLOAT8_INT4, bucket, .fixed = ~MT_ARG(0)},
 	{F_FLOAT8_INT8, from_integer, .infallible = true},
 	{F_FLOAT8_FLOAT4, widen, .infallible = true},
 	{F_FLOAT4_FLOAT8, narrow},

@@ -5,8 +5,8 @@
  * A kernel stands in for one of PostgreSQL's strict functions.  It never raises
  * an error: given anything unusual, such as an overflow or an infinity, it
  * declines by returning NULL, and PostgreSQL's own function is called for the
- * entries that rows use.  So errors are PostgreSQL's by construction, and a
- * kernel may run over entries that no row uses.
+ * entries that rows use.  It may also decline single entries.  So errors are
+ * PostgreSQL's by construction, and a kernel may run over entries that no row uses.
  *
  * To add a function, write its kernel and list it in its file's table.
  */
@@ -26,6 +26,7 @@ typedef struct MtCall
 	MtVector layout;	   /* its shape and codes map rows to the n entries */
 	int variant;		   /* the kernel's */
 	void *prepared;		   /* from the kernel's prepare */
+	uint64 *declined;	   /* a bit for each entry */
 } MtCall;
 
 #define MT_ARG(i) (1 << (i))
@@ -58,6 +59,9 @@ struct MtKernel
 	/* Once prepared, PostgreSQL's function cannot fail either. */
 	bool infallible;
 
+	/* For a fused tree: it may have an answer though an input is null. */
+	bool lenient;
+
 	/* An entry takes so long that it pays to look for few distinct arguments. */
 	bool costly;
 };
@@ -68,10 +72,13 @@ extern const MtKernel mt_integer_kernels[];
 extern const MtKernel mt_float_kernels[];
 extern const MtKernel mt_numeric_kernels[];
 extern const MtKernel mt_datetime_kernels[];
+extern const MtKernel mt_interval_kernels[];
+extern const MtKernel mt_to_char_kernels[];
 extern const MtKernel mt_text_kernels[];
 extern const MtKernel mt_like_kernels[];
 extern const MtKernel mt_regex_kernels[];
 extern const MtKernel mt_jsonb_kernels[];
+extern const MtKernel mt_array_kernels[];
 
 extern const MtKernel *mt_kernel_find(Oid function);
 
@@ -84,8 +91,12 @@ extern const MtVector *mt_call_sift(MtExpr *expr, MtBatch *batch, MtSieve sieve)
 /* Evaluate the node's arguments and line them up. */
 extern void mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch);
 
-/* Make a result null wherever an argument is. */
-extern const MtVector *mt_call_mark_nulls(const MtCall *call, const MtVector *entries);
+/*
+ * A kernel's result, null wherever an argument is, and with PostgreSQL's answers for
+ * what it declined.  nrows is the batch's.
+ */
+extern const MtVector *mt_call_complete(const MtCall *call, const MtVector *entries,
+										int nrows);
 
 /* From a result for the call's entries to one for the batch's rows. */
 extern const MtVector *mt_call_finish(const MtCall *call, const MtVector *result,
@@ -94,13 +105,20 @@ extern const MtVector *mt_call_finish(const MtCall *call, const MtVector *result
 /* Give a node whose fallback is set a kernel, which may be NULL. */
 extern void mt_call_use_kernel(MtExpr *expr, const MtKernel *kernel);
 
-/* PostgreSQL's answer for each entry that a row uses. */
-extern const MtVector *mt_fallback_compute(const MtCall *call, int nrows);
-
 /*
- * PostgreSQL's answer for one entry, in the call's arena.  For kernels that
- * know it cannot fail.
+ * Let one kernel stand in for a tree of functions.  Its arguments are the
+ * inputs: nodes of that tree, below which lies all that reads the row.
  */
+extern void mt_build_fused(MtExpr *expr, List *inputs, const MtKernel *kernel);
+
+/* The function that a node calls, with its arguments; else InvalidOid. */
+extern Oid mt_called_function(Expr *source, List **args);
+
+/* PostgreSQL's answer for each entry that a row uses, among some or (if NULL) all. */
+extern const MtVector *mt_fallback_compute(const MtCall *call, int nrows,
+										   const uint64 *among);
+
+/* For the memo, while that runs: one answer, in the call's arena. */
 extern Datum mt_fallback_entry(const MtCall *call, int entry, bool *isnull);
 
 extern MtFallback *mt_fallback_for_function(MtExpr *expr, Oid function);
@@ -123,6 +141,44 @@ static inline bool
 mt_call_is_null(const MtCall *call, int i)
 {
 	return call->nulls != NULL && call->nulls[i];
+}
+
+/* Run a statement for each entry i whose arguments are not null. */
+#define MT_FOR_VALUES(call)                                                            \
+	for (int i = 0; i < (call)->n; i++)                                                \
+		if (!mt_call_is_null(call, i))
+
+/* Leave an entry to PostgreSQL.  The kernel's own result for it is not read. */
+static inline void
+mt_decline(const MtCall *call, int i)
+{
+	mt_bits_set(call->declined, i);
+}
+
+static inline int64
+mt_word_arg(const MtCall *call, int arg, int i)
+{
+	return call->args[arg]->ints[mt_arg_index(call->args[arg], i)];
+}
+
+static inline double
+mt_float_arg(const MtCall *call, int arg, int i)
+{
+	return call->args[arg]->floats[mt_arg_index(call->args[arg], i)];
+}
+
+static inline Oid
+mt_arg_type(const MtCall *call, int arg)
+{
+	return call->expr->args[arg]->type.oid;
+}
+
+/* The call's result, from a word for each entry. */
+static inline MtVector *
+mt_call_result(const MtCall *call, const void *words)
+{
+	return mt_vector_make(call->arena, call->expr->type.rep, words, call->nulls,
+						  call->n);
 }
 
 static inline int

@@ -265,20 +265,10 @@ test_like(const MtCall *call)
 		bits = mt_bits_not(call->arena, bits, call->n);
 	foreach (cell, pattern->exceptions)
 	{
-		int count;
-		const MtRow *entries = mt_bits_rows(
-			call->arena, mt_search_entries(call->arena, lfirst(cell), texts), call->n,
-			&count);
+		const uint64 *found = mt_search_entries(call->arena, lfirst(cell), texts);
 
-		for (int c = 0; c < count; c++)
-		{
-			int i = entries[c];
-			bool isnull;
-
-			if (DatumGetBool(mt_fallback_entry(call, i, &isnull)) !=
-				mt_bits_test(bits, i))
-				bits[i / 64] ^= UINT64CONST(1) << (i % 64);
-		}
+		for (int w = 0; w < mt_bits_words(call->n); w++)
+			call->declined[w] |= found[w];
 	}
 	return bits;
 }

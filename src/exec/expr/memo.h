@@ -15,7 +15,11 @@ typedef struct MtMemo MtMemo;
 extern MtMemo *mt_memo_create(MtArena *arena);
 extern bool mt_memo_pays(const MtMemo *memo);
 
-/* As mt_fallback_entry, but the result may be in the memo's arena. */
-extern Datum mt_memo_entry(MtMemo *memo, const MtCall *call, int entry, bool *isnull);
+/*
+ * Set the value and the null mark of each entry that is not marked already.  Values
+ * may be in the memo's arena.
+ */
+extern void mt_memo_compute(MtMemo *memo, const MtCall *call, Datum *values,
+							bool *nulls);
 
 #endif

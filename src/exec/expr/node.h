@@ -6,8 +6,8 @@
  * compiles the node's arguments and sets compute, decide or both; eval.c
  * derives the one from the other, and remembers results within a batch.
  */
-#ifndef MT_NODE_H
-#define MT_NODE_H
+#ifndef MT_EXPR_NODE_H
+#define MT_EXPR_NODE_H
 
 #include "exec/expr/expr.h"
 #include "exec/expr/truth.h"
@@ -112,6 +112,10 @@ extern bool mt_build_case(MtExpr *expr);
 extern void mt_build_coalesce(MtExpr *expr);
 extern bool mt_build_nullif(MtExpr *expr);
 extern bool mt_build_text_cast(MtExpr *expr);
+extern bool mt_build_concatenation(MtExpr *expr);
+extern bool mt_build_jsonb_path(MtExpr *expr);
+extern bool mt_build_subscript(MtExpr *expr);
+extern bool mt_build_in_array(MtExpr *expr);
 extern bool mt_build_in_list(MtExpr *expr);
 extern bool mt_build_in_subquery(MtExpr *expr);
 extern bool mt_build_in_tuples(MtExpr *expr);

@@ -6,6 +6,9 @@
  */
 #include "compat.h"
 
+#include <float.h>
+#include <math.h>
+
 #include "utils/fmgroids.h"
 
 #include "column/decimal.h"
@@ -78,32 +81,49 @@ result_scales(const MtCall *call)
 }
 
 static inline bool
-combine_wide(MtOperator op, MtWide a, MtWide b, MtWide *result)
+combine_wide(const MtCall *call, int i, MtWide *result)
 {
-	if (op == MT_ADD || op == MT_SUBTRACT)
-		return mt_wide_add(a, (MtWide){op == MT_ADD ? b.value : -b.value, b.scale},
-						   result);
+	const MtVector *a = call->args[0];
+	const MtVector *b = call->args[1];
+	MtOperator op = call->variant;
+	MtWide x;
+	MtWide y;
+
+	if (op == MT_DIVIDE)
+		return mt_wide_divide_entries(a, mt_arg_index(a, i), b, mt_arg_index(b, i),
+									  result);
+	if (op == MT_MODULO || !mt_wide_of_entry(a, mt_arg_index(a, i), &x) ||
+		!mt_wide_of_entry(b, mt_arg_index(b, i), &y))
+		return false;
 	if (op == MT_MULTIPLY)
-		return mt_wide_multiply(a, b, result);
-	return op == MT_DIVIDE && mt_wide_divide(a, b, result);
+		return mt_wide_multiply(x, y, result);
+	return mt_wide_add(x, (MtWide){op == MT_ADD ? y.value : -y.value, y.scale}, result);
 }
 
 static const MtVector *
 wide_arithmetic(const MtCall *call)
 {
-	const MtVector *a = call->args[0];
-	const MtVector *b = call->args[1];
 	MtWide *out = mt_arena_array(call->arena, MtWide, call->n);
-	MtWide x;
-	MtWide y;
 
-	for (int i = 0; i < call->n; i++)
-		if (!mt_call_is_null(call, i) &&
-			!(mt_wide_of_entry(a, mt_arg_index(a, i), &x) &&
-			  mt_wide_of_entry(b, mt_arg_index(b, i), &y) &&
-			  combine_wide(call->variant, x, y, &out[i])))
-			return NULL;
+	MT_FOR_VALUES(call)
+	{
+		if (combine_wide(call, i, &out[i]))
+			continue;
+		out[i] = (MtWide){0};
+		mt_decline(call, i);
+	}
 	return mt_wide_vector(call->arena, out, call->nulls, call->n);
+}
+
+static const MtVector *
+divide(const MtCall *call)
+{
+	const MtVector *exact =
+		are_decimals(call) && mt_is_scalar(call->args[1])
+			? mt_exact_quotients(call->arena, call->args[0], call->args[1])
+			: NULL;
+
+	return exact != NULL ? exact : wide_arithmetic(call);
 }
 
 static MtVector *
@@ -133,8 +153,9 @@ arithmetic(const MtCall *call)
 	}
 	if (a != NULL && b != NULL && scale <= MT_DECIMAL_MAX_SCALE)
 		words = mt_words_combine(call, call->variant, a, b, PG_INT64_MIN, PG_INT64_MAX);
-	if (words != NULL)
-		return as_decimals(words, scale, scales);
+	if (words != NULL &&
+		mt_longest_display(as_decimals(words, scale, scales)) <= MT_WIDE_MAX_SCALE)
+		return words;
 	return wide_arithmetic(call);
 }
 
@@ -177,33 +198,35 @@ divide_rounding(MtArena *arena, const MtVector *dividends, int64 unit,
 	return result;
 }
 
+static inline bool
+round_wide(MtWide number, int scale, Rounding rounding, int64 *result)
+{
+	if (!mt_wide_rescale(&number, Max(number.scale, scale)))
+		return false;
+
+	int128 unit = mt_wide_power(number.scale - scale);
+	int128 whole = number.value / unit;
+	int128 rest = number.value - whole * unit;
+
+	if (rounding == NEAREST)
+		whole += (2 * rest >= unit) - (2 * rest <= -unit);
+	else
+		whole += (rounding == UP && rest > 0) - (rounding == DOWN && rest < 0);
+	*result = (int64) whole;
+	return whole == *result;
+}
+
 static MtVector *
 rounded_wide(MtArena *arena, const MtVector *numerics, int scale, Rounding rounding)
 {
 	int64 *out = mt_arena_array0(arena, int64, numerics->nentries);
+	MtWide number;
 
 	for (int i = 0; i < numerics->nentries; i++)
-	{
-		MtWide number;
-
-		if (mt_vector_entry_is_null(numerics, i))
-			continue;
-		if (!mt_wide_of_entry(numerics, i, &number) ||
-			!mt_wide_rescale(&number, Max(number.scale, scale)))
+		if (!mt_vector_entry_is_null(numerics, i) &&
+			!(mt_wide_of_entry(numerics, i, &number) &&
+			  round_wide(number, scale, rounding, &out[i])))
 			return NULL;
-
-		int128 unit = mt_wide_power(number.scale - scale);
-		int128 whole = number.value / unit;
-		int128 rest = number.value - whole * unit;
-
-		if (rounding == NEAREST)
-			whole += (2 * rest >= unit) - (2 * rest <= -unit);
-		else
-			whole += (rounding == UP && rest > 0) - (rounding == DOWN && rest < 0);
-		if (whole != (int64) whole)
-			return NULL;
-		out[i] = (int64) whole;
-	}
 	return mt_vector_make(arena, MT_REP_INT, out, numerics->nulls, numerics->nentries);
 }
 
@@ -319,40 +342,79 @@ rounded_quotient(const MtCall *call, int64 scale, Rounding rounding)
 	return mt_vector_make(arena, MT_REP_INT, out, call->nulls, call->n);
 }
 
-/* A full quotient rarely fits a decimal, so what rounds one does the division too. */
-static const MtVector *
-round_quotient(MtExpr *expr, MtBatch *batch)
+/* The cast's 15 digits matter only very near a half step, or for other roundings. */
+static MtVector *
+rounded_floats(const MtCall *call, int scale, Rounding rounding)
 {
-	MtExpr *division = expr->args[0];
+	if (scale < 0 || scale > MT_DECIMAL_MAX_SCALE)
+		return NULL;
+
+	int64 *out = mt_arena_array0(call->arena, int64, call->n);
+	double factor = (double) mt_powers_of_ten[scale];
+	MtWide number;
+
+	MT_FOR_VALUES(call)
+	{
+		double value = call->args[0]->floats[i];
+		double scaled = fabs(value) * factor + 0.5;
+
+		if (rounding == NEAREST && scaled < 1e11 &&
+			fabs(scaled - (double) (int64) scaled - 0.5) < 0.499)
+			out[i] = (int64) copysign(scaled, value);
+		else if (!mt_wide_of_float(value, &number) ||
+				 !round_wide(number, scale, rounding, &out[i]))
+			return NULL;
+	}
+	return mt_vector_make(call->arena, MT_REP_INT, out, call->nulls, call->n);
+}
+
+/*
+ * A full quotient, or the digits of a float, rarely fit a decimal.  So what rounds
+ * one computes it too.
+ */
+static const MtVector *
+round_at_once(MtExpr *expr, MtBatch *batch)
+{
+	MtExpr *inner = expr->args[0];
+	Oid function = inner->kernel != NULL ? inner->kernel->function : InvalidOid;
 	const Const *second =
 		expr->nargs > 1 ? (const Const *) expr->args[1]->source : NULL;
 
-	if (division->kernel == NULL || division->kernel->function != F_NUMERIC_DIV ||
-		division->is_volatile ||
+	if ((function != F_NUMERIC_DIV && function != F_NUMERIC_FLOAT8) ||
+		inner->is_volatile ||
 		(second != NULL && (!IsA(second, Const) || second->constisnull)))
 		return NULL;
 
 	bool has_typmod = expr->kernel->compute == apply_typmod;
 	int argument = second != NULL ? DatumGetInt32(second->constvalue) : 0;
 	int scale = has_typmod ? typmod_scale(argument) : argument;
+	Rounding rounding = expr->kernel->variant;
 	MtCall call;
 
-	/* If this declines, the division asks for its arguments again. */
-	division->args[0]->is_shared = division->args[1]->is_shared = true;
-	mt_call_begin(&call, division, batch);
+	/* If this declines, the inner node asks for its arguments again. */
+	for (int a = 0; a < inner->nargs; a++)
+		inner->args[a]->is_shared = true;
+	mt_call_begin(&call, inner, batch);
+	if (call.nulls != NULL && memchr(call.nulls, false, call.n) == NULL)
+		return NULL;
 
+	MtVector *words = function == F_NUMERIC_DIV
+						  ? rounded_quotient(&call, scale, rounding)
+						  : rounded_floats(&call, scale, rounding);
 	const MtVector *result =
-		as_decimals(rounded_quotient(&call, scale, expr->kernel->variant), scale, NULL);
+		expr->type.rep == MT_REP_INT
+			? mt_words_as_integers(&(MtCall){expr, call.arena}, words)
+			: as_decimals(words, scale, NULL);
 
 	if (has_typmod)
 		result = within_precision(call.arena, result, argument);
 	if (result == NULL)
 		return NULL;
 
-	/* Such a quotient often numbers a bucket, and is then scaled back and grouped by.
-	 */
-	result = mt_words_as_range(call.arena, mt_call_mark_nulls(&call, result),
-							   call.n / MT_SPARSE_ROWS);
+	/* It often numbers a bucket, and is then scaled back and grouped by. */
+	result =
+		mt_words_as_range(call.arena, mt_call_complete(&call, result, batch->nrows),
+						  call.n / MT_SPARSE_ROWS);
 	return mt_call_finish(&call, result, batch->nrows);
 }
 
@@ -390,16 +452,121 @@ to_integer(const MtCall *call)
 	return mt_words_as_integers(call, rounded(call->arena, call->args[0], 0, NEAREST));
 }
 
-/* One division of two exact doubles rounds as reading the digits does. */
 static const MtVector *
 to_float(const MtCall *call)
 {
 	const MtVector *arg = call->args[0];
+	const MtVector *exact =
+		are_decimals(call)
+			? mt_words_within(call->arena, arg, -EXACT_IN_DOUBLE, EXACT_IN_DOUBLE)
+			: NULL;
 
-	if (!are_decimals(call) ||
-		!(arg = mt_words_within(call->arena, arg, -EXACT_IN_DOUBLE, EXACT_IN_DOUBLE)))
+	/* One division of two exact doubles rounds as reading the digits does. */
+	if (exact != NULL)
+		return mt_words_to_floats(call->arena, exact,
+								  (double) mt_powers_of_ten[arg->scale]);
+
+	double *out = mt_arena_array0(call->arena, double, call->n);
+
+	MT_FOR_VALUES(call)
+	{
+		MtWide number = {arg->ints[i], arg->scale};
+
+		if ((arg->rep == MT_REP_POINTER && !mt_wide_of_entry(arg, i, &number)) ||
+			!mt_wide_to_float(number, &out[i]))
+			mt_decline(call, i);
+	}
+	return mt_call_result(call, out);
+}
+
+/* Rounding twice is rounding once, unless the double lies halfway between two reals. */
+static const MtVector *
+to_real(const MtCall *call)
+{
+	const uint64 half = UINT64CONST(1) << (DBL_MANT_DIG - FLT_MANT_DIG - 1);
+	const MtVector *doubles = to_float(call);
+	double *out = mt_arena_array0(call->arena, double, call->n);
+
+	MT_FOR_VALUES(call)
+	{
+		out[i] = (float) doubles->floats[i];
+		if (doubles->datums[i] % (2 * half) == half)
+			mt_decline(call, i);
+	}
+	return mt_call_result(call, out);
+}
+
+static const MtVector *
+from_float(const MtCall *call)
+{
+	MtWide *out = mt_arena_array(call->arena, MtWide, call->n);
+
+	MT_FOR_VALUES(call)
+	{
+		if (!mt_wide_of_float(call->args[0]->floats[i], &out[i]))
+			mt_decline(call, i);
+	}
+	return mt_wide_vector(call->arena, out, call->nulls, call->n);
+}
+
+static const MtVector *
+sign(const MtCall *call)
+{
+	const int64 *words = call->args[0]->ints;
+	int64 *out = mt_arena_array(call->arena, int64, call->n);
+
+	if (!are_decimals(call))
 		return NULL;
-	return mt_words_to_floats(call->arena, arg, (double) mt_powers_of_ten[arg->scale]);
+	for (int i = 0; i < call->n; i++)
+		out[i] = (words[i] > 0) - (words[i] < 0);
+	return as_decimals(mt_words_make(call->arena, out, call->nulls, call->n, -1, 1), 0,
+					   NULL);
+}
+
+static const MtVector *
+whole_quotient(const MtCall *call)
+{
+	return as_decimals(rounded_quotient(call, 0, TOWARD_ZERO), 0, NULL);
+}
+
+/* With rising bounds.  Below 10^15, rounding cannot carry a quotient to the next
+ * bucket. */
+static const MtVector *
+bucket(const MtCall *call)
+{
+	MtArena *arena = call->arena;
+	const MtVector *args[3];
+	int64 limit = mt_powers_of_ten[QUOTIENT_DIGITS - 1];
+	int64 count = call->args[3]->ints[0];
+	int scale = 0;
+
+	for (int a = 0; a < 3; a++)
+		scale = Max(scale, call->args[a]->scale);
+	for (int a = 0; a < 3; a++)
+		if (call->args[a]->rep != MT_REP_DECIMAL ||
+			(args[a] = scaled_up(arena, call->args[a], scale)) == NULL)
+			return NULL;
+
+	int64 low = args[1]->ints[0];
+	int128 width = (int128) args[2]->ints[0] - low;
+
+	if (width <= 0 || count <= 0 || count == PG_INT32_MAX || width * count >= limit)
+		return NULL;
+
+	int64 *out = mt_arena_array(arena, int64, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		int64 value = args[0]->ints[i];
+
+		out[i] = value < low
+					 ? 0
+					 : (Min(value, args[2]->ints[0]) - low) * count + (int64) width;
+	}
+	return mt_words_quotient(
+		arena,
+		mt_words_make(arena, out, call->nulls, call->n, 0, (int64) width * (count + 1)),
+		(int64) width);
 }
 
 const MtKernel mt_numeric_kernels[] = {
@@ -408,25 +575,30 @@ const MtKernel mt_numeric_kernels[] = {
 	{F_NUMERIC_MUL, arithmetic, .variant = MT_MULTIPLY},
 	{F_NUMERIC_MOD, arithmetic, .variant = MT_MODULO},
 	{F_MOD_NUMERIC_NUMERIC, arithmetic, .variant = MT_MODULO},
-	{F_NUMERIC_DIV, wide_arithmetic, .variant = MT_DIVIDE, .costly = true},
+	{F_NUMERIC_DIV, divide, .variant = MT_DIVIDE, .costly = true},
 	{F_NUMERIC_UMINUS, negate, .infallible = true},
 	{F_NUMERIC_ABS, absolute, .infallible = true},
 	{F_ABS_NUMERIC, absolute, .infallible = true},
 	{F_ROUND_NUMERIC_INT4, round_to_scale, .variant = NEAREST, .fixed = MT_ARG(1),
-	 .shortcut = round_quotient},
+	 .shortcut = round_at_once},
 	{F_TRUNC_NUMERIC_INT4, round_to_scale, .variant = TOWARD_ZERO, .fixed = MT_ARG(1),
-	 .shortcut = round_quotient},
-	{F_FLOOR_NUMERIC, round_to_scale, .variant = DOWN, .shortcut = round_quotient},
-	{F_CEIL_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_quotient},
-	{F_CEILING_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_quotient},
+	 .shortcut = round_at_once},
+	{F_FLOOR_NUMERIC, round_to_scale, .variant = DOWN, .shortcut = round_at_once},
+	{F_CEIL_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_at_once},
+	{F_CEILING_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_at_once},
 	{F_NUMERIC_NUMERIC_INT4, apply_typmod, .fixed = MT_ARG(1),
-	 .shortcut = round_quotient},
+	 .shortcut = round_at_once},
 	{F_NUMERIC_INT2, from_integer, .infallible = true},
 	{F_NUMERIC_INT4, from_integer, .infallible = true},
 	{F_NUMERIC_INT8, from_integer, .infallible = true},
-	{F_INT2_NUMERIC, to_integer},
-	{F_INT4_NUMERIC, to_integer},
-	{F_INT8_NUMERIC, to_integer},
+	{F_INT2_NUMERIC, to_integer, .shortcut = round_at_once},
+	{F_INT4_NUMERIC, to_integer, .shortcut = round_at_once},
+	{F_INT8_NUMERIC, to_integer, .shortcut = round_at_once},
 	{F_FLOAT8_NUMERIC, to_float},
+	{F_FLOAT4_NUMERIC, to_real},
+	{F_NUMERIC_FLOAT8, from_float},
+	{F_SIGN_NUMERIC, sign, .infallible = true},
+	{F_DIV, whole_quotient},
+	{F_WIDTH_BUCKET_NUMERIC_NUMERIC_NUMERIC_INT4, bucket, .fixed = ~MT_ARG(0)},
 	{InvalidOid},
 };

@@ -15,6 +15,7 @@
 #define NEEDS_SPANS 4
 #define FIRST_GROUP 8 /* extract the first group, if there is one */
 #define REPLACES 16
+#define NUMBERED_GROUP 32 /* extract the one that the last argument names */
 
 /* A replacement is a list of these. */
 typedef struct Piece
@@ -65,7 +66,7 @@ prepare_search(const MtCall *call)
 	Search *search = palloc0(sizeof(Search));
 	bool replaces = call->variant & REPLACES;
 	bool any_case = call->variant & ANY_CASE;
-	int flags_arg = replaces ? 3 : 2;
+	int flags_arg = call->variant & (REPLACES | NUMBERED_GROUP) ? 3 : 2;
 	MtBytes flags =
 		call->expr->nargs > flags_arg ? mt_text_arg(call, flags_arg, 0) : (MtBytes){0};
 
@@ -110,15 +111,6 @@ candidates(const MtCall *call, const MtRegex *regex, int *count)
 	return mt_bits_rows(arena, bits, n, count);
 }
 
-static MtBytes
-text_from_postgres(const MtCall *call, int entry)
-{
-	bool isnull;
-	Datum result = mt_fallback_entry(call, entry, &isnull);
-
-	return isnull ? (MtBytes){0} : mt_varlena_bytes(result);
-}
-
 static inline MtBytes
 group_text(MtBytes string, const int *spans, int group)
 {
@@ -141,13 +133,11 @@ test_match(const MtCall *call)
 		int spans[2 * MT_REGEX_MAX_GROUPS];
 		int i = entries[c];
 		MtRegexAnswer answer = mt_regex_match(regex, mt_text_arg(call, 0, i), 0, spans);
-		bool isnull;
 
 		CHECK_FOR_INTERRUPTS();
-		if (answer == MT_REGEX_UNDECIDED
-				? DatumGetBool(mt_fallback_entry(call, i, &isnull)) !=
-					  (call->variant & NEGATED)
-				: answer == MT_REGEX_YES)
+		if (answer == MT_REGEX_UNDECIDED)
+			mt_decline(call, i);
+		else if (answer == MT_REGEX_YES)
 			mt_bits_set(bits, i);
 	}
 	return call->variant & NEGATED ? mt_bits_not(call->arena, bits, call->n) : bits;
@@ -158,10 +148,15 @@ extract_match(const MtCall *call)
 {
 	const MtRegex *regex = ((const Search *) call->prepared)->regex;
 	MtBytes *out = mt_arena_array0(call->arena, MtBytes, call->n);
-	int group = (call->variant & FIRST_GROUP) && regex->ngroups > 1;
+	int64 wanted = call->variant & NUMBERED_GROUP ? call->args[2]->ints[0] : 1;
+	int group = (call->variant & (FIRST_GROUP | NUMBERED_GROUP)) && regex->ngroups > 1
+					? (int) wanted
+					: 0;
 	int count;
 	const MtRow *entries = candidates(call, regex, &count);
 
+	if (wanted < 1 || wanted >= Max(regex->ngroups, 2))
+		return NULL;
 	for (int c = 0; c < count; c++)
 	{
 		int spans[2 * MT_REGEX_MAX_GROUPS];
@@ -173,7 +168,7 @@ extract_match(const MtCall *call)
 		if (answer == MT_REGEX_YES)
 			out[i] = group_text(string, spans, group);
 		else if (answer == MT_REGEX_UNDECIDED)
-			out[i] = text_from_postgres(call, i);
+			mt_decline(call, i);
 	}
 	return mt_texts_make(call, out);
 }
@@ -261,7 +256,7 @@ replace_matches(const MtCall *call)
 		Output output = {.only = {"", 0}, .buffer = buffer};
 
 		if (!replace_in(search, out[i], &output))
-			out[i] = text_from_postgres(call, i);
+			mt_decline(call, i);
 		else if (output.too_long)
 			return NULL;
 		else if (output.buffered)
@@ -282,6 +277,9 @@ replace_matches(const MtCall *call)
 
 #define MATCH(function, how)                                                           \
 	SEARCH(function, how, .test = test_match, .infallible = true)
+
+const MtKernel mt_match_element_kernel =
+	SEARCH(InvalidOid, NEEDS_SPANS | NUMBERED_GROUP, .compute = extract_match);
 
 const MtKernel mt_regex_kernels[] = {
 	MATCH(F_TEXTREGEXEQ, 0),

@@ -8,6 +8,7 @@
  * characters, and every optional group or choice of literals starts at a place
  * that the pattern before it fixes.  Of any two ways to match, the one that takes
  * the later end for each part is then a way too, so the first is the longest.
+ * Likewise the first is the shortest when every repeat is lazy and there is no choice.
  */
 #ifndef MT_REGEX_H
 #define MT_REGEX_H
@@ -33,8 +34,12 @@ typedef enum MtRegexOp
 	MT_REGEX_SAVE, /* note the place in spans[target] */
 	MT_REGEX_START,
 	MT_REGEX_END,
+	MT_REGEX_BOUNDARY, /* of a word; the target has the kinds that will do */
 	MT_REGEX_ACCEPT
 } MtRegexOp;
+
+#define MT_WORD_START 1
+#define MT_WORD_END 2
 
 typedef struct MtRegexStep
 {
@@ -44,7 +49,8 @@ typedef struct MtRegexStep
 	const MtByteClass *members;
 	int min;
 	int max;
-	bool is_any;	 /* the class has every character */
+	bool is_any; /* the class has every character */
+	bool is_lazy;
 	bool keeps_all;	 /* giving characters back cannot help */
 	bool is_meeting; /* several paths lead here */
 } MtRegexStep;

@@ -22,8 +22,11 @@ typedef enum Kind
 	CHARACTER,
 	CLASS,
 	GROUP,
+
+	/* These take no character. */
 	START,
-	END
+	END,
+	BOUNDARY
 } Kind;
 
 typedef struct Term
@@ -33,8 +36,10 @@ typedef struct Term
 	MtByteClass *members;
 	List *branches; /* each a List of Terms */
 	int group;		/* 0 if it does not capture */
+	int boundaries;
 	int min;
 	int max;
+	bool is_lazy;
 } Term;
 
 typedef struct Compiler
@@ -43,7 +48,9 @@ typedef struct Compiler
 	bool any_case;
 	bool c_locale;
 	bool failed;
-	bool joinable; /* the last step is a literal that the next character may extend */
+	bool has_lazy;
+	bool has_greedy; /* repeat, or a choice */
+	bool joinable;	 /* the last step is a literal that the next character may extend */
 	MtRegex *regex;
 } Compiler;
 
@@ -223,6 +230,15 @@ parse_atom(Compiler *compiler, Term *term, int depth)
 		term->kind = START;
 	else if (skip(compiler, "$"))
 		term->kind = END;
+	else if (compiler->at[0] == '\\' && compiler->at[1] != '\0' &&
+			 strchr("mMy", compiler->at[1]) != NULL)
+	{
+		term->kind = BOUNDARY;
+		term->boundaries = (compiler->at[1] != 'M' ? MT_WORD_START : 0) |
+						   (compiler->at[1] != 'm' ? MT_WORD_END : 0);
+		compiler->regex->plain_ascii_only |= !compiler->c_locale;
+		compiler->at += 2;
+	}
 	else if (skip(compiler, "("))
 		parse_group(compiler, term, depth);
 	else if (skip(compiler, "."))
@@ -265,13 +281,16 @@ parse_bound(Compiler *compiler)
 static void
 parse_quantifier(Compiler *compiler, Term *term)
 {
+	bool has_preference = true;
+
 	term->min = term->max = 1;
-	if (term->kind == START || term->kind == END)
+	if (term->kind >= START)
 		return;
 	if (skip(compiler, "{"))
 	{
 		term->min = term->max = parse_bound(compiler);
-		if (skip(compiler, ","))
+		has_preference = skip(compiler, ",");
+		if (has_preference)
 			term->max =
 				*compiler->at == '}' ? MT_REGEX_UNBOUNDED : parse_bound(compiler);
 		compiler->failed |= !skip(compiler, "}") || term->max < Max(term->min, 1);
@@ -283,10 +302,9 @@ parse_quantifier(Compiler *compiler, Term *term)
 	}
 	else
 		return;
-
-	/* A lazy repeat matches the same strings. */
-	if (skip(compiler, "?"))
-		compiler->regex->exact_spans = false;
+	term->is_lazy = skip(compiler, "?");
+	compiler->has_lazy |= term->is_lazy;
+	compiler->has_greedy |= has_preference && !term->is_lazy;
 }
 
 static List *
@@ -326,7 +344,7 @@ may_be_empty(const Term *group)
 		{
 			const Term *term = lfirst(cell);
 
-			empty &= term->min == 0 || term->kind == START || term->kind == END ||
+			empty &= term->min == 0 || term->kind >= START ||
 					 (term->kind == GROUP && may_be_empty(term));
 		}
 		if (empty)
@@ -342,6 +360,7 @@ add_step(Compiler *compiler, MtRegexStep step)
 	MtRegex *regex = compiler->regex;
 	int at = regex->nsteps;
 
+	compiler->has_greedy |= step.op == MT_REGEX_FORK;
 	step.is_meeting = regex->steps[at].is_meeting;
 	regex->steps[at] = step;
 	compiler->joinable = false;
@@ -482,11 +501,14 @@ emit_term(Compiler *compiler, const Term *term)
 	if (term->kind == START || term->kind == END)
 		add_step(compiler,
 				 (MtRegexStep){term->kind == START ? MT_REGEX_START : MT_REGEX_END});
+	else if (term->kind == BOUNDARY)
+		add_step(compiler, (MtRegexStep){MT_REGEX_BOUNDARY, term->boundaries});
 	else if (term->kind == CLASS || is_repeated_ascii)
-		add_step(compiler, (MtRegexStep){MT_REGEX_CLASS, .members = term->members,
-										 .min = term->min, .max = term->max,
-										 .is_any = !memchr(term->members->has, false,
-														   ASCII_SIZE + 1)});
+		add_step(compiler,
+				 (MtRegexStep){
+					 MT_REGEX_CLASS, .members = term->members, .min = term->min,
+					 .max = term->max, .is_lazy = term->is_lazy,
+					 .is_any = !memchr(term->members->has, false, ASCII_SIZE + 1)});
 	else
 		emit_repeats(compiler, term);
 }
@@ -616,6 +638,7 @@ mt_regex_compile(MtBytes pattern, Oid collation, bool any_case)
 	add_step(&compiler, (MtRegexStep){MT_REGEX_ACCEPT});
 	if (compiler.failed)
 		return NULL;
+	regex->exact_spans &= !(compiler.has_lazy && compiler.has_greedy);
 	analyze(regex);
 	find_filters(regex);
 	return regex;

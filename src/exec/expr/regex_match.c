@@ -18,7 +18,7 @@ typedef struct Choice
 {
 	const MtRegexStep *step; /* a fork, a class, or a save to undo */
 	int at;
-	int least; /* a class keeps the bytes up to here */
+	int limit; /* how far a class may give bytes back or, if it is lazy, take more */
 } Choice;
 
 typedef struct Matcher
@@ -82,6 +82,17 @@ past_saves(const MtRegexStep *step)
 	return step;
 }
 
+static inline bool
+is_in_word(const Matcher *matcher, int at)
+{
+	if (at < 0 || at == matcher->length)
+		return false;
+
+	char byte = mt_ascii_lower(matcher->bytes[at]);
+
+	return (uint8) (byte - 'a') < 26 || (uint8) (byte - '0') < 10 || byte == '_';
+}
+
 /* Resume from the latest choice that has a way left; NULL if there is none. */
 static inline const MtRegexStep *
 backtrack(Matcher *matcher, Choice *choices, int *nchoices, int *at)
@@ -103,8 +114,10 @@ backtrack(Matcher *matcher, Choice *choices, int *nchoices, int *at)
 		{
 			const MtRegexStep *next = past_saves(step + 1);
 
-			while (--choice->at >= choice->least)
-				if (may_begin(matcher->regex, next, matcher->bytes[choice->at]))
+			while (step->is_lazy ? ++choice->at <= choice->limit
+								 : --choice->at >= choice->limit)
+				if (choice->at == matcher->length ||
+					may_begin(matcher->regex, next, matcher->bytes[choice->at]))
 				{
 					*at = choice->at;
 					return step + 1;
@@ -144,8 +157,11 @@ match_from(Matcher *matcher, int at)
 					break;
 				at = take_rest(matcher, step, least);
 				matcher->budget -= at - least;
-				if (at > least && !step->keeps_all)
-					choices[nchoices++] = (Choice){step, at, least};
+				if (at == least || step->keeps_all)
+					break;
+				choices[nchoices] = step->is_lazy ? (Choice){step, least, at}
+												  : (Choice){step, at, least};
+				at = choices[nchoices++].at;
 				break;
 			}
 			case MT_REGEX_FORK:
@@ -163,6 +179,11 @@ match_from(Matcher *matcher, int at)
 				break;
 			case MT_REGEX_END:
 				ok = at == matcher->length;
+				break;
+			case MT_REGEX_BOUNDARY:
+				ok = is_in_word(matcher, at) != is_in_word(matcher, at - 1) &&
+					 (step->target &
+					  (is_in_word(matcher, at) ? MT_WORD_START : MT_WORD_END));
 				break;
 			case MT_REGEX_ACCEPT:
 				matcher->spans[1] = at;

@@ -66,7 +66,27 @@ extreme_as_case(MinMaxExpr *source)
 }
 
 static Expr *
-text_or_empty(Expr *value, Oid collation)
+make_text(MtBytes text, Oid collation)
+{
+	return (Expr *) makeConst(
+		TEXTOID, -1, collation, -1,
+		PointerGetDatum(cstring_to_text_with_len(text.data, text.length)), false,
+		false);
+}
+
+/* a || b, or b alone if there is no a. */
+static Expr *
+joined(Expr *a, Expr *b, Oid collation)
+{
+	return a == NULL
+			   ? b
+			   : (Expr *) makeFuncExpr(F_TEXTCAT, TEXTOID, list_make2(a, b), collation,
+									   collation, COERCE_EXPLICIT_CALL);
+}
+
+/* coalesce(prefix || value::text, ''), where the cast is the type's output function. */
+static Expr *
+text_or_empty(Expr *prefix, Expr *value, Oid collation)
 {
 	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
 
@@ -81,10 +101,15 @@ text_or_empty(Expr *value, Oid collation)
 	}
 	coalesce->coalescetype = TEXTOID;
 	coalesce->coalescecollid = collation;
-	coalesce->args =
-		list_make2(value, makeConst(TEXTOID, -1, collation, -1, CStringGetTextDatum(""),
-									false, false));
+	coalesce->args = list_make2(joined(prefix, value, collation),
+								make_text((MtBytes){"", 0}, collation));
 	return (Expr *) coalesce;
+}
+
+static bool
+is_value(const Node *node)
+{
+	return IsA(node, Const) && !((const Const *) node)->constisnull;
 }
 
 static Expr *
@@ -93,20 +118,83 @@ concat_as_operators(const FuncExpr *source)
 	Expr *result = NULL;
 	ListCell *cell;
 
-	if (source->funcid != F_CONCAT || source->funcvariadic)
-		return NULL;
-	mt_check_function_use(source->funcid);
 	foreach (cell, source->args)
-	{
-		Expr *piece = text_or_empty(lfirst(cell), source->funccollid);
+		result = joined(result, text_or_empty(NULL, lfirst(cell), source->funccollid),
+						source->funccollid);
+	return result;
+}
 
+/* Each value gets the separator before it, and the first is then cut off. */
+static Expr *
+separated_as_operators(const FuncExpr *source)
+{
+	Const *separator = linitial(source->args);
+	Oid collation = source->funccollid;
+	Expr *result = NULL;
+	ListCell *cell;
+
+	if (!is_value((Node *) separator))
+		return NULL;
+	for_each_from (cell, source->args, 1)
 		result =
-			result == NULL
-				? piece
-				: (Expr *) makeFuncExpr(F_TEXTCAT, TEXTOID, list_make2(result, piece),
-										source->funccollid, source->inputcollid,
-										COERCE_EXPLICIT_CALL);
+			joined(result, text_or_empty((Expr *) separator, lfirst(cell), collation),
+				   collation);
+
+	Const *start = makeConst(
+		INT4OID, -1, InvalidOid, sizeof(int32),
+		Int32GetDatum(pg_mbstrlen(TextDatumGetCString(separator->constvalue)) + 1),
+		false, true);
+
+	return (Expr *) makeFuncExpr(F_SUBSTR_TEXT_INT4, TEXTOID, list_make2(result, start),
+								 collation, collation, COERCE_EXPLICIT_CALL);
+}
+
+/* For a format that has a plain %s for each value, and no other %. */
+static Expr *
+format_as_operators(const FuncExpr *source)
+{
+	const Const *format = linitial(source->args);
+	Oid collation = source->funccollid;
+	Expr *result = NULL;
+	ListCell *cell;
+
+	if (!is_value((const Node *) format))
+		return NULL;
+
+	const char *at = TextDatumGetCString(format->constvalue);
+
+	for_each_from (cell, source->args, 1)
+	{
+		int length = (int) strcspn(at, "%");
+
+		if (strncmp(at + length, "%s", 2) != 0)
+			return NULL;
+		if (length > 0)
+			result =
+				joined(result, make_text((MtBytes){at, length}, collation), collation);
+		result =
+			joined(result, text_or_empty(NULL, lfirst(cell), collation), collation);
+		at += length + 2;
 	}
+	if (strchr(at, '%') != NULL)
+		return NULL;
+	return *at == '\0'
+			   ? result
+			   : joined(result, make_text((MtBytes){at, (int) strlen(at)}, collation),
+						collation);
+}
+
+static Expr *
+call_as_operators(const FuncExpr *source)
+{
+	Expr *result = source->funcvariadic			   ? NULL
+				   : source->funcid == F_CONCAT	   ? concat_as_operators(source)
+				   : source->funcid == F_CONCAT_WS ? separated_as_operators(source)
+				   : source->funcid == F_FORMAT_TEXT_ANY ? format_as_operators(source)
+														 : NULL;
+
+	if (result != NULL)
+		mt_check_function_use(source->funcid);
 	return result;
 }
 
@@ -120,8 +208,8 @@ lowered_like_as_ilike(const OpExpr *source)
 	const FuncExpr *call = linitial(source->args);
 	Const *pattern = lsecond(source->args);
 
-	if (!IsA(call, FuncExpr) || call->funcid != F_LOWER_TEXT || !IsA(pattern, Const) ||
-		pattern->constisnull || call->inputcollid != source->inputcollid ||
+	if (!IsA(call, FuncExpr) || call->funcid != F_LOWER_TEXT ||
+		!is_value((Node *) pattern) || call->inputcollid != source->inputcollid ||
 		!mt_collation_is_deterministic(source->inputcollid))
 		return NULL;
 	for (const char *at = TextDatumGetCString(pattern->constvalue); *at != '\0'; at++)
@@ -142,7 +230,7 @@ array_test_as_junction(ScalarArrayOpExpr *source)
 	List *tests = NIL;
 
 	set_sa_opfuncid(source);
-	if (!IsA(constant, Const) || constant->constisnull ||
+	if (!is_value((const Node *) constant) ||
 		mt_kernel_find(source->opfuncid) == NULL ||
 		!mt_expr_is_repeatable((Expr *) source))
 		return NULL;
@@ -178,7 +266,7 @@ mt_expr_rewrite(Expr *source)
 		case T_MinMaxExpr:
 			return extreme_as_case((MinMaxExpr *) source);
 		case T_FuncExpr:
-			return concat_as_operators((FuncExpr *) source);
+			return call_as_operators((FuncExpr *) source);
 		case T_OpExpr:
 			return lowered_like_as_ilike((OpExpr *) source);
 		case T_ScalarArrayOpExpr:

@@ -1,16 +1,11 @@
 /*
  * text.c
- *		Kernels that measure, cut, join and convert text.
+ *		Kernels that measure, cut and join text.
  */
 #include "compat.h"
 
-#include "catalog/pg_type.h"
-#include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/memutils.h"
 
-#include "column/decimal.h"
 #include "exec/expr/compare.h"
 #include "exec/expr/text.h"
 #include "exec/expr/words.h"
@@ -18,10 +13,8 @@
 #define TRIM_LEFT 1
 #define TRIM_RIGHT 2
 
-/* Run a statement for each entry i whose arguments are not null. */
-#define FOR_VALUES(call)                                                               \
-	for (int i = 0; i < (call)->n; i++)                                                \
-		if (!mt_call_is_null(call, i))
+#define MAX_PIECES 100
+#define MAX_PADDED_WIDTH 100
 
 static bool
 is_simple_encoding(void)
@@ -48,27 +41,10 @@ check_searchable(const MtCall *call)
 	return mt_text_is_searchable(call) ? call->expr : NULL;
 }
 
-static inline int64
-int_arg(const MtCall *call, int arg, int i)
-{
-	return call->args[arg]->ints[mt_arg_index(call->args[arg], i)];
-}
-
 static MtBytes *
 new_strings(const MtCall *call)
 {
 	return mt_arena_array0(call->arena, MtBytes, call->n);
-}
-
-static MtVector *
-packed_texts(const MtCall *call, const Datum *texts, const char *begin, const char *end)
-{
-	MtVector *result =
-		mt_vector_make(call->arena, MT_REP_POINTER, texts, call->nulls, call->n);
-
-	result->bytes_begin = begin;
-	result->bytes_end = end;
-	return result;
 }
 
 const MtVector *
@@ -91,8 +67,10 @@ mt_texts_make(const MtCall *call, const MtBytes *strings)
 		if (strings[i].data != NULL)
 			mt_copy_bytes(mt_text_start(&next, strings[i].length, &out[i]), strings[i]);
 
-	MtVector *result = packed_texts(call, out, begin, next);
+	MtVector *result = mt_vector_make(call->arena, MT_REP_POINTER, out, NULL, call->n);
 
+	result->bytes_begin = begin;
+	result->bytes_end = next;
 	result->nulls = memchr(nulls, true, call->n) != NULL ? nulls : NULL;
 	return result;
 }
@@ -167,7 +145,7 @@ length(const MtCall *call)
 
 	int64 *out = mt_arena_array0(call->arena, int64, call->n);
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		out[i] = count_characters(mt_bytes_unpadded(mt_text_arg(call, 0, i)),
 								  unit == MT_IN_CHARACTERS);
@@ -182,18 +160,18 @@ substring(const MtCall *call)
 	MtBytes *out = new_strings(call);
 	bool utf8 = mt_is_utf8();
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		MtBytes string = mt_text_arg(call, 0, i);
-		int64 skip = int_arg(call, 1, i) - 1;
+		int64 skip = mt_word_arg(call, 1, i) - 1;
 
 		out[i] = without_first(string, character_bytes(string, skip, utf8));
 		if (call->expr->nargs == 2)
 			continue;
-		if (int_arg(call, 2, i) < 0)
+		if (mt_word_arg(call, 2, i) < 0)
 			return NULL;
 		out[i].length =
-			character_bytes(out[i], int_arg(call, 2, i) + Min(skip, 0), utf8);
+			character_bytes(out[i], mt_word_arg(call, 2, i) + Min(skip, 0), utf8);
 	}
 	return mt_texts_make(call, out);
 }
@@ -204,10 +182,10 @@ left_or_right(const MtCall *call)
 	MtBytes *out = new_strings(call);
 	bool utf8 = mt_is_utf8();
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		MtBytes string = mt_text_arg(call, 0, i);
-		int64 count = int_arg(call, 1, i);
+		int64 count = mt_word_arg(call, 1, i);
 		bool is_left = call->variant == TRIM_RIGHT;
 
 		if (count == PG_INT32_MIN)
@@ -244,7 +222,7 @@ trim(const MtCall *call)
 	const bool *trimmed = call->prepared;
 	MtBytes *out = new_strings(call);
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		MtBytes string = mt_text_arg(call, 0, i);
 
@@ -293,36 +271,43 @@ count_separators(MtBytes string, MtBytes separator)
 	return count;
 }
 
+/* The variant says that a missing field is null, as in an array of the fields. */
 static const MtVector *
 split(const MtCall *call)
 {
+	bool as_element = call->variant;
 	MtBytes *out = new_strings(call);
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		MtBytes string = mt_text_arg(call, 0, i);
 		MtBytes separator = mt_text_arg(call, 1, i);
-		int64 wanted = int_arg(call, 2, i);
+		int64 wanted = mt_word_arg(call, 2, i);
 		int64 taken = 1;
 
-		if (wanted == 0 || separator.length == 0)
+		if (wanted == 0 || separator.length == 0 || (wanted < 0 && as_element))
 			return NULL;
+		if (string.length == 0 && as_element)
+			continue;
 		if (wanted < 0)
 			wanted += count_separators(string, separator) + 2;
 		while (take_field(&string, separator, &out[i]) && taken < wanted)
 			taken++;
 		if (taken != wanted)
-			out[i].length = 0;
+			out[i] = (MtBytes){as_element ? NULL : "", 0};
 	}
 	return mt_texts_make(call, out);
 }
+
+const MtKernel mt_split_element_kernel = {
+	.compute = split, .variant = true, .prepare = check_searchable};
 
 static const MtVector *
 replace(const MtCall *call)
 {
 	MtBytes *out = new_strings(call);
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		MtBytes string = mt_text_arg(call, 0, i);
 		MtBytes old = mt_text_arg(call, 1, i);
@@ -353,7 +338,7 @@ position(const MtCall *call)
 	int64 *out = mt_arena_array0(call->arena, int64, call->n);
 	bool utf8 = mt_is_utf8();
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		MtBytes string = mt_text_arg(call, 0, i);
 		const char *at = find(string, mt_text_arg(call, 1, i));
@@ -370,7 +355,7 @@ starts_with(const MtCall *call)
 {
 	bool *out = mt_arena_array0(call->arena, bool, call->n);
 
-	FOR_VALUES(call)
+	MT_FOR_VALUES(call)
 	{
 		MtBytes string = mt_text_arg(call, 0, i);
 		MtBytes prefix = mt_text_arg(call, 1, i);
@@ -381,33 +366,124 @@ starts_with(const MtCall *call)
 	return mt_bits_from_bools(call->arena, out, call->n);
 }
 
+static inline MtBytes
+piece_of(const MtVector *texts, int row)
+{
+	return mt_varlena_bytes(
+		texts->datums[mt_is_scalar(texts) ? 0 : mt_vector_entry(texts, row)]);
+}
+
+const MtVector *
+mt_texts_concatenate(MtArena *arena, const MtVector *const *pieces, int npieces,
+					 const bool *nulls, int n)
+{
+	Datum *out = mt_arena_array(arena, Datum, n);
+	Size *sizes = mt_arena_array0(arena, Size, n);
+	char **ends = mt_arena_array(arena, char *, n);
+	Size total = 0;
+
+	for (int p = 0; p < npieces; p++)
+	{
+		const MtVector piece = *pieces[p];
+
+		for (int i = 0; i < n; i++)
+			if (nulls == NULL || !nulls[i])
+				sizes[i] += piece_of(&piece, i).length;
+	}
+	for (int i = 0; i < n; i++)
+	{
+		if (sizes[i] > MT_MAX_TEXT_SIZE)
+			return NULL;
+		total += mt_text_room((int) sizes[i]);
+	}
+
+	MtVector *result = mt_vector_make(arena, MT_REP_POINTER, out, nulls, n);
+	char *next = mt_arena_alloc(arena, total);
+
+	result->bytes_begin = next;
+	for (int i = 0; i < n; i++)
+		ends[i] = mt_text_start(&next, (int) sizes[i], &out[i]);
+	result->bytes_end = next;
+	for (int p = 0; p < npieces; p++)
+	{
+		const MtVector piece = *pieces[p];
+
+		for (int i = 0; i < n; i++)
+			if (nulls == NULL || !nulls[i])
+				ends[i] = mt_copy_bytes(ends[i], piece_of(&piece, i));
+	}
+	return result;
+}
+
 static const MtVector *
 concatenate(const MtCall *call)
 {
-	Datum *out = mt_arena_array(call->arena, Datum, call->n);
-	Size total = 0;
+	return mt_texts_concatenate(call->arena, call->args, call->expr->nargs, call->nulls,
+								call->n);
+}
 
-	FOR_VALUES(call)
+/* a || b || c is copied once. */
+bool
+mt_build_concatenation(MtExpr *expr)
+{
+	static const MtKernel kernel = {.compute = concatenate};
+	Expr *rest = expr->source;
+	List *pieces = NIL;
+	List *args;
+
+	for (; mt_called_function(rest, &args) == F_TEXTCAT; rest = linitial(args))
+		pieces = lcons(lsecond(args), pieces);
+	if (list_length(pieces) < 2 || list_length(pieces) > MAX_PIECES)
+		return false;
+	mt_build_fused(expr, lcons(rest, pieces), &kernel);
+	return true;
+}
+
+static const MtVector *
+pad(const MtCall *call)
+{
+	MtBytes filler = mt_text_arg(call, 2, 0);
+	int64 width = call->args[1]->ints[0];
+	MtBytes *out = new_strings(call);
+	bool utf8 = mt_is_utf8();
+
+	if (filler.length != 1 || width < 0 || width > MAX_PADDED_WIDTH)
+		return NULL;
+
+	char *next = mt_arena_alloc(call->arena, call->n * width * MAX_MULTIBYTE_CHAR_LEN);
+
+	MT_FOR_VALUES(call)
 	{
-		int size = mt_text_arg(call, 0, i).length + mt_text_arg(call, 1, i).length;
+		MtBytes string = mt_text_arg(call, 0, i);
 
-		if (size > MT_MAX_TEXT_SIZE)
-			return NULL;
-		total += mt_text_room(size);
+		string.length = character_bytes(string, width, utf8);
+
+		int missing = (int) width - count_characters(string, utf8);
+
+		out[i] = (MtBytes){memset(next, filler.data[0], string.length + missing),
+						   string.length + missing};
+		mt_copy_bytes(call->variant == TRIM_LEFT ? next + missing : next, string);
+		next += out[i].length;
 	}
+	return mt_texts_make(call, out);
+}
 
-	char *begin = mt_arena_alloc(call->arena, total);
-	char *next = begin;
+static const MtVector *
+limit_length(const MtCall *call)
+{
+	int64 limit = call->args[1]->ints[0] - VARHDRSZ;
+	MtBytes *out = new_strings(call);
+	bool utf8 = mt_is_utf8();
 
-	FOR_VALUES(call)
+	/* A cast that is not explicit may fail. */
+	if (limit < 0 || !call->args[2]->ints[0])
+		return NULL;
+	MT_FOR_VALUES(call)
 	{
-		MtBytes a = mt_text_arg(call, 0, i);
-		MtBytes b = mt_text_arg(call, 1, i);
-
-		mt_copy_bytes(
-			mt_copy_bytes(mt_text_start(&next, a.length + b.length, &out[i]), a), b);
+		out[i] = mt_text_arg(call, 0, i);
+		out[i].length = character_bytes(out[i], limit, utf8);
 	}
-	return packed_texts(call, out, begin, next);
+	return mt_texts_make(call, out);
 }
 
 static void *
@@ -420,104 +496,6 @@ static const MtVector *
 change_case(const MtCall *call)
 {
 	return mt_case_map_apply(call->prepared, call->arena, call->args[0]);
-}
-
-static const MtVector *
-print_integers(const MtCall *call)
-{
-	MtBytes *out = new_strings(call);
-	char *next = mt_arena_alloc(call->arena, (Size) call->n * (MAXINT8LEN + 1));
-
-	FOR_VALUES(call)
-	{
-		out[i] = (MtBytes){next, pg_lltoa(call->args[0]->ints[i], next)};
-		next += out[i].length;
-	}
-	return mt_texts_make(call, out);
-}
-
-/* Only plain digits, with a minus or not, and a point for numeric. */
-static inline bool
-parse_number(MtBytes string, bool allow_point, int64 *value, int *scale)
-{
-	bool negative = string.length > 0 && string.data[0] == '-';
-	int point = -1;
-
-	string = without_first(string, negative);
-	if (string.length == 0 || string.length > MT_DECIMAL_MAX_SCALE)
-		return false;
-	*value = 0;
-	for (int i = 0; i < string.length; i++)
-	{
-		if ((uint8) (string.data[i] - '0') < 10)
-			*value = *value * 10 + (string.data[i] - '0');
-		else if (string.data[i] == '.' && allow_point && point < 0 && i > 0)
-			point = i;
-		else
-			return false;
-	}
-	*value = negative ? -*value : *value;
-	*scale = point < 0 ? 0 : string.length - point - 1;
-	return true;
-}
-
-static const MtVector *
-parse_numbers(const MtCall *call)
-{
-	bool decimal = call->expr->type.rep == MT_REP_DECIMAL;
-	int64 *out = mt_arena_array0(call->arena, int64, call->n);
-	uint8 *scales = mt_arena_array0(call->arena, uint8, call->n);
-	MtVector *result =
-		mt_vector_make(call->arena, call->expr->type.rep, out, call->nulls, call->n);
-
-	FOR_VALUES(call)
-	{
-		int scale;
-
-		if (!parse_number(mt_text_arg(call, 0, i), decimal, &out[i], &scale))
-			return NULL;
-		scales[i] = (uint8) scale;
-		result->scale = Max(result->scale, scale);
-	}
-	if (!decimal)
-		return mt_words_as_integers(call, result);
-	FOR_VALUES(call)
-	{
-		if (scales[i] != result->scale)
-			result->display_scales = scales;
-		if (__builtin_mul_overflow(out[i], mt_powers_of_ten[result->scale - scales[i]],
-								   &out[i]))
-			return NULL;
-	}
-	return result;
-}
-
-static bool
-is_integer_type(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
-static bool
-is_text_type(Oid type)
-{
-	return type == TEXTOID || type == VARCHAROID;
-}
-
-bool
-mt_build_text_cast(MtExpr *expr)
-{
-	static const MtKernel printer = {.compute = print_integers, .infallible = true};
-	static const MtKernel parser = {.compute = parse_numbers};
-	Oid from = exprType((Node *) castNode(CoerceViaIO, expr->source)->arg);
-	Oid to = exprType((Node *) expr->source);
-	bool prints = is_integer_type(from) && is_text_type(to);
-
-	if (!prints && !(is_text_type(from) && (is_integer_type(to) || to == NUMERICOID)))
-		return false;
-	mt_build_over_slot(expr);
-	mt_call_use_kernel(expr, prints ? &printer : &parser);
-	return true;
 }
 
 #define LENGTH(function, as)                                                           \
@@ -561,6 +539,12 @@ const MtKernel mt_text_kernels[] = {
 	{F_STARTS_WITH, .test = starts_with, .prepare = check_searchable,
 	 .infallible = true},
 	{F_TEXTCAT, concatenate},
+	{F_LPAD_TEXT_INT4_TEXT, pad, .variant = TRIM_LEFT, .fixed = ~MT_ARG(0),
+	 .prepare = check_encoding},
+	{F_RPAD_TEXT_INT4_TEXT, pad, .variant = TRIM_RIGHT, .fixed = ~MT_ARG(0),
+	 .prepare = check_encoding},
+	{F_VARCHAR_VARCHAR_INT4_BOOL, limit_length, .fixed = ~MT_ARG(0),
+	 .prepare = check_encoding},
 	{F_LOWER_TEXT, change_case, .variant = false, .prepare = prepare_case},
 	{F_UPPER_TEXT, change_case, .variant = true, .prepare = prepare_case},
 	{InvalidOid},

@@ -100,6 +100,15 @@ extern bool mt_text_is_searchable(const MtCall *call);
 /* A text vector of copies of the call's n strings.  One without data is null. */
 extern const MtVector *mt_texts_make(const MtCall *call, const MtBytes *strings);
 
+/* Pieces of any shape, or scalar, joined for n rows.  NULL if a result is too long. */
+extern const MtVector *mt_texts_concatenate(MtArena *arena,
+											const MtVector *const *pieces, int npieces,
+											const bool *nulls, int n);
+
+/* (string_to_array(text, separator))[n] and (regexp_match(text, pattern))[n]. */
+extern const MtKernel mt_split_element_kernel;
+extern const MtKernel mt_match_element_kernel;
+
 /* search.c */
 
 typedef struct MtNeedle

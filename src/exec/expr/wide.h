@@ -21,24 +21,10 @@ typedef struct MtWide
 	int scale;
 } MtWide;
 
-/* An entry of a vector of numerics or integers that is not null. */
-static inline bool
-mt_wide_of_entry(const MtVector *vector, int entry, MtWide *result)
-{
-	if (vector->rep == MT_REP_POINTER)
-		return mt_decimal_from_long_numeric(vector->datums[entry], &result->value,
-											&result->scale);
+/* The most digits that an entry of a vector of decimals shows after its point. */
+extern int mt_longest_display(const MtVector *decimals);
 
-	int scale = vector->display_scales ? vector->display_scales[entry] : vector->scale;
-	int64 value = vector->ints[entry];
-
-	if (scale != vector->scale)
-		value /= mt_powers_of_ten[vector->scale - scale];
-	*result = (MtWide){value, scale};
-	return true;
-}
-
-/* Decimals if they all fit; else numerics, palloc'd.  Null entries are not read. */
+/* Decimals if they all fit; else numerics.  Null entries are not read. */
 extern const MtVector *mt_wide_vector(MtArena *arena, const MtWide *values,
 									  const bool *nulls, int n);
 
@@ -80,6 +66,24 @@ mt_wide_rescale(MtWide *number, int scale)
 		   mt_wide_times(number->value, mt_wide_power(shift), &number->value);
 }
 
+/* An entry of a vector of numerics or integers that is not null. */
+static inline bool
+mt_wide_of_entry(const MtVector *vector, int entry, MtWide *result)
+{
+	if (vector->rep == MT_REP_POINTER)
+		return mt_decimal_from_long_numeric(vector->datums[entry], &result->value,
+											&result->scale);
+
+	int scale = vector->display_scales ? vector->display_scales[entry] : vector->scale;
+
+	*result = (MtWide){vector->ints[entry], vector->scale};
+	if (scale >= vector->scale)
+		return mt_wide_rescale(result, scale);
+	*result =
+		(MtWide){vector->ints[entry] / mt_powers_of_ten[vector->scale - scale], scale};
+	return true;
+}
+
 static inline bool
 mt_wide_add(MtWide a, MtWide b, MtWide *sum)
 {
@@ -103,5 +107,19 @@ mt_wide_multiply(MtWide a, MtWide b, MtWide *product)
 
 /* At the scale that PostgreSQL would choose.  False for a divisor of zero, too. */
 extern bool mt_wide_divide(MtWide a, MtWide b, MtWide *quotient);
+
+/* The same for entries of two vectors, as mt_wide_of_entry takes them. */
+extern bool mt_wide_divide_entries(const MtVector *a, int i, const MtVector *b, int j,
+								   MtWide *quotient);
+
+/* Decimals, if the one divisor leaves no remainder and they fit; else NULL. */
+extern const MtVector *mt_exact_quotients(MtArena *arena, const MtVector *dividends,
+										  const MtVector *divisor);
+
+/* The nearest double, as reading the digits gives it. */
+extern bool mt_wide_to_float(MtWide number, double *result);
+
+/* Rounded to 15 digits, without trailing zeros, as PostgreSQL casts it. */
+extern bool mt_wide_of_float(double value, MtWide *result);
 
 #endif

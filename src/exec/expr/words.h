@@ -5,13 +5,10 @@
  * Bounds decide ahead of a loop that nothing in it can overflow, and every
  * result has bounds again.  Results are flat, and keep the nulls of their input.
  */
-#ifndef MT_WORDS_H
-#define MT_WORDS_H
+#ifndef MT_EXPR_WORDS_H
+#define MT_EXPR_WORDS_H
 
 #include "exec/expr/kernel.h"
-
-/* Dates this near 2000 convert to timestamps in order, and far from any limit. */
-#define MT_ORDINARY_DAYS INT64CONST(700000)
 
 typedef enum MtOperator
 {

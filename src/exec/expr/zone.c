@@ -85,9 +85,32 @@ period_of(const MtZone *zone, int first, int count, int64 time)
 }
 
 bool
+mt_zone_cover(MtZone *zone, int64 first, int64 last)
+{
+	return list_periods(zone, first - STEADY_MARGIN, last + STEADY_MARGIN);
+}
+
+int64
+mt_zone_local_time(const MtZone *zone, int64 utc)
+{
+	return utc + zone->offsets[period_of(zone, 0, zone->count, utc)];
+}
+
+/* The later offset holds if the time, read with it, is not before the change. */
+int64
+mt_zone_utc_time(const MtZone *zone, int64 local)
+{
+	int period = period_of(zone, 0, zone->count, local - USECS_PER_DAY);
+
+	if (period + 1 < zone->count)
+		period += local - zone->offsets[period + 1] >= zone->starts[period + 1];
+	return local - zone->offsets[period];
+}
+
+bool
 mt_zone_steady_offset(MtZone *zone, int64 first, int64 last, int64 *offset)
 {
-	if (!list_periods(zone, first - STEADY_MARGIN, last + STEADY_MARGIN))
+	if (!mt_zone_cover(zone, first, last))
 		return false;
 
 	int period = period_of(zone, 0, zone->count, first - STEADY_MARGIN);
@@ -115,4 +138,22 @@ mt_zone_to_local(MtZone *zone, MtArena *arena, const MtVector *utc)
 			utc->datums[i] + zone->offsets[period_of(zone, first, count, utc->ints[i])];
 	return mt_vector_bounded(
 		arena, mt_vector_make(arena, MT_REP_INT, local, utc->nulls, utc->nentries));
+}
+
+const MtVector *
+mt_zone_to_utc(MtZone *zone, MtArena *arena, const MtVector *local)
+{
+	int64 offset;
+
+	if (!mt_zone_cover(zone, local->min, local->max))
+		return NULL;
+	if (mt_zone_steady_offset(zone, local->min, local->max, &offset))
+		return mt_words_affine(arena, local, 1, -offset);
+
+	int64 *utc = mt_arena_array(arena, int64, local->nentries);
+
+	for (int i = 0; i < local->nentries; i++)
+		utc[i] = mt_zone_utc_time(zone, local->ints[i]);
+	return mt_vector_bounded(
+		arena, mt_vector_make(arena, MT_REP_INT, utc, local->nulls, local->nentries));
 }
