@@ -8,6 +8,8 @@
 
 #include <math.h>
 
+#include "executor/nodeHash.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -31,20 +33,29 @@ plan_group_sort(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlis
 								NIL);
 }
 
+/* The best input for a sort, or NULL. */
 static Path *
-sort_by_groups(PlannerInfo *root, const RelOptInfo *input_rel, List *group_clauses,
-			   List *order_clauses, bool partial)
+choose_input(PlannerInfo *root, const RelOptInfo *rel, bool partial)
+{
+	Path *input = mt_cheapest_input(
+		root, partial ? rel->partial_pathlist : rel->pathlist, partial);
+
+	return input != NULL && input->rows >= MIN_INPUT_ROWS &&
+				   mt_path_makes_batches(input)
+			   ? input
+			   : NULL;
+}
+
+static Path *
+sort_by_groups(PlannerInfo *root, Path *input, List *group_clauses, List *order_clauses)
 {
 	static const CustomPathMethods methods = {"MergeTreeGroupSort", plan_group_sort};
-	Path *input = mt_cheapest_input(
-		root, partial ? input_rel->partial_pathlist : input_rel->pathlist, partial);
+	bool partial = input->parallel_workers > 0;
 	List *equalities = NIL;
 	ListCell *cell;
 
-	if (input == NULL || input->rows < MIN_INPUT_ROWS ||
-		!mt_path_makes_batches(input) || (partial && group_clauses == NIL) ||
-		root->parse->hasTargetSRFs || !enable_sort ||
-		contain_volatile_functions((Node *) input->pathtarget->exprs))
+	if ((partial && group_clauses == NIL) || root->parse->hasTargetSRFs ||
+		!enable_sort || contain_volatile_functions((Node *) input->pathtarget->exprs))
 		return NULL;
 	foreach (cell, group_clauses)
 	{
@@ -58,15 +69,15 @@ sort_by_groups(PlannerInfo *root, const RelOptInfo *input_rel, List *group_claus
 	}
 
 	List *clauses = list_concat_copy(group_clauses, order_clauses);
-	List *settings = clauses != NIL ? mt_describe_order(root, input, clauses) : NIL;
+	List *settings = mt_describe_order(root, input, clauses);
 
 	if (settings == NIL)
 		return NULL;
 
 	CustomPath *path =
 		mt_path_create(input->parent, input->pathtarget, &methods, list_make1(input));
-	double row_time = 20 + input->pathtarget->width +
-					  (order_clauses != NIL ? 3 * log2(input->rows) : 0);
+	double row_time = (group_clauses != NIL ? 20 : 5) + input->pathtarget->width +
+					  (order_clauses != NIL ? 1.5 * log2(input->rows) : 0);
 	Cost cost = mt_batch_cost(root, input) + MT_NANOSECONDS(input->rows * row_time);
 
 	path->custom_private = lappend(settings, equalities);
@@ -97,7 +108,7 @@ mt_add_sorted_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *r
 	List *clauses = mt_group_clauses(root);
 	AggClauseCosts costs = {0};
 
-	if (root->parse->groupingSets != NIL || !root->parse->hasAggs ||
+	if (root->parse->groupingSets != NIL || !root->parse->hasAggs || clauses == NIL ||
 		rel->pathlist == NIL)
 		return;
 
@@ -106,7 +117,9 @@ mt_add_sorted_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *r
 	get_agg_clause_costs(root, AGGSPLIT_SIMPLE, &costs);
 	for (int partial = 0; partial <= rel->consider_parallel; partial++)
 	{
-		Path *sorted = sort_by_groups(root, input, clauses, NIL, partial);
+		Path *unsorted = choose_input(root, input, partial);
+		Path *sorted =
+			unsorted != NULL ? sort_by_groups(root, unsorted, clauses, NIL) : NULL;
 
 		if (sorted != NULL)
 			offer(root, rel,
@@ -118,58 +131,94 @@ mt_add_sorted_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *r
 	}
 }
 
-/*
- * The lowest of a stack of windows that all have one PARTITION BY and need no
- * sort between them; NULL if they do not.  It has the longest ORDER BY.
- */
-static const WindowAggPath *
-lowest_window(const Path *path)
+/* Copies of the windows of one of PostgreSQL's paths, lowest first. */
+static List *
+list_windows(const Path *path)
 {
-	if (!IsA(path, WindowAggPath))
-		return NULL;
+	List *windows = NIL;
 
-	const WindowAggPath *window = (const WindowAggPath *) path;
-	const Path *below = window->subpath;
+	while (IsA(path, WindowAggPath))
+	{
+		windows =
+			lcons(memcpy(palloc(sizeof(WindowAggPath)), path, sizeof(WindowAggPath)),
+				  windows);
 
-	if (IsA(below, SortPath) || IsA(below, IncrementalSortPath))
-		return IsA(((const SortPath *) below)->subpath, WindowAggPath) ? NULL : window;
-	if (!IsA(below, WindowAggPath))
-		return window;
+		WindowAggPath *copy = linitial(windows);
 
-	const WindowAggPath *lowest = lowest_window(below);
-	List *order = window->winclause->orderClause;
-
-	return lowest != NULL &&
-				   equal(lowest->winclause->partitionClause,
-						 window->winclause->partitionClause) &&
-				   equal(list_truncate(list_copy(lowest->winclause->orderClause),
-									   list_length(order)),
-						 order)
-			   ? lowest
-			   : NULL;
+		/* Only its own cost is wanted, for each row. */
+		path = copy->subpath;
+		copy->path.total_cost = (copy->path.total_cost - path->total_cost) / path->rows;
+		if (IsA(path, SortPath) || IsA(path, IncrementalSortPath))
+			path = ((const SortPath *) path)->subpath;
+	}
+	return windows;
 }
 
-/* A copy of a stack of windows, over another input. */
-static Path *
-restack(const WindowAggPath *model, Path *input)
+static bool
+serves(const WindowClause *sorted_for, const WindowClause *clause)
 {
-	WindowAggPath *window = makeNode(WindowAggPath);
-	Cost row_cost =
-		(model->path.total_cost - model->subpath->total_cost) / model->subpath->rows;
+	return sorted_for != NULL &&
+		   equal(sorted_for->partitionClause, clause->partitionClause) &&
+		   equal(list_truncate(list_copy(sorted_for->orderClause),
+							   list_length(clause->orderClause)),
+				 clause->orderClause);
+}
 
-	if (IsA(model->subpath, WindowAggPath))
-		input = restack((const WindowAggPath *) model->subpath, input);
-	*window = *model;
-	window->subpath = input;
-	window->path.pathkeys = NIL;
-	window->path.rows = input->rows;
+/*
+ * Whether WindowAgg is likely to be stood in for: an operator of ours may read it, and
+ * a partition fits in memory.
+ */
+static bool
+runs_on_batches(const PlannerInfo *root, const Path *input, const WindowClause *clause)
+{
+	return (root->parent_root != NULL || root->parse->sortClause != NIL ||
+			root->parse->distinctClause != NIL) &&
+		   (clause->partitionClause != NIL ||
+			input->rows * (input->pathtarget->width + 32) <
+				(double) get_hash_memory_limit() / 2);
+}
 
-	/* Run whole by each process, it might order ties differently in each. */
-	window->path.parallel_safe = input->parallel_workers > 0;
-	window->path.parallel_workers = input->parallel_workers;
-	window->path.startup_cost = input->startup_cost;
-	window->path.total_cost = input->total_cost + input->rows * row_cost;
-	return &window->path;
+/* The windows over another input, with a sort under each that needs one; or NULL. */
+static Path *
+restack(PlannerInfo *root, List *windows, Path *input)
+{
+	const WindowClause *sorted_for = NULL;
+	ListCell *cell;
+
+	foreach (cell, windows)
+	{
+		WindowAggPath *window =
+			memcpy(palloc(sizeof(WindowAggPath)), lfirst(cell), sizeof(WindowAggPath));
+		const WindowClause *clause = window->winclause;
+		bool on_batches = runs_on_batches(root, input, clause);
+
+		if (!serves(sorted_for, clause))
+		{
+			/* Without keys it only gathers the rows, which heap may never read. */
+			if ((clause->partitionClause == NIL && clause->orderClause == NIL &&
+				 (!on_batches || root->tuple_fraction > 0)) ||
+				mt_cheapest_input(root, list_make1(input), false) == NULL ||
+				!(input = sort_by_groups(root, input, clause->partitionClause,
+										 clause->orderClause)))
+				return NULL;
+			sorted_for = clause;
+		}
+
+		Cost row_cost = on_batches ? Min(window->path.total_cost, MT_NANOSECONDS(30))
+								   : window->path.total_cost;
+
+		window->subpath = input;
+		window->path.pathkeys = NIL;
+		window->path.rows = input->rows;
+
+		/* Run whole by each process, it might order ties differently in each. */
+		window->path.parallel_safe = input->parallel_workers > 0;
+		window->path.parallel_workers = input->parallel_workers;
+		window->path.startup_cost = input->startup_cost;
+		window->path.total_cost = input->total_cost + input->rows * row_cost;
+		input = &window->path;
+	}
+	return input;
 }
 
 /* PostgreSQL never lets a worker compute a window, as it cannot split its input. */
@@ -192,29 +241,22 @@ without_windows(Node *node, void *context)
 void
 mt_add_sorted_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 {
-	const WindowAggPath *lowest =
-		rel->pathlist != NIL ? lowest_window(linitial(rel->pathlist)) : NULL;
+	List *windows = rel->pathlist != NIL ? list_windows(linitial(rel->pathlist)) : NIL;
 
-	if (lowest == NULL)
+	if (windows == NIL)
 		return;
 
-	/* add_path() may free the top one. */
-	WindowAggPath model = *(const WindowAggPath *) linitial(rel->pathlist);
-	const WindowClause *clause = lowest->winclause;
+	const Path *top = llast(windows);
 
 	rel->consider_parallel =
 		input->consider_parallel &&
 		is_parallel_safe(root, (Node *) root->parse->windowClause) &&
-		is_parallel_safe(root,
-						 without_windows((Node *) model.path.pathtarget->exprs, NULL));
-
+		is_parallel_safe(root, without_windows((Node *) top->pathtarget->exprs, NULL));
 	for (int partial = 0; partial <= rel->consider_parallel; partial++)
 	{
-		Path *sorted = sort_by_groups(root, input, clause->partitionClause,
-									  clause->orderClause, partial);
+		Path *path = choose_input(root, input, partial);
 
-		if (sorted != NULL)
-			offer(root, rel, restack(&model, sorted), sizeof(WindowAggPath),
-				  model.path.rows);
+		if (path != NULL && (path = restack(root, windows, path)) != NULL)
+			offer(root, rel, path, sizeof(WindowAggPath), top->rows);
 	}
 }

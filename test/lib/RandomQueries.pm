@@ -247,19 +247,41 @@ sub window_call
 	my $order = 'ORDER BY ' . ordering($tables);
 	my $type = one_of(@key_types);
 	my $value = column_of($type, $tables);
-	my $number = one_of(qw(a.i2 a.i4 a.i8 a.price a.amount));
+	my $number = one_of(qw(a.i2 a.i4 a.i8 a.price a.amount), 'a.i4 / 100.0');
 	my $total = one_of(
 		'count(*)', "count($value)",
 		"sum($number)", "avg($number)",
 		'min(a.i8)', 'max(a.price)',
 		'max(a.instant)', 'min(a.t)',
-		'sum(a.quarters)', 'sum(a.i4) FILTER (WHERE a.flag)');
+		'sum(a.quarters)', 'sum(a.i4) FILTER (WHERE a.flag)',
+		'avg(a.quarters)', 'count(*) FILTER (WHERE a.i2 > 3)',
+		'bool_or(a.flag)', 'max(a.quarters)');
+
+	# These depend on the order of rows, in their last digits or in which of equals they give.
+	my $fold = one_of(qw(sum avg var_pop var_samp stddev_pop stddev_samp min max))
+	  . one_of('(a.f8)', '(a.i4 / 7::float8)', '(a.f4)', '(a.amount)');
+	my ($key, $offset) = @{
+		one_of(
+			(map { [ "a.$_", one_of(0, 2, 500) ] } qw(i2 i4 i8 price)),
+			(   map { [ "a.$_", one_of(q{'1 hour'}, q{'3 days'}, q{'1 mon'}) ] }
+				  qw(day local instant)))
+	};
+	my $range =
+		"ORDER BY $key"
+	  . one_of(q{}, ' DESC')
+	  . one_of(q{}, ' NULLS FIRST', ' NULLS LAST')
+	  . ' RANGE BETWEEN '
+	  . one_of(
+		"$offset PRECEDING AND CURRENT ROW",
+		"$offset PRECEDING AND $offset FOLLOWING",
+		"UNBOUNDED PRECEDING AND $offset PRECEDING",
+		"$offset FOLLOWING AND UNBOUNDED FOLLOWING");
 	my $frame =
 		'BETWEEN '
 	  . one_of('UNBOUNDED PRECEDING', '3 PRECEDING', 'CURRENT ROW') . ' AND '
 	  . one_of('CURRENT ROW', '2 FOLLOWING');
 	my $position = one_of(
-		'row_number()', 'ntile(7)',
+		'row_number()', 'ntile(7)', 'lag(100 / a.band)', 'lead(a.price, 2, 0)',
 		"lag($value)", "lead($value, 2)",
 		"lag($value, -1)", "lag($value, 3, " . column_of($type, $tables) . ')');
 	my $pick =
@@ -271,6 +293,8 @@ sub window_call
 		"$total OVER ($partition $order)",
 		"$total OVER ($partition)",
 		"$total OVER ($partition $order GROUPS $frame)",
+		("$total OVER ($partition $range)") x 2,
+		"$fold OVER ($partition $order, a.id ROWS $frame)",
 		("$position OVER ($partition $order, a.id)") x 2,
 		"$pick OVER ($partition $order, a.id)",
 		one_of($total, $pick) . " OVER ($partition $order, a.id ROWS $frame)",
@@ -331,6 +355,7 @@ my %kinds = (
 		return (
 			one_of(
 				$inner,
+				"$inner ORDER BY 1",
 				("SELECT $outputs, count(*) FROM ($inner) w GROUP BY $outputs") x 3),
 			0);
 	},

@@ -13,6 +13,9 @@
 #include "exec/table/keys.h"
 #include "table/reader.h"
 
+/* Below this, neither a sum nor a sum of squares can overflow. */
+#define MT_HUGE_FLOAT 1e140
+
 /* The groups of a batch's rows. */
 typedef MtNumbering MtGrouping;
 

@@ -10,9 +10,6 @@
 #include "column/simd.h"
 #include "exec/aggregate/accumulator.h"
 
-/* Below this, neither a sum nor a sum of squares can overflow. */
-#define HUGE_MAGNITUDE 1e140
-
 #define LANES 16
 
 typedef struct FloatSum
@@ -28,7 +25,7 @@ typedef struct FloatSum
 static MT_KERNEL bool
 has_huge(const int64 *restrict bits, const uint8 *restrict nulls, int n)
 {
-	double huge = HUGE_MAGNITUDE;
+	double huge = MT_HUGE_FLOAT;
 	int64 limit;
 	int64 found = 0;
 
@@ -180,7 +177,7 @@ huge_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 		self->values = mt_accumulator_array(accumulator, sizeof(double));
 	for (int i = 0; i < grouping->nrows; i++)
 		if (!mt_vector_entry_is_null(vector, i) &&
-			fabs(vector->floats[i]) > HUGE_MAGNITUDE &&
+			fabs(vector->floats[i]) > MT_HUGE_FLOAT &&
 			fabs(vector->floats[i]) > fabs(self->values[groups[i]]))
 			self->values[groups[i]] = vector->floats[i];
 }

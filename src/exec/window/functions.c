@@ -6,226 +6,260 @@
 
 #include <math.h>
 
+#include "catalog/pg_type.h"
 #include "common/int.h"
+#include "miscadmin.h"
 
-#include "exec/window/window.h"
+#include "exec/aggregate/accumulator.h"
+#include "exec/window/functions.h"
 
-/* Past this, PostgreSQL's sums and averages may raise errors. */
-#define LARGEST_PLAIN_FLOAT 1e140
-
-/* Each row's frame is the rows from its start up to, not including, its end. */
-typedef struct Frames
+/* The first tiles are one row larger than the others. */
+static void
+number_tiles(int64 *tiles, uint32 nrows, int64 ntiles)
 {
-	uint32 *starts;
-	uint32 *ends;
-} Frames;
+	uint32 i = 0;
 
-#define FOR_EACH_GROUP(rows, begin, end)                                               \
-	for (uint32 group_ = 0, begin = 0, end;                                            \
-		 group_ < (uint32) (rows)->ngroups &&                                          \
-		 ((end) = (rows)->group_ends[group_], true);                                   \
-		 group_++, (begin) = (end))
-
-static bool
-is_plain_offset(const Node *offset)
-{
-	const Const *constant = (const Const *) offset;
-
-	return offset == NULL ||
-		   (IsA(offset, Const) && !constant->constisnull &&
-			(uint64) DatumGetInt64(constant->constvalue) < PG_INT32_MAX);
-}
-
-bool
-mt_window_frame_supported(const WindowAgg *window)
-{
-	int options = window->frameOptions;
-
-	if (options & FRAMEOPTION_EXCLUSION)
-		return false;
-	if (options & FRAMEOPTION_ROWS)
-		return is_plain_offset(window->startOffset) &&
-			   is_plain_offset(window->endOffset);
-	return (options & FRAMEOPTION_START_UNBOUNDED_PRECEDING) &&
-		   !(options & FRAMEOPTION_END_OFFSET);
-}
-
-/* How far from the current row one end of a ROWS frame is. */
-static int64
-reach(const Node *offset, bool precedes, bool unbounded)
-{
-	int64 distance = unbounded ? PG_INT32_MAX
-					 : offset != NULL
-						 ? DatumGetInt64(((const Const *) offset)->constvalue)
-						 : 0;
-
-	return precedes ? -distance : distance;
-}
-
-static Frames
-find_frames(const WindowAgg *window, const MtSortedRows *rows, MtArena *arena)
-{
-	int options = window->frameOptions;
-	Frames frames = {mt_arena_array(arena, uint32, rows->nrows),
-					 mt_arena_array(arena, uint32, rows->nrows)};
-	bool from_first = options & FRAMEOPTION_START_UNBOUNDED_PRECEDING;
-	bool to_last = options & FRAMEOPTION_END_UNBOUNDED_FOLLOWING;
-	int64 back =
-		reach(window->startOffset,
-			  from_first || (options & FRAMEOPTION_START_OFFSET_PRECEDING), from_first);
-	int64 ahead =
-		reach(window->endOffset, options & FRAMEOPTION_END_OFFSET_PRECEDING, to_last);
-
-	FOR_EACH_GROUP(rows, begin, end)
-	{
-		for (int64 i = begin; i < end; i++)
-		{
-			frames.starts[i] = (uint32) Min(Max(i + back, (int64) begin), (int64) end);
-			frames.ends[i] =
-				(uint32) Min(Max(i + ahead + 1, (int64) frames.starts[i]), (int64) end);
-		}
-		for (uint32 i = end - 1; !to_last && !(options & FRAMEOPTION_ROWS) && i > begin;
-			 i--)
-			if (mt_sorted_ties(rows, (int) i, window->ordNumCols))
-				frames.ends[i - 1] = frames.ends[i];
-	}
-	return frames;
+	for (int64 tile = 1; i < nrows; tile++)
+		for (int64 size = nrows / ntiles + (tile <= nrows % ntiles); size > 0; size--)
+			tiles[i++] = tile;
 }
 
 static void
-compute_ranks(const MtWindowFunction *function, const MtSortedRows *rows, int64 *ranks)
+rank_group(MtWindowKind kind, const uint32 *peers, uint32 nrows, int64 *results)
 {
-	FOR_EACH_GROUP(rows, begin, end)
-	for (uint32 i = begin; i < end; i++)
+	for (uint32 first = 0, after; first < nrows; first = after)
 	{
-		if (i == begin || function->kind == MT_WINDOW_ROW_NUMBER)
-			ranks[i] = i - begin + 1;
-		else if (mt_sorted_ties(rows, (int) i, function->window->ordNumCols))
-			ranks[i] = ranks[i - 1];
+		for (after = first + 1; after < nrows && peers[after] == peers[first];)
+			after++;
+
+		int64 result = kind == MT_WINDOW_RANK ? first + 1 : peers[first] + 1;
+
+		if (kind == MT_WINDOW_PERCENT_RANK)
+			result = (int64) Float8GetDatum((double) first / Max(nrows - 1, 1));
+		else if (kind == MT_WINDOW_CUME_DIST)
+			result = (int64) Float8GetDatum((double) after / nrows);
+		for (uint32 i = first; i < after; i++)
+			results[i] = result;
+	}
+}
+
+static void
+compute_ranks(const MtWindowFunction *function, const MtSortedRows *rows,
+			  MtArena *arena, int64 *results)
+{
+	MT_FOR_EACH_GROUP(rows, begin, end)
+	{
+		if (function->kind == MT_WINDOW_ROW_NUMBER)
+			for (uint32 i = begin; i < end; i++)
+				results[i] = i - begin + 1;
+		else if (function->kind == MT_WINDOW_NTILE)
+			number_tiles(results + begin, end - begin, function->number);
 		else
-			ranks[i] =
-				function->kind == MT_WINDOW_RANK ? i - begin + 1 : ranks[i - 1] + 1;
+			rank_group(function->kind,
+					   mt_window_peers(function->window, rows, arena) + begin,
+					   end - begin, results + begin);
 	}
 }
 
 static void
-compute_shift(MtWindowFunction *function, const MtSortedRows *rows, MtArena *arena)
+pick_rows(const MtWindowFunction *function, const MtSortedRows *rows, uint32 *picks)
 {
-	const Const *fallback = function->fallback;
-	uint32 outside = fallback != NULL ? (uint32) rows->nrows : MT_NONE;
+	const MtWindow *window = function->window;
+	MtWindowKind kind = function->kind;
+	int64 step = function->number;
 
-	if (fallback != NULL)
-		mt_store_append(&function->values, arena,
-						mt_vector_constant(arena, &function->values.type,
-										   fallback->constvalue, fallback->constisnull),
-						1);
-	FOR_EACH_GROUP(rows, begin, end)
+	MT_FOR_EACH_GROUP(rows, begin, end)
 	for (int64 i = begin; i < end; i++)
 	{
-		int64 row = i + function->shift;
+		int64 first = kind == MT_WINDOW_SHIFT ? begin : window->starts[i];
+		int64 after = kind == MT_WINDOW_SHIFT ? end : window->ends[i];
+		int64 row = kind == MT_WINDOW_SHIFT ? i + step
+					: kind == MT_WINDOW_NTH ? first + step - 1
+											: after - 1;
 
-		function->rows[i] = row >= begin && row < end ? (uint32) row : outside;
+		picks[i] = row >= first && row < after ? (uint32) row : MT_NONE;
 	}
 }
 
-static inline bool
-is_null(const MtStore *values, uint32 row)
+/*
+ * The row of each frame that sorts first.  A queue holds the rows that no later one
+ * has beaten or, as PostgreSQL keeps the last of equals, tied.
+ */
+static void
+pick_firsts(const MtWindow *window, SortSupport order, const MtStore *values,
+			MtArena *arena, uint32 *picks)
 {
-	return values->nulls != NULL && values->nulls[row];
+	uint32 *queue = mt_arena_array(arena, uint32, values->count);
+	uint32 head = 0;
+	uint32 tail = 0;
+	uint32 next = 0;
+
+	for (int i = 0; i < values->count; i++)
+	{
+		for (next = Max(next, window->starts[i]); next < window->ends[i]; next++)
+		{
+			if (mt_window_is_null(values, next))
+				continue;
+			while (tail > head &&
+				   mt_order_rows(order, values, next, queue[tail - 1]) <= 0)
+				tail--;
+			queue[tail++] = next;
+			CHECK_FOR_INTERRUPTS();
+		}
+		while (head < tail && queue[head] < window->starts[i])
+			head++;
+		picks[i] = head < tail ? queue[head] : MT_NONE;
+	}
 }
 
 static void
-count_values(const MtWindowFunction *function, Frames frames, int nrows, MtArena *arena,
-			 int64 *counts)
+count_values(const MtWindowFunction *function, int nrows, MtArena *arena, int64 *counts)
 {
+	const MtWindow *window = function->window;
+
+	if (function->values == NULL || function->values->nulls == NULL)
+	{
+		for (int i = 0; i < nrows; i++)
+			counts[i] = window->ends[i] - window->starts[i];
+		return;
+	}
+
 	uint32 *before = mt_arena_array(arena, uint32, nrows + 1);
 
 	before[0] = 0;
 	for (int i = 0; i < nrows; i++)
-		before[i + 1] = before[i] + !is_null(&function->values, i);
+		before[i + 1] = before[i] + !function->values->nulls[i];
 	for (int i = 0; i < nrows; i++)
-		counts[i] = before[frames.ends[i]] - before[frames.starts[i]];
+		counts[i] = before[window->ends[i]] - before[window->starts[i]];
+}
+
+/* A sum shows as many digits as the longest of its terms. */
+static const uint8 *
+longest_displays(const MtWindow *window, const MtStore *values, MtArena *arena)
+{
+	MtStore scales = {.type = mt_type_of(INT8OID),
+					  .count = values->count,
+					  .words = mt_arena_array(arena, int64, values->count),
+					  .nulls = values->nulls};
+	uint32 *picks = mt_arena_array(arena, uint32, values->count);
+	uint8 *longest = mt_arena_array(arena, uint8, values->count);
+
+	for (int i = 0; i < values->count; i++)
+		scales.words[i] = values->display_scales[i];
+	pick_firsts(window, &(SortSupportData){.ssup_reverse = true}, &scales, arena,
+				picks);
+	for (int i = 0; i < values->count; i++)
+		longest[i] = picks[i] != MT_NONE ? values->display_scales[picks[i]] : 0;
+	return longest;
 }
 
 /* A frame's sum is the difference of two running totals. */
 static bool
-sum_exactly(const MtStore *values, Frames frames, int nrows, MtArena *arena,
-			int64 *sums)
+sum_exactly(const MtWindowFunction *function, MtArena *arena, int64 *sums)
 {
-	int64 *before = mt_arena_array(arena, int64, nrows + 1);
+	const MtWindow *window = function->window;
+	const MtStore *values = function->values;
+	int nrows = values->count;
 	bool overflows = false;
+
+	if (values->rep == MT_REP_POINTER)
+		return false;
+
+	int64 *before = mt_arena_array(arena, int64, nrows + 1);
 
 	before[0] = 0;
 	for (int i = 0; i < nrows; i++)
 		overflows |= pg_add_s64_overflow(
-			before[i], is_null(values, i) ? 0 : values->words[i], &before[i + 1]);
+			before[i], mt_window_is_null(values, i) ? 0 : values->words[i],
+			&before[i + 1]);
 	for (int i = 0; i < nrows; i++)
-		overflows |= pg_sub_s64_overflow(before[frames.ends[i]],
-										 before[frames.starts[i]], &sums[i]);
+		overflows |= pg_sub_s64_overflow(before[window->ends[i]],
+										 before[window->starts[i]], &sums[i]);
+	function->computed->scale = values->scale;
+	if (values->display_scales != NULL)
+		function->computed->display_scales = longest_displays(window, values, arena);
 	return !overflows;
 }
 
-/* For frames that start with their partition, and so only grow. */
-static bool
-accumulate(const MtWindowFunction *function, const MtSortedRows *rows, Frames frames,
-		   int64 *results)
+typedef struct Moments
 {
-	const MtStore *values = &function->values;
+	double count;
+	double sum;
+	double squares; /* of the deviations */
+} Moments;
+
+static inline double
+finish_moments(MtWindowKind kind, Moments moments)
+{
+	if (kind <= MT_WINDOW_AVERAGE)
+		return kind == MT_WINDOW_AVERAGE ? moments.sum / moments.count : moments.sum;
+
+	bool of_sample = kind == MT_WINDOW_VAR_SAMP || kind == MT_WINDOW_STDDEV_SAMP;
+	double variance = moments.squares / (moments.count - of_sample);
+
+	return kind >= MT_WINDOW_STDDEV_POP ? sqrt(variance) : variance;
+}
+
+/* To round as PostgreSQL does, start again whenever the frame's start moves. */
+static bool
+fold_floats(const MtWindowFunction *function, double *results)
+{
+	const MtWindow *window = function->window;
+	const MtStore *values = function->values;
 	MtWindowKind kind = function->kind;
-	bool plain = true;
+	Moments moments = {0};
+	uint32 next = 0;
 
-	FOR_EACH_GROUP(rows, begin, end)
+	for (int i = 0; i < values->count; i++)
 	{
-		int64 state =
-			kind == MT_WINDOW_MIN ? PG_INT64_MAX : PG_INT64_MIN; /* or minus zero */
-		uint32 next = begin;
-
-		for (uint32 i = begin; i < end; i++)
+		if (i == 0 || window->starts[i] != window->starts[i - 1])
 		{
-			for (; next < frames.ends[i]; next++)
-			{
-				int64 word = values->words[next];
-
-				if (is_null(values, next))
-					continue;
-				if (kind != MT_WINDOW_SUM)
-					state = kind == MT_WINDOW_MIN ? Min(state, word) : Max(state, word);
-				else
-				{
-					plain &= fabs(DatumGetFloat8(word)) < LARGEST_PLAIN_FLOAT;
-					state = (int64) Float8GetDatum(DatumGetFloat8(state) +
-												   DatumGetFloat8(word));
-				}
-			}
-			results[i] = state;
+			moments = (Moments){.sum = kind == MT_WINDOW_FLOAT_SUM ? -0.0 : 0.0};
+			next = window->starts[i];
+			CHECK_FOR_INTERRUPTS();
 		}
+		for (; next < window->ends[i]; next++)
+		{
+			double value = DatumGetFloat8(values->words[next]);
+
+			if (mt_window_is_null(values, next))
+				continue;
+			if (!(fabs(value) < MT_HUGE_FLOAT))
+				return false;
+			moments.count += 1;
+			moments.sum += value;
+			if (kind > MT_WINDOW_AVERAGE && moments.count > 1)
+			{
+				double deviation = value * moments.count - moments.sum;
+
+				moments.squares +=
+					deviation * deviation / (moments.count * (moments.count - 1));
+			}
+		}
+		results[i] = finish_moments(kind, moments);
 	}
-	return plain;
+	return true;
 }
 
 static bool
-compute_aggregate(MtWindowFunction *function, const MtSortedRows *rows, Frames frames,
-				  MtArena *arena, int64 *results)
+compute_aggregate(const MtWindowFunction *function, int nrows, MtArena *arena,
+				  int64 *results)
 {
-	const MtStore *values = &function->values;
-	int nrows = rows->nrows;
+	MtWindowKind kind = function->kind;
+	int least_count =
+		kind == MT_WINDOW_VAR_SAMP || kind == MT_WINDOW_STDDEV_SAMP ? 2 : 1;
 
-	count_values(function, frames, nrows, arena, results);
-	if (function->kind == MT_WINDOW_COUNT)
+	count_values(function, nrows, arena, results);
+	if (kind == MT_WINDOW_COUNT)
 		return true;
-	if (values->rep == MT_REP_POINTER || values->display_scales != NULL)
-		return false;
 
 	bool *nulls = mt_arena_array(arena, bool, nrows);
 
 	for (int i = 0; i < nrows; i++)
-		nulls[i] = results[i] == 0;
-	function->computed->nulls = nulls;
-	function->computed->scale = values->scale;
-	if (function->kind == MT_WINDOW_SUM && values->rep != MT_REP_FLOAT)
-		return sum_exactly(values, frames, nrows, arena, results);
-	return (function->window->frameOptions & FRAMEOPTION_START_UNBOUNDED_PRECEDING) &&
-		   accumulate(function, rows, frames, results);
+		nulls[i] = results[i] < least_count;
+	function->computed->nulls = memchr(nulls, true, nrows) != NULL ? nulls : NULL;
+	return kind == MT_WINDOW_SUM ? sum_exactly(function, arena, results)
+								 : fold_floats(function, (double *) results);
 }
 
 bool
@@ -234,31 +268,23 @@ mt_window_compute(MtWindowFunction *function, const MtSortedRows *rows, MtArena 
 	MtWindowKind kind = function->kind;
 	int nrows = rows->nrows;
 
-	if (kind < MT_WINDOW_SHIFT || kind > MT_WINDOW_LAST)
+	if (kind >= MT_WINDOW_SHIFT && kind <= MT_WINDOW_MAX)
 	{
-		int64 *results = mt_arena_array(arena, int64, nrows);
-
-		function->computed =
-			mt_vector_make(arena, function->result_rep, results, NULL, nrows);
-		if (kind > MT_WINDOW_LAST)
-			return compute_aggregate(function, rows,
-									 find_frames(function->window, rows, arena), arena,
-									 results);
-		compute_ranks(function, rows, results);
-		return true;
-	}
-	function->rows = mt_arena_array(arena, uint32, nrows);
-	if (kind == MT_WINDOW_SHIFT)
-	{
-		compute_shift(function, rows, arena);
+		function->rows = mt_arena_array(arena, uint32, nrows);
+		if (kind < MT_WINDOW_MIN)
+			pick_rows(function, rows, function->rows);
+		else
+			pick_firsts(function->window, &function->order, function->values, arena,
+						function->rows);
 		return true;
 	}
 
-	Frames frames = find_frames(function->window, rows, arena);
+	int64 *results = mt_arena_array(arena, int64, nrows);
 
-	for (int i = 0; i < nrows; i++)
-		function->rows[i] = frames.starts[i] == frames.ends[i] ? MT_NONE
-							: kind == MT_WINDOW_FIRST		   ? frames.starts[i]
-															   : frames.ends[i] - 1;
+	function->computed =
+		mt_vector_make(arena, function->type.rep, results, NULL, nrows);
+	if (kind >= MT_WINDOW_COUNT)
+		return compute_aggregate(function, nrows, arena, results);
+	compute_ranks(function, rows, arena, results);
 	return true;
 }

@@ -41,6 +41,8 @@ typedef struct GroupSortNode
 	const uint32 *sorted;
 	const uint32 *group_ends;
 	int next;
+	bool passes_on;	  /* there are no keys, and more rows than fit */
+	bool has_more;	  /* ... of which some are still to be read */
 	MtRanges *ranges; /* if set, the store has only a stretch of some groups */
 } GroupSortNode;
 
@@ -145,6 +147,21 @@ finish_keeping(GroupSortNode *self)
 		sort_store(self);
 }
 
+/* With no keys, the rows are one group in their own order, if they fit. */
+static bool
+read_stretch(GroupSortNode *self)
+{
+	MtBatch *batch = NULL;
+
+	while (!mt_too_many_to_sort(&self->rows) &&
+		   (batch = mt_source_next(self->node.inputs[0])) != NULL)
+		mt_row_store_append(&self->rows, batch);
+	self->passes_on |= batch != NULL;
+	self->has_more = batch != NULL;
+	sort_store(self);
+	return self->rows.nrows > 0;
+}
+
 /* Replace the store's rows with the next, or with none; false at the end. */
 static bool
 sort_more(GroupSortNode *self)
@@ -153,6 +170,8 @@ sort_more(GroupSortNode *self)
 
 	mt_row_store_reset(&self->rows);
 	self->next = 0;
+	if (self->has_more)
+		return read_stretch(self);
 	if (self->ranges != NULL && mt_ranges_next(self->ranges))
 	{
 		sort_store(self);
@@ -264,7 +283,9 @@ advance(GroupSortNode *self)
 {
 	MtTeam *team = self->node.team.shared != NULL ? &self->node.team : NULL;
 
-	if (!self->started)
+	if (!self->started && self->nkeys == 0)
+		read_stretch(self);
+	else if (!self->started)
 		(self->format.nkeys > 0 ? read_groups : read_all)(self, team);
 	self->started = true;
 	while (self->next == self->rows.nrows)
@@ -309,7 +330,7 @@ mt_group_sort_peek(MtNode *sort, MtSortedRows *rows)
 	if (counts != NULL)
 		InstrStartNode(counts);
 
-	bool found = advance(self) && self->ranges == NULL;
+	bool found = advance(self) && self->ranges == NULL && !self->passes_on;
 
 	if (counts != NULL)
 		InstrStopNode(counts, 0);
@@ -334,6 +355,19 @@ mt_sorted_slice(const MtSortedRows *rows, MtArena *arena, int first, int count)
 	return slice_store((const GroupSortNode *) rows->sort, arena, first, count);
 }
 
+MtBatch *
+mt_sorted_pick(const MtSortedRows *rows, MtArena *arena, const uint32 *places,
+			   int count)
+{
+	SortedBatch *sorted = (SortedBatch *) mt_sorted_slice(rows, arena, 0, count);
+	uint32 *picked = mt_arena_array(arena, uint32, count);
+
+	for (int i = 0; i < count; i++)
+		picked[i] = sorted->rows[places[i]];
+	sorted->rows = picked;
+	return &sorted->batch;
+}
+
 bool
 mt_sorted_ties(const MtSortedRows *rows, int row, int nkeys)
 {
@@ -354,6 +388,7 @@ group_sort_finish(MtNode *node)
 		mt_partitions_destroy(self->partitions);
 	self->ranges = NULL;
 	self->partitions = NULL;
+	self->passes_on = self->has_more = false;
 	self->range = (MtPartitionRange){0, 0};
 	self->next = 0;
 	mt_row_store_reset(&self->rows);

@@ -1,23 +1,15 @@
 /*
  * window.c
  *		Batches from a stack of WindowAgg nodes, without running them.
- *
- * The top node's target list is rewritten over the sort's columns, followed by one
- * for each window function.
  */
 #include "compat.h"
 
-#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "nodes/makefuncs.h"
-#include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
-#include "utils/fmgroids.h"
 
-#include "exec/aggregate/results.h"
 #include "exec/node/tuples.h"
-#include "exec/window/window.h"
+#include "exec/window/functions.h"
 
 #define SLICE_ROWS 2048
 
@@ -30,10 +22,7 @@ typedef struct WindowSource
 	bool handed_over;
 
 	PlanState *top;
-	MtNode *sort;
-	int nsorted; /* columns */
-	List *functions;
-	MtExprScope *scope;
+	MtWindowStack *stack;
 	MtArena *arena;
 	MtArena *results_arena;
 	MtSortedRows rows;
@@ -48,161 +37,33 @@ typedef struct WindowBatch
 	int first;
 } WindowBatch;
 
-typedef struct Rewriting
+static void
+fill_inputs(WindowSource *self)
 {
-	WindowSource *windows;
-	const PlanState *level; /* whose expression it is */
-	bool *failed;
-} Rewriting;
+	const MtWindowStack *stack = self->stack;
+	ListCell *cell;
 
-static Node *rewrite(Node *node, Rewriting *rewriting);
-
-/* Returns the function's column. */
-static Node *
-add_function(Rewriting *rewriting, MtWindowKind kind, Expr *argument, Oid type,
-			 Oid collation)
-{
-	WindowSource *self = rewriting->windows;
-	MtWindowFunction *function = palloc0(sizeof(MtWindowFunction));
-
-	function->kind = kind;
-	function->window = (const WindowAgg *) rewriting->level->plan;
-	function->result_rep = mt_type_of(type).rep;
-	*rewriting->failed |=
-		kind >= MT_WINDOW_FIRST && !mt_window_frame_supported(function->window);
-	if (argument != NULL && !*rewriting->failed)
+	foreach (cell, stack->inputs)
 	{
-		MtType argument_type = mt_type_of(exprType((Node *) argument));
-		int nfunctions = list_length(self->functions);
-
-		*rewriting->failed |= kind >= MT_WINDOW_MIN && !argument_type.int_order &&
-							  argument_type.rep != MT_REP_DECIMAL;
-		function->argument = mt_expr_compile(
-			self->scope, (Expr *) rewrite((Node *) argument, rewriting));
-		mt_store_init(&function->values, &argument_type);
-
-		/* Arguments see only the sort's columns, not a lower window's results. */
-		*rewriting->failed |= list_length(self->functions) > nfunctions;
+		mt_store_reset(&((MtWindowInput *) lfirst(cell))->values);
+		mt_store_reserve(&((MtWindowInput *) lfirst(cell))->values, self->rows.nrows);
 	}
-	self->functions = lappend(self->functions, function);
-	return (Node *) makeVar(OUTER_VAR,
-							(AttrNumber) (self->nsorted + list_length(self->functions)),
-							type, -1, collation, 0);
-}
-
-static Node *
-call(Oid function, Oid type, List *arguments)
-{
-	return (Node *) makeFuncExpr(function, type, arguments, InvalidOid, InvalidOid,
-								 COERCE_EXPLICIT_CALL);
-}
-
-static Node *
-add_average(Rewriting *rewriting, Expr *argument)
-{
-	Node *sum =
-		add_function(rewriting, MT_WINDOW_SUM, argument, NUMERICOID, InvalidOid);
-	Node *count =
-		add_function(rewriting, MT_WINDOW_COUNT, argument, INT8OID, InvalidOid);
-
-	return call(F_NUMERIC_DIV, NUMERICOID,
-				list_make2(sum, call(F_NUMERIC_INT8, NUMERICOID, list_make1(count))));
-}
-
-static Node *
-add_shift(Rewriting *rewriting, const WindowFunc *func, int direction)
-{
-	int nargs = list_length(func->args);
-	const Const *offset = nargs > 1 ? lsecond(func->args) : NULL;
-	const Const *fallback = nargs > 2 ? lthird(func->args) : NULL;
-
-	*rewriting->failed |=
-		(offset != NULL && (!IsA(offset, Const) || offset->constisnull)) ||
-		(fallback != NULL && !IsA(fallback, Const));
-
-	Node *column = add_function(rewriting, MT_WINDOW_SHIFT, linitial(func->args),
-								func->wintype, func->wincollid);
-	MtWindowFunction *function = llast(rewriting->windows->functions);
-
-	if (!*rewriting->failed)
-		function->shift = (int64) direction *
-						  (offset != NULL ? DatumGetInt32(offset->constvalue) : 1);
-	function->fallback = fallback;
-	return column;
-}
-
-/* The kind of a function that is one of ours as it stands, or -1. */
-static int
-kind_of(Oid function)
-{
-	switch (function)
+	for (int first = 0; first < self->rows.nrows; first += SLICE_ROWS)
 	{
-		case F_ROW_NUMBER:
-			return MT_WINDOW_ROW_NUMBER;
-		case F_RANK_:
-			return MT_WINDOW_RANK;
-		case F_DENSE_RANK_:
-			return MT_WINDOW_DENSE_RANK;
-		case F_FIRST_VALUE:
-			return MT_WINDOW_FIRST;
-		case F_LAST_VALUE:
-			return MT_WINDOW_LAST;
-		case F_COUNT_:
-		case F_COUNT_ANY:
-			return MT_WINDOW_COUNT;
-		case F_SUM_INT2:
-		case F_SUM_INT4:
-		case F_SUM_INT8:
-		case F_SUM_NUMERIC:
-		case F_SUM_FLOAT8:
-			return MT_WINDOW_SUM;
-		default:
-			return mt_aggregate_is_extreme(function, MT_LEAST)		? MT_WINDOW_MIN
-				   : mt_aggregate_is_extreme(function, MT_GREATEST) ? MT_WINDOW_MAX
-																	: -1;
+		MtBatch *batch = mt_sorted_slice(&self->rows, self->arena, first,
+										 Min(self->rows.nrows - first, SLICE_ROWS));
+
+		CHECK_FOR_INTERRUPTS();
+		mt_expr_scope_next_batch(stack->scope);
+		foreach (cell, stack->inputs)
+		{
+			MtWindowInput *input = lfirst(cell);
+
+			mt_store_append(&input->values, self->arena,
+							mt_expr_eval(input->expr, batch), batch->nrows);
+		}
+		mt_arena_reset(self->arena);
 	}
-}
-
-static Node *
-rewrite_function(const WindowFunc *func, Rewriting *rewriting)
-{
-	Expr *argument = func->args != NIL ? linitial(func->args) : NULL;
-	Oid function = func->winfnoid;
-	int kind = kind_of(function);
-
-	/* Only an aggregate is sure to evaluate its argument for every row. */
-	*rewriting->failed |= func->aggfilter != NULL ||
-						  (!func->winagg && contain_leaked_vars((Node *) argument));
-	if (function == F_LAG_ANYELEMENT || function == F_LAG_ANYELEMENT_INT4 ||
-		function == F_LAG_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE)
-		return add_shift(rewriting, func, -1);
-	if (function == F_LEAD_ANYELEMENT || function == F_LEAD_ANYELEMENT_INT4 ||
-		function == F_LEAD_ANYCOMPATIBLE_INT4_ANYCOMPATIBLE)
-		return add_shift(rewriting, func, 1);
-	if (function == F_AVG_INT2 || function == F_AVG_INT4 || function == F_AVG_INT8 ||
-		function == F_AVG_NUMERIC)
-		return add_average(rewriting, argument);
-	*rewriting->failed |= kind < 0;
-	return add_function(rewriting, Max(kind, 0), argument, func->wintype,
-						func->wincollid);
-}
-
-static Node *
-rewrite(Node *node, Rewriting *rewriting)
-{
-	if (node == NULL)
-		return NULL;
-	if (IsA(node, WindowFunc))
-		return rewrite_function((const WindowFunc *) node, rewriting);
-	if (!IsA(node, Var) || mt_is_node(rewriting->level))
-		return expression_tree_mutator(node, rewrite, rewriting);
-
-	Rewriting below = {rewriting->windows, outerPlanState(rewriting->level),
-					   rewriting->failed};
-	const TargetEntry *entry =
-		list_nth(below.level->plan->targetlist, ((const Var *) node)->varattno - 1);
-
-	return rewrite((Node *) entry->expr, &below);
 }
 
 static bool
@@ -211,48 +72,81 @@ compute_functions(WindowSource *self)
 	ListCell *cell;
 
 	mt_arena_reset(self->results_arena);
-	foreach (cell, self->functions)
-		mt_store_reset(&((MtWindowFunction *) lfirst(cell))->values);
-	for (int first = 0; first < self->rows.nrows; first += SLICE_ROWS)
+	fill_inputs(self);
+	foreach (cell, self->stack->windows)
 	{
-		MtBatch *batch = mt_sorted_slice(&self->rows, self->arena, first,
-										 Min(self->rows.nrows - first, SLICE_ROWS));
+		MtWindow *window = lfirst(cell);
 
-		CHECK_FOR_INTERRUPTS();
-		mt_expr_scope_next_batch(self->scope);
-		foreach (cell, self->functions)
-		{
-			MtWindowFunction *function = lfirst(cell);
-
-			if (function->argument != NULL)
-				mt_store_append(&function->values, self->arena,
-								mt_expr_eval(function->argument, batch), batch->nrows);
-		}
-		mt_arena_reset(self->arena);
+		window->peers = NULL;
+		if (window->has_frame &&
+			!mt_window_find_frames(window, &self->rows, self->results_arena))
+			return false;
 	}
-	foreach (cell, self->functions)
+	foreach (cell, self->stack->functions)
+	{
+		CHECK_FOR_INTERRUPTS();
 		if (!mt_window_compute(lfirst(cell), &self->rows, self->results_arena))
 			return false;
+	}
 	return true;
+}
+
+/* The argument at the rows that the function picked for these, or null where none. */
+static const MtVector *
+load_picked(const WindowBatch *slice, const MtWindowFunction *function,
+			const MtRow *rows, int nrows)
+{
+	MtArena *arena = slice->batch.arena;
+	uint32 *places = mt_arena_array(arena, uint32, nrows);
+	MtRow *found = mt_arena_array(arena, MtRow, nrows);
+	MtRow *missing = mt_arena_array(arena, MtRow, nrows);
+	int nfound = 0;
+
+	for (int i = 0; i < nrows; i++)
+	{
+		uint32 place = function->rows[slice->first + rows[i]];
+
+		places[nfound] = place;
+		found[nfound] = missing[i - nfound] = (MtRow) i;
+		nfound += place != MT_NONE;
+	}
+
+	const MtVector *sources[2] = {
+		mt_vector_constant(arena, &function->type, (Datum) 0, true)};
+
+	if (nfound == 0)
+		return sources[0];
+	mt_expr_scope_next_batch(slice->windows->stack->scope);
+	sources[1] = mt_expr_eval(
+		function->picked, mt_sorted_pick(&slice->windows->rows, arena, places, nfound));
+	if (nfound == nrows)
+		return sources[1];
+
+	/* A null has no scale of its own, so it need not make the others' vary. */
+	unconstify(MtVector *, sources[0])->scale = sources[1]->scale;
+	return mt_vector_scatter(arena, 2, sources, (const MtRow *[]){missing, found},
+							 (int[]){nrows - nfound, nfound}, nrows);
 }
 
 static const MtVector *
 load_window_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
 {
 	const WindowBatch *slice = (const WindowBatch *) batch;
-	const WindowSource *self = slice->windows;
+	const MtWindowStack *stack = slice->windows->stack;
 
-	if (column < self->nsorted)
+	if (column < stack->nsorted)
 		return mt_batch_column_rows(slice->sorted, column, rows, nrows);
+
+	const MtWindowFunction *function =
+		list_nth(stack->functions, column - stack->nsorted);
+
+	if (function->picked != NULL)
+		return load_picked(slice, function, rows != NULL ? rows : mt_all_rows(), nrows);
 	if (rows != NULL)
 		return mt_vector_gather(batch->arena, mt_batch_column(batch, column), rows,
 								nrows);
-
-	const MtWindowFunction *function =
-		list_nth(self->functions, column - self->nsorted);
-
 	if (function->computed == NULL)
-		return mt_store_gather(&function->values, batch->arena,
+		return mt_store_gather(function->values, batch->arena,
 							   function->rows + slice->first, nrows, true);
 
 	MtVector *vector = mt_vector_copy(batch->arena, function->computed);
@@ -261,6 +155,8 @@ load_window_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
 	vector->ints += slice->first;
 	if (vector->nulls != NULL)
 		vector->nulls += slice->first;
+	if (vector->display_scales != NULL)
+		vector->display_scales += slice->first;
 	return vector;
 }
 
@@ -276,9 +172,10 @@ raw_next(MtSource *source)
 		for (PlanState *level = self->top; level != NULL; level = outerPlanState(level))
 			if (level->chgParam != NULL)
 				ExecReScan(level);
-		if (!mt_group_sort_peek(self->sort, &self->rows) || !compute_functions(self))
+		if (!mt_group_sort_peek(self->stack->sort, &self->rows) ||
+			!compute_functions(self))
 			return NULL;
-		mt_group_sort_skip(self->sort);
+		mt_group_sort_skip(self->stack->sort);
 		self->next = 0;
 	}
 
@@ -286,7 +183,7 @@ raw_next(MtSource *source)
 	int nrows = Min(self->rows.nrows - self->next, SLICE_ROWS);
 
 	mt_batch_init(&slice->batch, self->arena,
-				  self->nsorted + list_length(self->functions), nrows,
+				  self->stack->nsorted + list_length(self->stack->functions), nrows,
 				  load_window_column);
 	slice->windows = self;
 	slice->sorted = mt_sorted_slice(&self->rows, self->arena, self->next, nrows);
@@ -312,7 +209,7 @@ window_reset(MtSource *source)
 
 	self->handed_over = false;
 	self->next = self->rows.nrows = 0;
-	mt_expr_scope_rescan(self->scope);
+	mt_expr_scope_rescan(self->stack->scope);
 	mt_source_reset(self->projected);
 	mt_source_reset(self->tuples);
 }
@@ -364,11 +261,14 @@ mt_window_source_create(PlanState *plan)
 	PlanState *below = plan;
 
 	for (; IsA(below, WindowAggState); below = outerPlanState(below))
-		if (below->plan->qual != NIL ||
-			((const WindowAgg *) below->plan)->runCondition != NIL ||
-			contain_subplans((Node *) below->plan->targetlist) ||
-			!mt_runs_on_batches((Node *) below->plan->targetlist))
+	{
+		Node *exprs =
+			(Node *) list_make3(below->plan->targetlist, below->plan->qual,
+								((const WindowAgg *) below->plan)->runCondition);
+
+		if (contain_subplans(exprs) || !mt_runs_on_batches(exprs))
 			return NULL;
+	}
 	if (below == plan || !mt_is_node(below) ||
 		mt_node_plan((MtNode *) below)->methods != &mt_group_sort_methods)
 		return NULL;
@@ -376,24 +276,21 @@ mt_window_source_create(PlanState *plan)
 		if (!is_sorted_for((MtNode *) below, (const WindowAgg *) level->plan))
 			return NULL;
 
+	MtWindowStack *stack = mt_window_stack_create(plan, (MtNode *) below);
+
+	if (stack == NULL)
+		return NULL;
+
 	WindowSource *self = palloc0(sizeof(WindowSource));
-	bool failed = false;
 
 	self->source.methods = &methods;
 	self->raw.methods = &raw_methods;
 	self->top = plan;
-	self->sort = (MtNode *) below;
-	self->nsorted = list_length(mt_node_plan(self->sort)->custom_scan_tlist);
-	self->scope = mt_expr_scope_create(plan);
-
-	List *targets = (List *) rewrite((Node *) plan->plan->targetlist,
-									 &(Rewriting){self, plan, &failed});
-
-	if (failed)
-		return NULL;
+	self->stack = stack;
 	self->arena = mt_arena_create();
 	self->results_arena = mt_arena_create();
-	self->projected = mt_project_source_create(&self->raw, plan, targets);
+	self->projected = mt_project_source_create(
+		mt_filter_source_create(&self->raw, plan, stack->quals), plan, stack->targets);
 	self->tuples = mt_tuple_source_create(plan);
 	return &self->source;
 }

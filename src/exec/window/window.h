@@ -35,42 +35,11 @@ extern void mt_group_sort_skip(MtNode *sort);
 extern MtBatch *mt_sorted_slice(const MtSortedRows *rows, MtArena *arena, int first,
 								int count);
 
+/* A batch of the rows at these places in the order. */
+extern MtBatch *mt_sorted_pick(const MtSortedRows *rows, MtArena *arena,
+							   const uint32 *places, int count);
+
 /* Whether a row ties with the one before it on the first keys of the order. */
 extern bool mt_sorted_ties(const MtSortedRows *rows, int row, int nkeys);
-
-typedef enum MtWindowKind
-{
-	MT_WINDOW_ROW_NUMBER,
-	MT_WINDOW_RANK,
-	MT_WINDOW_DENSE_RANK,
-	MT_WINDOW_SHIFT, /* lag and lead */
-	MT_WINDOW_FIRST,
-	MT_WINDOW_LAST,
-	MT_WINDOW_COUNT,
-	MT_WINDOW_SUM,
-	MT_WINDOW_MIN,
-	MT_WINDOW_MAX
-} MtWindowKind;
-
-typedef struct MtWindowFunction
-{
-	MtWindowKind kind;
-	const WindowAgg *window;
-	MtRep result_rep;
-	MtExpr *argument; /* NULL if there is none */
-	MtStore values;	  /* of the argument, in sorted order */
-	int64 shift;
-	const Const *fallback; /* for a shift past the partition; may be NULL */
-
-	/* The result: these values, or else these rows of the argument's. */
-	MtVector *computed;
-	uint32 *rows;
-} MtWindowFunction;
-
-extern bool mt_window_frame_supported(const WindowAgg *window);
-
-/* Set the result, in the arena; false if the values do not allow it. */
-extern bool mt_window_compute(MtWindowFunction *function, const MtSortedRows *rows,
-							  MtArena *arena);
 
 #endif
