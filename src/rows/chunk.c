@@ -10,6 +10,7 @@
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "rows/chunk.h"
 #include "rows/items.h"
@@ -21,6 +22,10 @@
 #define KEPT_XIDS ((uint64) 1 << 28)
 
 #define FIRST_CAPACITY 8
+
+/* A backend remembers so many runs of others' uncommitted rows, if they are so long. */
+#define UNSEEN_RUNS 61
+#define MANY_UNSEEN 64
 
 struct MtChunkPin
 {
@@ -35,6 +40,16 @@ typedef struct TableChunks
 	uint64 oldest_xid; /* about when the first chunk was made */
 	List *chunks;	   /* by id */
 } TableChunks;
+
+/* Ids that hold nothing but one transaction's rows, which was running when last seen.
+ */
+typedef struct Unseen
+{
+	uint64 incarnation;
+	TransactionId xid;
+	uint64 wide_xid;
+	MtIdRange ids;
+} Unseen;
 
 static MemoryContext kept_context;
 static Size kept_bytes;
@@ -240,6 +255,8 @@ typedef struct Fill
 	MtChunkPin *pin;
 	Datum *values; /* of one row */
 	bool *nulls;
+	Unseen unseen; /* the first ids passed over */
+	bool unmixed;  /* with any other transaction's, so far */
 } Fill;
 
 static void
@@ -372,23 +389,68 @@ extend(void *arg, uint64 key, const void *payload, Size size)
 }
 
 static bool
-find_first_row(void *arg, uint64 key, const void *payload, Size size)
+pin_first_row(void *arg, uint64 key, const void *payload, Size size)
 {
-	const Fill *fill = arg;
+	Fill *fill = arg;
 	const MtChunkRequest *request = fill->request;
 	MtRowId first;
 	MtRowHeader header = mt_row_item_header(request->rel, key, payload, size, &first);
+	TransactionId xid = header.inserted.xid;
 
-	if (header.kind == MT_ROW_STORED)
+	if (mt_stamp_unfinished(header.inserted, request->snapshot))
+		mt_note_unseen_write(request->rel, xid, request->snapshot);
+	else if (header.kind == MT_ROW_STORED)
 	{
 		MtChunk *chunk = request->keep ? kept_chunk(request->rel, key) : NULL;
 
 		pin_chunk(fill->pin, chunk != NULL ? chunk : create_chunk(key));
 		return false;
 	}
-	if (mt_stamp_unfinished(header.inserted, request->snapshot))
-		mt_note_unseen_write(request->rel, header.inserted.xid, request->snapshot);
+	if (fill->unseen.ids.last == MT_NO_ROW_ID)
+		fill->unseen.xid = xid;
+	fill->unmixed &= xid == fill->unseen.xid;
+	if (fill->unmixed)
+		fill->unseen.ids.last = key;
 	return true;
+}
+
+static bool
+hides_all_commands(TransactionId xid, Snapshot snapshot)
+{
+	return TransactionIdIsNormal(xid) && !TransactionIdIsCurrentTransactionId(xid) &&
+		   XidInMVCCSnapshot(xid, snapshot);
+}
+
+/* A long transaction's rows would cost every scan a walk, so a backend passes them
+ * once. */
+static void
+find_first_row(Fill *fill)
+{
+	static Unseen remembered[UNSEEN_RUNS];
+	const MtChunkRequest *request = fill->request;
+	Relation rel = request->rel;
+	MtRowId from = request->ids.first;
+	Unseen *known = &remembered[(RelationGetRelid(rel) + from) % UNSEEN_RUNS];
+
+	fill->unseen = (Unseen){.ids.first = from};
+	fill->unmixed = true;
+	if (known->ids.first == from && hides_all_commands(known->xid, request->snapshot) &&
+		known->wide_xid == mt_xid_widen(known->xid) &&
+		known->incarnation == mt_meta_get(rel, MT_COUNTER_INCARNATION))
+	{
+		mt_note_unseen_write(rel, known->xid, request->snapshot);
+		fill->unseen = *known;
+		from = known->ids.last + 1;
+	}
+	if (from <= request->ids.last)
+		mt_items_visit(rel, MT_TREE_ROWS, from, request->ids.last, pin_first_row, fill);
+	if (fill->unseen.ids.last >= from + MANY_UNSEEN &&
+		hides_all_commands(fill->unseen.xid, request->snapshot))
+	{
+		fill->unseen.wide_xid = mt_xid_widen(fill->unseen.xid);
+		fill->unseen.incarnation = mt_meta_get(rel, MT_COUNTER_INCARNATION);
+		*known = fill->unseen;
+	}
 }
 
 MtChunk *
@@ -411,8 +473,7 @@ mt_chunk_get(const MtChunkRequest *request, MemoryContext holder, MtChunkPin **p
 	if (chunk != NULL)
 		pin_chunk(fill.pin, chunk);
 	else
-		mt_items_visit(rel, MT_TREE_ROWS, request->ids.first, request->ids.last,
-					   find_first_row, &fill);
+		find_first_row(&fill);
 	chunk = fill.pin->chunk;
 	if (chunk == NULL)
 		return NULL;

@@ -50,15 +50,15 @@ typedef struct MtChunkRequest
 {
 	Relation rel;
 	const MtSchema *schema;
-	Snapshot snapshot; /* is told of the reservations passed over */
+	Snapshot snapshot; /* is told of the writes passed over */
 	MtIdRange ids;
 	bool keep; /* for later scans */
 } MtChunkRequest;
 
 /*
- * The chunk of the first stored row in a range of ids, grown as far as it goes
- * within the range; NULL if there is no such row.  It lasts until the holder is reset,
- * or until mt_chunk_release() is given the same *pin.
+ * The chunk of the first stored row in a range of ids that the snapshot may see, grown
+ * as far as it goes within the range; NULL if there is no such row.  It lasts until the
+ * holder is reset, or until mt_chunk_release() is given the same *pin.
  */
 extern MtChunk *mt_chunk_get(const MtChunkRequest *request, MemoryContext holder,
 							 MtChunkPin **pin);

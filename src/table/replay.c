@@ -20,6 +20,9 @@
 /* How many tables a backend keeps a replay of. */
 #define KEPT_REPLAYS 64
 
+/* How many transactions can take turns in the log, and each still be one Undecided. */
+#define INTERLEAVED 16
+
 /* Kept xids are compared in 32 bits. */
 #define KEPT_XIDS ((uint64) 1 << 28)
 
@@ -31,11 +34,12 @@ typedef struct Moment
 	CommandId command;
 } Moment;
 
-/* An entry of a transaction that had not finished when it was read. */
+/* Entries of a transaction that had not finished when they were read. */
 typedef struct Undecided
 {
 	uint64 position;
-	MtStamp stamp;
+	uint64 end;
+	MtStamp stamp; /* the earliest */
 } Undecided;
 
 typedef struct PartDeletions
@@ -91,6 +95,20 @@ static Replay *kept[KEPT_REPLAYS];
 static void
 leave_undecided(News *news, Undecided entry)
 {
+	int count = list_length(news->undecided);
+
+	for (int i = count - 1; i >= Max(count - INTERLEAVED, 0); i--)
+	{
+		Undecided *known = list_nth(news->undecided, i);
+
+		if (known->stamp.xid != entry.stamp.xid)
+			continue;
+		known->position = Min(known->position, entry.position);
+		known->end = Max(known->end, entry.end);
+		known->stamp.cid = Min(known->stamp.cid, entry.stamp.cid);
+		return;
+	}
+
 	Undecided *copy = palloc(sizeof(Undecided));
 
 	*copy = entry;
@@ -106,7 +124,7 @@ read_entry(void *arg, uint64 position, MtStamp stamp, const MtRowId *ids, int ni
 	news->next_position = Max(news->next_position, position + 1);
 	if (mt_stamp_unfinished(stamp, news->table->snapshot))
 	{
-		leave_undecided(news, (Undecided){position, stamp});
+		leave_undecided(news, (Undecided){position, position + 1, stamp});
 		return true;
 	}
 	if (!mt_stamp_visible(stamp, news->table->snapshot))
@@ -126,6 +144,24 @@ read_entry(void *arg, uint64 position, MtStamp stamp, const MtRowId *ids, int ni
 	return true;
 }
 
+typedef struct Rereading
+{
+	News *news;
+	MtStamp from;
+} Rereading;
+
+/* An entry whose xid was frozen or voided since may be any transaction's. */
+static bool
+reread_entry(void *arg, uint64 position, MtStamp stamp, const MtRowId *ids, int nids)
+{
+	const Rereading *rereading = arg;
+
+	if (TransactionIdIsNormal(stamp.xid) &&
+		(stamp.xid != rereading->from.xid || stamp.cid < rereading->from.cid))
+		return true;
+	return read_entry(rereading->news, position, stamp, ids, nids);
+}
+
 static void
 read_news(News *news, const Replay *replay)
 {
@@ -143,8 +179,8 @@ read_news(News *news, const Replay *replay)
 		if (mt_stamp_unfinished(entry->stamp, news->table->snapshot))
 			leave_undecided(news, *entry);
 		else
-			mt_deletions_walk(rel, entry->position, entry->position + 1, read_entry,
-							  news);
+			mt_deletions_walk(rel, entry->position, entry->end, reread_entry,
+							  &(Rereading){news, entry->stamp});
 	}
 	mt_deletions_walk(rel, from, MT_DELETIONS_END, read_entry, news);
 }
