@@ -66,5 +66,20 @@ SELECT source, rest, digest(source, rest) = on_heap AS agrees,
 	   has_in_plan(format('SELECT a, b, v FROM %s %s', source, rest), 'Scan Direction') AS in_key_order
 FROM cases;
 
+-- Beyond what work_mem allows, granules are held in slices.
+SET max_parallel_workers_per_gather = 0;
+SET work_mem = '1MB';
+CREATE TABLE crowd_on_heap AS SELECT k / 9 AS a, 'b' || k % 9 AS b, k % 1000 AS v FROM generate_series(1, 119999) k;
+CREATE TABLE crowd (LIKE crowd_on_heap, p int) USING mergetree
+WITH (order_by = 'a, b', partition_by = 'p', engine = 'replacing');
+INSERT INTO crowd SELECT a, b, -1, (v + 1) % 40 FROM crowd_on_heap WHERE v % 7 = 0;
+SELECT count(mergetree.stop_merges('crowd'));
+INSERT INTO crowd SELECT *, v % 40 FROM crowd_on_heap;
+DELETE FROM crowd WHERE a = 500;
+DELETE FROM crowd_on_heap WHERE a = 500;
+SELECT rest, digest('crowd', rest) = digest('crowd_on_heap', rest) AS agrees FROM cases WHERE source = 'plain';
+SET max_parallel_workers_per_gather = 2;
+SELECT digest('crowd', 'ORDER BY a, b') = digest('crowd_on_heap', 'ORDER BY a, b') AS agrees_in_parallel;
+
 SET client_min_messages = warning;
 DROP SCHEMA ordered_reads CASCADE;

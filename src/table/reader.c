@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
 
@@ -15,6 +16,10 @@
 
 /* A claim is at most this share of what is left, so that processes end together. */
 #define CLAIM_DIVISOR 32
+
+/* What a granule of a few columns takes while it is merged with others. */
+#define HELD_GRANULE_KB 2048
+#define MIN_WHOLE_GRANULES 16
 
 /*
  * Reading in no order numbers the granules of all inputs in one sequence of
@@ -124,6 +129,11 @@ open_reader(MtReader *reader)
 		scan->order = mt_key_order_create(schema);
 		if (!mt_scan_combines_rows(scan) && options->order_keys > 0)
 			scan->order->nkeys = Min(options->order_keys, schema->nkeys);
+		/* Whoever chooses the parts has also chosen how many fit. */
+		scan->whole_granules = reader->owns_snapshot
+								   ? Max(work_mem / HELD_GRANULE_KB, MIN_WHOLE_GRANULES)
+								   : INT_MAX;
+		scan->scratch = mt_arena_create();
 		scan->by_partition = !scan->in_order && schema->partition != NULL &&
 							 mt_partition_follows_key(schema);
 	}

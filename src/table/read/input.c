@@ -138,9 +138,9 @@ mt_scan_read_row_form(MtScan *scan, MtRowId *from, MtArena *arena)
 	return rows != NULL ? locate(scan, rows, NULL, 0) : NULL;
 }
 
-static MtBatch *
-stored_granule(const MtScan *scan, const MtSnapshotPart *stored, int granule,
-			   MtArena *arena)
+MtBatch *
+mt_stored_granule(const MtScan *scan, const MtSnapshotPart *stored, int granule,
+				  MtArena *arena)
 {
 	return locate(scan, mt_part_batch(stored->part, granule, arena), stored,
 				  mt_part_info(stored->part)->granule_starts[granule]);
@@ -186,7 +186,7 @@ sort_part(const MtScan *scan, MtScanInput *input)
 
 	for (int granule = 0; granule < input->ngranules; granule++)
 	{
-		MtBatch *batch = stored_granule(scan, input->stored, granule, arena);
+		MtBatch *batch = mt_stored_granule(scan, input->stored, granule, arena);
 		MtBatch *live = mt_live_rows(input->stored, granule, batch, NULL, batch->nrows);
 
 		CHECK_FOR_INTERRUPTS();
@@ -423,7 +423,7 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 
 	MtBatch *batch = input->sorter != NULL
 						 ? sorted_granule(scan, input, granule, arena)
-						 : stored_granule(scan, input->stored, granule, arena);
+						 : mt_stored_granule(scan, input->stored, granule, arena);
 	const MtRow *rows;
 	int nrows = mt_search_rows(&input->search, batch, &rows, &proven);
 

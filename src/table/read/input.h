@@ -49,6 +49,8 @@ typedef struct MtScan
 	bool backward;
 	bool by_partition;		 /* each partition can be read by itself */
 	MtReadVersions versions; /* never DEFAULT, and ALL in a plain table */
+	int whole_granules;		 /* how many may be held before slices are */
+	MtArena *scratch;		 /* for slices */
 
 	/* The row-form rows that may have the wanted keys; NULL if all are read. */
 	MtCandidates *candidates;
@@ -85,6 +87,10 @@ extern const MtKeyColumn *mt_input_marks(MtScan *scan, MtScanInput *input);
  */
 extern bool mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone,
 						  MtArena *arena, MtReadBatch *result);
+
+/* All rows of a granule, dead or not, with a reader's columns. */
+extern MtBatch *mt_stored_granule(const MtScan *scan, const MtSnapshotPart *stored,
+								  int granule, MtArena *arena);
 
 /* The next batch of row-form rows, with a reader's columns; NULL at the end. */
 extern MtBatch *mt_scan_read_row_form(MtScan *scan, MtRowId *from, MtArena *arena);

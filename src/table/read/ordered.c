@@ -15,6 +15,7 @@
 #include "table/read/engine.h"
 #include "table/read/layers.h"
 #include "table/read/ordered.h"
+#include "table/read/slices.h"
 
 /* When this many held granules have one key and no other, they become one row. */
 #define MAX_GRANULES_OF_KEY 16
@@ -25,9 +26,12 @@
 /* A round has a cost for each held granule, so with many it waits for more rows. */
 #define HELD_PER_NEW_GRANULE 24
 
-/* Merged rows go out a granule's worth at a time, which bounds a wide table's memory.
- */
+/* Merged rows go out a granule's worth at a time, to bound a wide table's memory. */
 #define MIN_BATCH_ROWS 1024
+
+/* Smaller slices would be slow, and larger ones save little. */
+#define MIN_SLICE_ROWS 256
+#define MAX_SLICE_ROWS 2048
 
 /* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
@@ -37,7 +41,18 @@ typedef struct Cursor
 	int granule; /* the next */
 	int begin;
 	int end;
+	struct Remainder *remainder; /* made on first use */
 } Cursor;
+
+/* The slices of a granule that are still to come.  They wait in the queue as one more.
+ */
+typedef struct Remainder
+{
+	Cursor cursor; /* has no input; both marks are the last key of the slice before */
+	MtSlices slices;
+	MtQualSet proven;
+	MtArena *arena; /* for the marks */
+} Remainder;
 
 /* A granule that was read, with those of its rows that no round has taken. */
 typedef struct Held
@@ -149,8 +164,8 @@ mt_ordered_create(MtScan *scan)
 	if (mt_scan_combines_rows(scan))
 		read->engine = mt_engine_create(scan->schema, scan->versions);
 	read->merger = mt_run_merger_create(scan->order);
-	read->cursors = palloc(sizeof(Cursor) * scan->ninputs);
-	read->queue = binaryheap_allocate(scan->ninputs, compare_cursors, read);
+	read->cursors = palloc0(sizeof(Cursor) * scan->ninputs);
+	read->queue = binaryheap_allocate(2 * scan->ninputs, compare_cursors, read);
 	read->capacity = 4;
 	read->held = palloc0(sizeof(Held) * read->capacity);
 	read->round_arena = mt_arena_create();
@@ -222,7 +237,10 @@ start_layer(MtOrderedRead *read)
 		int end = 2 * input->ngranules;
 
 		clip_to_layer(read, marks, &begin, &end);
-		*cursor = (Cursor){input, marks, 0, begin / 2, (end + 1) / 2};
+		*cursor =
+			(Cursor){input, marks, 0, begin / 2, (end + 1) / 2, cursor->remainder};
+		if (cursor->remainder != NULL)
+			cursor->remainder->slices.remaining = 0;
 		if (seek_cursor(read, cursor,
 						read->scan->backward ? cursor->end - 1 : cursor->begin))
 			binaryheap_add(read->queue, PointerGetDatum(cursor));
@@ -333,6 +351,82 @@ hold(MtOrderedRead *read, Held *slot, MtBatch *rows, MtQualSet proven)
 	read->newly_held++;
 }
 
+static const MtKeyColumn *
+marks_of_row(const MtKeyOrder *order, const MtKeyColumn *keys, int row, MtArena *arena)
+{
+	MtKeyColumn *marks = mt_arena_array(arena, MtKeyColumn, order->nkeys);
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+
+	for (int k = 0; k < order->nkeys; k++)
+	{
+		const MtType *type = &order->schema->keys[k].value.type;
+		Datum *values = mt_arena_array(arena, Datum, 2);
+		bool *nulls = mt_arena_array(arena, bool, 2);
+
+		nulls[0] = nulls[1] = keys[k].nulls != NULL && keys[k].nulls[row];
+		values[0] = values[1] =
+			nulls[0] ? (Datum) 0
+					 : datumCopy(keys[k].values[row], type->by_value, type->length);
+		marks[k] = (MtKeyColumn){values, nulls};
+	}
+	MemoryContextSwitchTo(caller);
+	return marks;
+}
+
+/* All inputs' slices together take as much as the granules that are held whole. */
+static void
+hold_slice(MtOrderedRead *read, Remainder *remainder)
+{
+	const MtScan *scan = read->scan;
+	int64 share = (int64) scan->whole_granules * MT_BATCH_ROWS / read->layer.ninputs;
+	Held *slot = spare_slot(read);
+	MtBatch *slice = mt_slices_take(
+		&remainder->slices, (int) Min(Max(share, MIN_SLICE_ROWS), MAX_SLICE_ROWS),
+		slot->arena);
+
+	hold(read, slot, slice, remainder->proven);
+	if (remainder->slices.remaining == 0)
+		return;
+	mt_arena_reset(remainder->arena);
+	remainder->cursor.marks =
+		marks_of_row(scan->order, slot->rest.keys,
+					 scan->backward ? 0 : slice->nrows - 1, remainder->arena);
+	binaryheap_add(read->queue, PointerGetDatum(&remainder->cursor));
+}
+
+/* If the next granule of a cursor is to be held in slices, where those would wait. */
+static Remainder *
+remainder_for(const MtOrderedRead *read, Cursor *cursor)
+{
+	if (read->nheld < read->scan->whole_granules || cursor->input->sorter != NULL)
+		return NULL;
+	if (cursor->remainder == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(read->scan->context);
+
+		cursor->remainder = palloc0(sizeof(Remainder));
+		cursor->remainder->arena = mt_arena_create();
+		MemoryContextSwitchTo(caller);
+	}
+	return cursor->remainder->slices.remaining == 0 ? cursor->remainder : NULL;
+}
+
+static void
+start_slices(MtOrderedRead *read, Remainder *remainder, const Cursor *at, MtBatch *rows,
+			 MtQualSet proven)
+{
+	int begin = 0;
+	int end = rows->nrows;
+
+	if (read->layer.lower.keys != NULL || read->layer.upper.keys != NULL)
+		clip_to_layer(read, mt_key_columns(read->scan->order, rows), &begin, &end);
+	mt_slices_begin(&remainder->slices, read->scan, at->input->stored, at->granule,
+					rows, begin, end);
+	remainder->proven = proven;
+	if (begin < end)
+		hold_slice(read, remainder);
+}
+
 /* The held keys up to one, as tuples; NULL if there are too many, or one has a NULL. */
 static const Datum *
 list_held_keys(const MtOrderedRead *read, MtKeyRef last, int most, int *count)
@@ -413,6 +507,7 @@ static bool
 read_granule(MtOrderedRead *read, MtReadBatch *result)
 {
 	MtScan *scan = read->scan;
+	Remainder *remainder = remainder_for(read, next_cursor(read));
 	Cursor at = take_granule(read);
 	bool clear = is_clear_of_unread(read, &at);
 	bool wants_lone_rows = scan->versions != MT_VERSIONS_SUPERSEDED;
@@ -423,9 +518,10 @@ read_granule(MtOrderedRead *read, MtReadBatch *result)
 							 result) &&
 			   pass_through(read, result);
 
-	Held *slot = spare_slot(read);
+	Held *slot = remainder == NULL ? spare_slot(read) : NULL;
 
-	if (!mt_input_read(scan, at.input, at.granule, false, slot->arena, result))
+	if (!mt_input_read(scan, at.input, at.granule, false,
+					   slot != NULL ? slot->arena : read->batch_arena, result))
 		return false;
 
 	MtBatch *batch = result->rows;
@@ -433,8 +529,11 @@ read_granule(MtOrderedRead *read, MtReadBatch *result)
 	int count = clear && !scan->in_order ? find_contested(read, &at, batch, &contested)
 										 : batch->nrows;
 
-	if (count > 0)
+	if (count > 0 && slot != NULL)
 		hold(read, slot, mt_batch_select(batch, contested, count), result->proven);
+	else if (count > 0)
+		start_slices(read, remainder, &at, mt_batch_select(batch, contested, count),
+					 result->proven);
 	if (count == batch->nrows || !wants_lone_rows ||
 		mt_search_granule(&at.input->search, at.granule, true, &result->proven) !=
 			MT_SKIP_NOT)
@@ -672,12 +771,15 @@ mt_ordered_next(MtOrderedRead *read, MtReadBatch *result)
 		}
 		else if (start_round(read))
 			continue;
-		else if (!binaryheap_empty(read->queue))
+		else if (binaryheap_empty(read->queue))
 		{
-			if (read_granule(read, result))
-				return true;
+			if (!start_layer(read))
+				return false;
 		}
-		else if (!start_layer(read))
-			return false;
+		else if (next_cursor(read)->input == NULL)
+			hold_slice(read, (Remainder *) DatumGetPointer(
+								 binaryheap_remove_first(read->queue)));
+		else if (read_granule(read, result))
+			return true;
 	}
 }

@@ -9,6 +9,8 @@
  *
  * A large part usually meets a few newer rows.  If no order is wanted, their keys
  * are looked up in its granule, and only the rows found there are held.
+ *
+ * Beyond as many granules as work_mem allows, each is held a slice at a time.
  */
 #ifndef MT_ORDERED_H
 #define MT_ORDERED_H

@@ -1,0 +1,116 @@
+/*
+ * slices.c
+ *		Decode a slice's columns in scratch space, and keep a tight copy.
+ */
+#include "compat.h"
+
+#include "port/pg_bitutils.h"
+#include "utils/datum.h"
+
+#include "table/read/slices.h"
+
+typedef struct Slice
+{
+	MtBatch batch;
+	MtScan *scan;
+	const MtSnapshotPart *part;
+	int granule;
+	const MtRow *rows;
+} Slice;
+
+static void *
+copy_array(MtArena *arena, const void *array, Size size)
+{
+	return array != NULL ? memcpy(mt_arena_alloc(arena, size), array, size) : NULL;
+}
+
+static const Datum *
+copy_pointers(MtArena *arena, const MtVector *vector, const MtType *type)
+{
+	Datum *datums = mt_arena_array0(arena, Datum, vector->nentries);
+
+	for (int i = 0; i < vector->nentries; i++)
+		if (!mt_vector_entry_is_null(vector, i))
+			datums[i] = PointerGetDatum(
+				copy_array(arena, DatumGetPointer(vector->datums[i]),
+						   datumGetSize(vector->datums[i], false, type->length)));
+	return datums;
+}
+
+static const MtVector *
+load_slice(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const Slice *slice = (const Slice *) batch;
+	MtScan *scan = slice->scan;
+	MtArena *arena = batch->arena;
+	const MtVector *vector = mt_batch_column_rows(
+		mt_stored_granule(scan, slice->part, slice->granule, scan->scratch), column,
+		mt_rows_compose(scan->scratch, slice->rows, rows, nrows), nrows);
+
+	if (vector->nentries > nrows)
+		vector = mt_vector_flatten(scan->scratch, vector, nrows);
+
+	MtVector *copy = mt_vector_copy(arena, vector);
+	Size nentries = vector->nentries;
+
+	if (vector->rep == MT_REP_POINTER)
+		copy->datums =
+			copy_pointers(arena, vector, &scan->schema->columns[column].type);
+	else
+		copy->ints = copy_array(arena, vector->ints, sizeof(int64) * nentries);
+	if (vector->shape == MT_DICTIONARY)
+		copy->codes = copy_array(arena, vector->codes, sizeof(MtRow) * nrows);
+	copy->nulls = copy_array(arena, vector->nulls, nentries);
+	copy->display_scales = copy_array(arena, vector->display_scales, nentries);
+	copy->bytes_begin = copy->bytes_end = NULL;
+	mt_arena_reset(scan->scratch);
+	mt_part_release_buffers(slice->part->part);
+	return copy;
+}
+
+void
+mt_slices_begin(MtSlices *slices, MtScan *scan, const MtSnapshotPart *part, int granule,
+				MtBatch *batch, int begin, int end)
+{
+	const MtVector *positions =
+		mt_batch_column(batch, MT_POSITION_COLUMN(scan->schema->ncolumns));
+	int64 first = mt_part_info(part->part)->granule_starts[granule];
+
+	*slices = (MtSlices){scan, part, granule, end - begin};
+	for (int i = begin; i < end; i++)
+	{
+		int64 row = positions->ints[mt_vector_entry(positions, i)] - first;
+
+		slices->rows[row / 64] |= UINT64CONST(1) << (row % 64);
+	}
+}
+
+MtBatch *
+mt_slices_take(MtSlices *slices, int most, MtArena *arena)
+{
+	bool backward = slices->scan->backward;
+	int nrows = Min(most, slices->remaining);
+	MtRow *rows = mt_arena_array(arena, MtRow, nrows);
+	Slice *slice = mt_arena_array(arena, Slice, 1);
+	int word = backward ? (int) lengthof(slices->rows) - 1 : 0;
+
+	for (int i = 0; i < nrows; i++)
+	{
+		while (slices->rows[word] == 0)
+			word += backward ? -1 : 1;
+
+		int bit = backward ? pg_leftmost_one_pos64(slices->rows[word])
+						   : pg_rightmost_one_pos64(slices->rows[word]);
+
+		slices->rows[word] ^= UINT64CONST(1) << bit;
+		rows[backward ? nrows - 1 - i : i] = (MtRow) (word * 64 + bit);
+	}
+	slices->remaining -= nrows;
+	*slice = (Slice){.scan = slices->scan,
+					 .part = slices->part,
+					 .granule = slices->granule,
+					 .rows = rows};
+	mt_batch_init(&slice->batch, arena, MT_READ_COLUMNS(slices->scan->schema->ncolumns),
+				  nrows, load_slice);
+	return &slice->batch;
+}

@@ -1,0 +1,30 @@
+/*
+ * slices.h
+ *		Read some rows of a stored granule a few at a time, in little memory.
+ *
+ * A merge holds a granule of each part that it is in the middle of, which for
+ * hundreds of parts is too much.  A slice keeps only its own rows' values, at the
+ * price of reading each block again for the next.
+ */
+#ifndef MT_SLICES_H
+#define MT_SLICES_H
+
+#include "table/read/input.h"
+
+typedef struct MtSlices
+{
+	MtScan *scan;
+	const MtSnapshotPart *part;
+	int granule;
+	int remaining;
+	uint64 rows[MT_MASK_WORDS(MT_BATCH_ROWS)]; /* a bit for each that remains */
+} MtSlices;
+
+/* The rows are those from begin to end of a batch that was read from the granule. */
+extern void mt_slices_begin(MtSlices *slices, MtScan *scan, const MtSnapshotPart *part,
+							int granule, MtBatch *batch, int begin, int end);
+
+/* The next rows in the direction of the scan, as a lazy batch in stored order. */
+extern MtBatch *mt_slices_take(MtSlices *slices, int most, MtArena *arena);
+
+#endif
