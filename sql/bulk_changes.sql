@@ -26,7 +26,7 @@ BEGIN
 		$$SELECT count(*) FROM %s WHERE n > 5000$$,
 		$$SELECT count(*) FROM %s WHERE s = 'new'$$,
 		$$SELECT count(*) FROM %s WHERE s IS NULL$$,
-		$$SELECT md5(string_agg((SELECT x::text FROM %s x WHERE id = g), '')) FROM generate_series(1, 300) g$$]
+		$$SELECT md5(string_agg((SELECT x::text FROM %s x WHERE id = g), '' ORDER BY g)) FROM generate_series(1, 300) g$$]
 	LOOP
 		EXECUTE format(query, 't') INTO ours;
 		EXECUTE format(query, 'twin') INTO theirs;
@@ -158,8 +158,15 @@ SELECT mergetree.optimize('stages', final => true);
 SELECT count(*) FROM stages WHERE s = 'current';
 SELECT partition_id, rows FROM mergetree.partitions WHERE table_name = 'stages'::regclass ORDER BY 1;
 
+-- A row of fields is cast to its column's type, as in UPDATE.
+CREATE TYPE pair AS (x int, y int);
+ALTER TABLE scales ADD p pair;
+SELECT mergetree.mutate('scales', 'p = ROW(n, 3)');
+TABLE scales;
+SELECT mergetree.mutate(0, 'n = 1');
+
 DROP VIEW pending;
 DROP TABLE t, twin, stock, scales, stages;
-DROP TYPE stage;
+DROP TYPE stage, pair;
 DROP ROLE regress_writer;
 DROP ROUTINE on_both, mutate, differences;

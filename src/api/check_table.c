@@ -13,6 +13,7 @@
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
+#include "api/open.h"
 #include "api/report.h"
 #include "part/part.h"
 #include "table/entry.h"
@@ -70,11 +71,8 @@ find_damage(Relation rel, const MtEntry *entry, const MtEntry *mask)
 static Relation
 open_readable_table(Oid relid)
 {
-	const char *name = get_rel_name(relid);
+	const char *name = mt_api_relation_name(relid);
 
-	if (name == NULL)
-		ereport(ERROR, (errcode(ERRCODE_UNDEFINED_TABLE),
-						errmsg("relation with OID %u does not exist", relid)));
 	if (!mt_report_may_read(relid))
 		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(get_rel_relkind(relid)),
 					   name);

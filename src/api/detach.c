@@ -6,14 +6,10 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/objectaddress.h"
-#include "miscadmin.h"
 #include "storage/predicate.h"
-#include "tcop/utility.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/lsyscache.h"
 
+#include "api/open.h"
 #include "table/activity.h"
 #include "table/entry.h"
 
@@ -21,20 +17,10 @@
 static Relation
 lock_own_table(Oid relid, const char *function)
 {
-	Relation rel;
+	Relation rel = mt_api_open_own(relid, AccessExclusiveLock, function);
 
-	PreventCommandIfReadOnly(function);
-	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
-		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
-					   get_rel_name(relid));
-	rel = table_open(relid, AccessExclusiveLock);
-	if (!RELKIND_HAS_STORAGE(rel->rd_rel->relkind) || !mt_is_mergetree(rel))
-		ereport(ERROR, (errcode(ERRCODE_WRONG_OBJECT_TYPE),
-						errmsg("\"%s\" is not a mergetree table",
-							   RelationGetRelationName(rel))));
-	if (RELATION_IS_OTHER_TEMP(rel))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot access temporary tables of other sessions")));
+	if (!mt_is_mergetree(rel))
+		mt_api_not_mergetree(rel);
 	mt_activity_note_change(rel);
 	return rel;
 }

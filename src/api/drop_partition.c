@@ -10,7 +10,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "api/bulk_change.h"
+#include "api/open.h"
 #include "merge/fold.h"
 #include "part/part.h"
 #include "schema/refusals.h"

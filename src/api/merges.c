@@ -5,31 +5,19 @@
 #include "compat.h"
 
 #include "access/table.h"
-#include "catalog/objectaddress.h"
 #include "catalog/pg_inherits.h"
-#include "miscadmin.h"
-#include "tcop/utility.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/timestamp.h"
 
+#include "api/open.h"
 #include "api/report.h"
 #include "merge/claim.h"
 #include "merge/optimize.h"
 #include "table/part_log.h"
 
-static void
-require_owner(Oid relid)
-{
-	if (!object_ownercheck(RelationRelationId, relid, GetUserId()))
-		aclcheck_error(ACLCHECK_NOT_OWNER, get_relkind_objtype(get_rel_relkind(relid)),
-					   get_rel_name(relid));
-}
-
-/* Open the caller's own table or, of a partitioned one, the partitions that are ours.
- */
+/* The caller's own table or, of a partitioned one, the partitions that are ours. */
 static List *
 open_own_tables(FunctionCallInfo fcinfo, const char *function)
 {
@@ -39,23 +27,18 @@ open_own_tables(FunctionCallInfo fcinfo, const char *function)
 	if (PG_ARGISNULL(0))
 		ereport(ERROR, (errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 						errmsg("table must not be null")));
-	PreventCommandIfReadOnly(function);
-	require_owner(PG_GETARG_OID(0));
 
-	Relation named = table_open(PG_GETARG_OID(0), AccessShareLock);
+	Relation named = mt_api_open_own(PG_GETARG_OID(0), AccessShareLock, function);
 	List *relids =
 		named->rd_rel->relkind == RELKIND_PARTITIONED_TABLE
 			? find_all_inheritors(RelationGetRelid(named), AccessShareLock, NULL)
 			: list_make1_oid(RelationGetRelid(named));
 
-	if (RELATION_IS_OTHER_TEMP(named))
-		ereport(ERROR, (errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-						errmsg("cannot access temporary tables of other sessions")));
 	foreach (cell, relids)
 	{
 		if (!mt_is_mergetree_oid(lfirst_oid(cell)))
 			continue;
-		require_owner(lfirst_oid(cell));
+		mt_api_require_owner(lfirst_oid(cell));
 		tables = lappend(tables, table_open(lfirst_oid(cell), NoLock));
 	}
 	if (tables == NIL)

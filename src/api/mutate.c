@@ -23,7 +23,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "api/bulk_change.h"
+#include "api/open.h"
 #include "merge/fold.h"
 #include "merge/optimize.h"
 #include "schema/refusals.h"

@@ -80,9 +80,9 @@ may_fail(Node *node, void *context)
 	return expression_tree_walker(node, may_fail, context);
 }
 
-/* Whether a stored value that equals a wanted one is the same to every function. */
+/* Whether a wanted value can stand for any stored one that equals it, in a function. */
 static bool
-equal_means_identical(const MtTerm *term)
+stands_for_equals(const MtTerm *term)
 {
 	return term->type.int_order || term->type.oid == UUIDOID ||
 		   (term->opcintype == TEXTOID &&
@@ -102,7 +102,7 @@ decides_partition(const MtSchema *schema, const MtTuples *tuples)
 		for (int t = 0; t < tuples->width; t++)
 			if (tuples->terms[t]->column == column)
 				input = tuples->terms[t];
-		if (input == NULL || !equal_means_identical(input) ||
+		if (input == NULL || !stands_for_equals(input) ||
 			(schema->options.engine != MT_ENGINE_PLAIN && !input->follows_key))
 			return false;
 	}

@@ -9,6 +9,7 @@
 #include "compat.h"
 
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -52,7 +53,14 @@ columns_to_parameters(Node *node, void *context)
 	if (node == NULL)
 		return NULL;
 	if (!IsA(node, Var))
-		return expression_tree_mutator(node, columns_to_parameters, NULL);
+	{
+		node = expression_tree_mutator(node, columns_to_parameters, NULL);
+
+		/* Otherwise its type would not be printed. */
+		if (IsA(node, RowExpr) && ((RowExpr *) node)->row_typeid != RECORDOID)
+			((RowExpr *) node)->row_format = COERCE_EXPLICIT_CAST;
+		return node;
+	}
 	param = makeNode(Param);
 	param->paramkind = PARAM_EXTERN;
 	param->paramid = ((Var *) node)->varattno;
