@@ -3,7 +3,7 @@
 use strict;
 use warnings;
 
-use MergetreeTest qw(start_node);
+use MergetreeTest qw(start_node wait_until);
 use PostgreSQL::Test::Utils;
 use Test::More;
 use Time::HiRes 'time';
@@ -44,7 +44,8 @@ my %cases = (
 	columns => sub {
 		run(    'CREATE TABLE t ('
 			  . join(', ', map { "c$_ int" } 1 .. 1600)
-			  . ") USING mergetree WITH (order_by = 'c1'); SELECT mergetree.stop_merges('t')");
+			  . ") USING mergetree WITH (order_by = 'c1'); SELECT mergetree.stop_merges('t')"
+		);
 		my $select = 'SELECT ' . join ', ', map { "i + $_" } 1 .. 1600;
 		check(
 			'load 1,600 columns',
@@ -121,5 +122,9 @@ for my $name ($ENV{SIZES} ? split q{ }, $ENV{SIZES} : sort keys %cases)
 	$cases{$name}->();
 	run('DROP TABLE t');
 }
+wait_until(
+	$node,
+	"SELECT count(*) = 0 FROM pg_stat_activity WHERE backend_type = 'mergetree worker'",
+	'workers exit when nothing is left to do');
 
 done_testing();

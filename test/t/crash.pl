@@ -49,9 +49,14 @@ sub check_recovery
 
 for my $wal_level (qw(replica minimal))
 {
-	my $node = new_node($wal_level,
-		conf =>
-		  [ "wal_level = $wal_level", 'autovacuum = off', 'wal_skip_threshold = 0' ]);
+	my $node = new_node(
+		$wal_level,
+		conf => [
+			"wal_level = $wal_level",
+			'autovacuum = off',
+			'wal_skip_threshold = 0',
+			'max_prepared_transactions = 1'
+		]);
 	my $server = FaultyServer->new($node);
 	$node->safe_psql('postgres', 'CREATE EXTENSION mergetree');
 
@@ -76,6 +81,15 @@ for my $wal_level (qw(replica minimal))
 		check_recovery($node, $server, "$wal_level, power cut $then");
 		is(digest($node, 't'), $acknowledged, 'every commit is there');
 	}
+
+	$node->safe_psql('postgres',
+		'BEGIN;' . load_twins('t', 40_001) . "PREPARE TRANSACTION 'p'");
+	$server->kill_all;
+	$server->lose_unsynced_writes;
+	$server->start;
+	$node->safe_psql('postgres',
+		"SELECT mergetree.remove_orphans(); COMMIT PREPARED 'p'");
+	is_twin($node, 't', "$wal_level: a prepared load outlives a power cut");
 	next if $wal_level eq 'minimal';
 
 	$server->set_disk_full(1);

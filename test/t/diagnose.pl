@@ -118,6 +118,8 @@ wait_until(
 	$node,
 	q{SELECT active_parts = 1 FROM mergetree.partitions_of('failing') WHERE partition_id = '0'},
 	'a failing merge stops no other');
+sql('INSERT INTO own VALUES (0, 0);' x 2);
+is_found('own', 'nothing to merge', 'one part');
 my $failures =
   q{FROM mergetree.part_log WHERE event = 'failure' AND error = 'the gate is shut'};
 wait_until($node, "SELECT count(*) >= 2 $failures", 'it is retried');

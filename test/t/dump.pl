@@ -28,7 +28,8 @@ $node->safe_psql(
 	CREATE TABLE unsorted (id int PRIMARY KEY) USING mergetree WITH (order_by = '');
 	CREATE MATERIALIZED VIEW viewed USING mergetree WITH (order_by = 'n') AS TABLE keyed;
 
-	CREATE TABLE stock (k int, v int) USING mergetree WITH (engine = 'replacing', order_by = 'k');
+	CREATE TABLE stock (k int, v int) USING mergetree
+		WITH (engine = 'replacing', order_by = 'k', parts_to_throw_insert = 1);
 	INSERT INTO stock VALUES (1, 1), (2, 1), (1, 2);
 
 	CREATE TABLE parent (k int) PARTITION BY LIST (k) USING mergetree WITH (order_by = 'k');

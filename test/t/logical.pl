@@ -31,6 +31,9 @@ for my $method (qw(heap mergetree))
 		push @tables, $table;
 	}
 }
+$target->safe_psql('postgres',
+	"ALTER TABLE heap_keyed SET (parts_to_throw_insert = 1, max_delay_to_insert = '1ms')"
+);
 $source->safe_psql('postgres', <<~'SQL');
 	CREATE PUBLICATION everything FOR ALL TABLES;
 	SELECT pg_create_logical_replication_slot('text', 'test_decoding');
@@ -76,6 +79,12 @@ change_all(<<~"SQL");
 	COMMIT PREPARED 'p';
 	SQL
 all_agree('loads, inserts, updates, deletes and savepoints');
+is( $target->safe_psql(
+		'postgres',
+		"SELECT delayed_inserts > 0, rejected_inserts FROM mergetree.totals_of('heap_keyed')"
+	),
+	't|0',
+	'a subscriber with too many parts is delayed, and never refused');
 
 $source->safe_psql('postgres',
 	"INSERT INTO $_ VALUES (5, 0), (-8, 0) ON CONFLICT (id) DO UPDATE SET n = 55")

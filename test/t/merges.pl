@@ -134,10 +134,14 @@ settles(
 
 # Stopping and starting.
 sql(q{CREATE TABLE held (k int) USING mergetree
-		WITH (parts_to_delay_insert = 2, parts_to_throw_insert = 3, max_delay_to_insert = '1 min');
+		WITH (parts_to_delay_insert = 1, parts_to_throw_insert = 6001, max_delay_to_insert = '1 min');
 	SELECT mergetree.stop_merges('held');
 	INSERT INTO held VALUES (1);
-	INSERT INTO held VALUES (2)});
+	SET statement_timeout = '30 s';
+	INSERT INTO held VALUES (2);
+	ALTER TABLE held SET (parts_to_delay_insert = 2, parts_to_throw_insert = 3)});
+is(sql(q{SELECT delayed_inserts FROM mergetree.totals_of('held')}),
+	1, 'the delay is short while the count is far from refusal');
 my $inserter = $node->background_psql('postgres');
 $inserter->query_until(qr/go/, "\\echo go\nINSERT INTO held VALUES (3);\n");
 wait_until(

@@ -19,6 +19,7 @@ my $primary = start_node(
 		'max_standby_streaming_delay = 0',
 		'wal_keep_size = 256MB',
 		'autovacuum = off',
+		'allow_in_place_tablespaces = on',
 		'hot_standby_feedback = on'
 	]);
 $primary->safe_psql('postgres',
@@ -75,11 +76,18 @@ $session->quit;
 
 $standby->append_conf('postgresql.conf', 'hot_standby_feedback = off');
 $standby->restart;
-($session) = open_snapshot();
+$primary->append_conf('postgresql.conf', 'mergetree.old_parts_lifetime = 1h');
+$primary->reload;
+($session, $expected) = open_snapshot();
+merge_and_collect();
+is($session->query_safe('SELECT ' . digest_sql('t')),
+	$expected, 'without feedback, old_parts_lifetime keeps its parts');
+$primary->append_conf('postgresql.conf', 'mergetree.old_parts_lifetime = 0');
+$primary->reload;
 my $offset = -s $standby->logfile;
 merge_and_collect();
 ok( $standby->wait_for_log(qr/conflict[ ]with[ ]recovery/x, $offset),
-	'without feedback, the old snapshot is cancelled before its parts go');
+	'without either, the old snapshot is cancelled before its parts go');
 $session->{run}->kill_kill;
 is_twin($standby, 't', 'a new one is right');
 no_stray_files($standby, 'collection reaches the standby');
@@ -91,10 +99,20 @@ $session->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FRO
 $offset = -s $standby->logfile;
 $primary->safe_psql('postgres', 'DELETE FROM t WHERE id = 7; VACUUM (TRUNCATE off) t');
 $primary->wait_for_catchup($standby);
-ok( $standby->log_contains(qr/conflict[ ]with[ ]recovery/x, $offset),
+ok($standby->log_contains(qr/conflict[ ]with[ ]recovery/x, $offset),
 	'and before VACUUM takes its rows out of an index');
 $session->{run}->kill_kill;
 $primary->safe_psql('postgres', 'DELETE FROM t_twin WHERE id = 7; DROP INDEX t_id');
+
+$primary->safe_psql('postgres',
+	"CREATE TABLESPACE other LOCATION ''; ALTER TABLE t SET TABLESPACE other");
+$primary->safe_psql('template1', 'CREATE DATABASE copied TEMPLATE postgres');
+$primary->wait_for_catchup($standby);
+is_twin($standby, 't', "it replays a move to a tablespace, and a copy: $_", $_)
+  for qw(postgres copied);
+$primary->safe_psql('postgres',
+	'DROP DATABASE copied; ALTER TABLE t SET TABLESPACE pg_default; DROP TABLESPACE other'
+);
 
 $primary->safe_psql('postgres', 'BEGIN;' . load_twins('t', 50_001) . 'ROLLBACK');
 $primary->safe_psql('postgres', set_merges('t', 1) . 'SELECT pg_current_xact_id()');
