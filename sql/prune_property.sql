@@ -64,10 +64,21 @@ DECLARE
 	d int := c % 4 + 1;
 	view text := CASE WHEN below(3) = 0 THEN coalesce(one_of(VARIADIC columns[c].views), '@') ELSE '@' END;
 	operand text := '(' || replace(view, '@', 'c' || c) || ')';
-	choice int := below(CASE WHEN depth > 0 THEN 22 ELSE 13 END);
+	choice int := below(CASE WHEN depth > 0 THEN 24 ELSE 15 END) - 2;
 	list text;
 BEGIN
-	IF choice < 3 THEN
+	IF choice = -2 THEN
+		RETURN format(one_of('%1$s IS %2$s DISTINCT FROM %3$s', '%3$s IS %2$s DISTINCT FROM %1$s'), operand,
+					  one_of('', 'NOT'), constant_for(columns[c], view, true));
+	ELSIF choice = -1 AND columns[c].type IN ('int', 'bigint', 'numeric', 'timestamp', 'timestamptz') THEN
+		RETURN format(one_of('c%1$s <@ %2$s', '%2$s @> c%1$s'), c,
+					  format('%s(least(%s, %s), %s, %L)', (SELECT rngtypid::regtype FROM pg_range
+						  WHERE rngsubtype = columns[c].type::regtype ORDER BY rngtypid LIMIT 1),
+						  constant_for(columns[c], '@', false), upper_bound, upper_bound, one_of('[]', '()', '[)', '(]')))
+		FROM constant_for(columns[c], '@', false) upper_bound;
+	ELSIF choice = -1 AND columns[c].type IN ('text', 'varchar', 'text COLLATE "en-x-icu"') THEN
+		RETURN format('c%s ~ %L', c, one_of('^a', '^ab?', '^b$', '^k1.', '^(a|b)', '^B1*', 'a'));
+	ELSIF choice < 3 THEN
 		RETURN format('%s = %s', operand, constant_for(columns[c], view, true));
 	ELSIF choice < 6 THEN
 		RETURN format(one_of('%1$s %2$s %3$s', '%3$s %2$s %1$s'), operand,

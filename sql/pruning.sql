@@ -41,6 +41,8 @@ SELECT filter, (compare(filter)).* FROM (VALUES
 	('i = ANY (ARRAY(SELECT generate_series(9700, 10099)))'), ('a = (SELECT 2)'),
 	('a = 2 AND b < length(current_setting(''timezone''))'),
 	('name LIKE ''k12%'''), ('name NOT LIKE ''k0%'''), ('name ^@ ''k999'''),
+	('name ~ ''^k12[0-4]'''), ('sparse IS NOT DISTINCT FROM 7'), ('sparse IS NOT DISTINCT FROM (SELECT NULL::int)'),
+	('a IS DISTINCT FROM 4'), ('i <@ int4range(150, 300)'), ('numrange(NULL, 99.5) @> i::numeric'),
 	('ts::date = ''2025-12-05'''), ('ts >= date ''2026-03-10'''), ('date_trunc(''month'', ts) = ''2026-02-01'''),
 	('(ts AT TIME ZONE ''Asia/Tokyo'')::date = ''2026-01-05'''),
 	('extract(year FROM ts) = 2025'), ('sparse IS NULL'), ('sparse IS NOT NULL AND a = 4')) f(filter);

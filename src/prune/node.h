@@ -288,7 +288,8 @@ extern bool mt_is_pattern_match(Oid function);
 
 /* The term in whose order the texts with a given start lie together, or NULL. */
 extern MtTerm *mt_pattern_term(MtCondition *condition, Expr *expr, Oid collation);
-extern MtNode *mt_build_pattern(MtTerm *term, Oid function, Datum pattern, bool negate);
+extern MtNode *mt_build_pattern(MtTerm *term, Oid function, Oid collation,
+								Datum pattern, bool negate);
 
 /* spans.c */
 extern void mt_derive_spans(MtCondition *condition);

@@ -112,7 +112,7 @@ bool
 mt_is_pattern_match(Oid function)
 {
 	return function == F_TEXTLIKE || function == F_TEXTNLIKE ||
-		   function == F_STARTS_WITH;
+		   function == F_STARTS_WITH || function == F_TEXTREGEXEQ;
 }
 
 MtTerm *
@@ -132,14 +132,19 @@ mt_pattern_term(MtCondition *condition, Expr *expr, Oid collation)
 }
 
 MtNode *
-mt_build_pattern(MtTerm *term, Oid function, Datum pattern, bool negate)
+mt_build_pattern(MtTerm *term, Oid function, Oid collation, Datum pattern, bool negate)
 {
+	const char *start = TextDatumGetCString(pattern);
 	StringInfoData prefix;
+	bool exact;
 
-	if (function != F_STARTS_WITH)
-		return build_like(term, TextDatumGetCString(pattern),
-						  negate != (function == F_TEXTNLIKE));
+	if (function == F_TEXTLIKE || function == F_TEXTNLIKE)
+		return build_like(term, start, negate != (function == F_TEXTNLIKE));
+	if (function == F_TEXTREGEXEQ &&
+		(start = regexp_fixed_prefix(DatumGetTextPP(pattern), false, collation,
+									 &exact)) == NULL)
+		return mt_node_make(MT_NODE_UNKNOWN);
 	initStringInfo(&prefix);
-	appendStringInfoString(&prefix, TextDatumGetCString(pattern));
-	return build_prefix(term, &prefix, true, negate);
+	appendStringInfoString(&prefix, start);
+	return build_prefix(term, &prefix, function == F_STARTS_WITH, negate);
 }

@@ -51,6 +51,9 @@ extern bool mt_options_are_empty(const MtOptionTexts *texts);
 /* Convert those that do not refer to columns, or say what is allowed. */
 extern MtOptions mt_options_parse(const MtOptionTexts *texts);
 
+/* InvalidOid if the relation has no access method, or does not exist. */
+extern Oid mt_relation_method(Oid relid);
+
 /* A relation's reloptions as DefElems, or ours among them. */
 extern List *mt_reloptions_read(Oid relid);
 extern MtOptionTexts mt_options_read(Oid relid);

@@ -88,19 +88,24 @@ mt_is_mergetree(Relation rel)
 	return rel->rd_tableam != NULL && mt_is_mergetree_am(rel->rd_rel->relam);
 }
 
+Oid
+mt_relation_method(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid method;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return method;
+}
+
 bool
 mt_is_mergetree_oid(Oid relid)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Form_pg_class form;
-	bool ours;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	form = (Form_pg_class) GETSTRUCT(tuple);
-	ours = RELKIND_HAS_TABLE_AM(form->relkind) && mt_is_mergetree_am(form->relam);
-	ReleaseSysCache(tuple);
-	return ours;
+	return mt_is_mergetree_am(mt_relation_method(relid)) &&
+		   get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE;
 }
 
 static MtColumn

@@ -267,6 +267,15 @@ storage_still_fits(const MtSchema *old, const MtSchema *new)
 		old->version_column != new->version_column ||
 		old->deleted_column != new->deleted_column)
 		return false;
+
+	/* A timestamp that becomes a timestamptz keeps its order, but not its partition id.
+	 */
+	if (old->partition != NULL &&
+		old->partition->opcintype != new->partition->opcintype)
+		return false;
+	if (old->version_column != 0 && old->columns[old->version_column - 1].collation !=
+										new->columns[new->version_column - 1].collation)
+		return false;
 	for (int i = 0; i < old->nkeys; i++)
 		if (!keys_equal(&old->keys[i], &new->keys[i]))
 			return false;

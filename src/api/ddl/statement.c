@@ -17,7 +17,6 @@
 #include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/syscache.h"
 
 #include "api/ddl/ddl.h"
 #include "table/reader.h"
@@ -118,19 +117,6 @@ names_mergetree(const char *method)
 		get_am_oid(method != NULL ? method : default_table_access_method, true));
 }
 
-static Oid
-method_of(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid method;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
-	ReleaseSysCache(tuple);
-	return method;
-}
-
 /* Returns the options that are left for PostgreSQL. */
 static List *
 expect_table(MtDdl *statement, const RangeVar *name, List *options, bool is_mergetree)
@@ -149,9 +135,9 @@ apply_template(MtDdl *statement, CreateStmt *create)
 	Oid parent = RangeVarGetRelid(linitial(create->inhRelations), NoLock, true);
 	MtOptionTexts template = mt_options_read(parent);
 
-	if (create->accessMethod == NULL && OidIsValid(method_of(parent)) &&
+	if (create->accessMethod == NULL && OidIsValid(mt_relation_method(parent)) &&
 		get_rel_relkind(parent) == RELKIND_PARTITIONED_TABLE)
-		create->accessMethod = get_am_name(method_of(parent));
+		create->accessMethod = get_am_name(mt_relation_method(parent));
 	if (mt_options_are_empty(&template) ||
 		(create->accessMethod != NULL && !names_mergetree(create->accessMethod)))
 		return;
@@ -357,7 +343,8 @@ takes_options(Oid relid, const AlterTableCmd *new_method)
 	if (new_method != NULL)
 		return names_mergetree(new_method->name);
 	if (get_rel_relkind(relid) == RELKIND_PARTITIONED_TABLE)
-		return !OidIsValid(method_of(relid)) || mt_is_mergetree_am(method_of(relid));
+		return !OidIsValid(mt_relation_method(relid)) ||
+			   mt_is_mergetree_am(mt_relation_method(relid));
 	return mt_is_mergetree_oid(relid);
 }
 
