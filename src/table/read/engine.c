@@ -4,6 +4,8 @@
  */
 #include "compat.h"
 
+#include "catalog/pg_type.h"
+#include "utils/datum.h"
 #include "utils/typcache.h"
 
 #include "table/read/engine.h"
@@ -218,4 +220,45 @@ mt_engine_hide_deleted(const MtEngineState *engine, MtBatch *batch)
 		count += mt_vector_entry_is_null(deleted, entry) || deleted->ints[entry] == 0;
 	}
 	return count > 0 ? mt_batch_select(batch, rows, count) : NULL;
+}
+
+void
+mt_output_reverse(MtOutput *output)
+{
+	for (int i = 0, j = output->nrows - 1; i < j; i++, j--)
+	{
+		MtRowRef ref = output->refs[i];
+
+		output->refs[i] = output->refs[j];
+		output->refs[j] = ref;
+		if (output->groups != NULL)
+		{
+			MtKeyGroup group = output->groups[i];
+
+			output->groups[i] = output->groups[j];
+			output->groups[j] = group;
+		}
+	}
+}
+
+MtBatch *
+mt_copy_first_row(const MtSchema *schema, MtBatch *batch, MtArena *arena)
+{
+	MtBatch *copy = mt_arena_array(arena, MtBatch, 1);
+	MtType id_type = mt_type_of(INT8OID);
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+
+	mt_batch_init(copy, arena, batch->ncolumns, 1, NULL);
+	for (int c = 0; c < batch->ncolumns; c++)
+	{
+		const MtType *type = c < schema->ncolumns ? &schema->columns[c].type : &id_type;
+		bool isnull;
+		Datum value = mt_vector_datum(mt_batch_column(batch, c), type, 0, &isnull);
+
+		if (!isnull)
+			value = datumCopy(value, type->by_value, type->length);
+		copy->columns[c] = mt_vector_constant(arena, type, value, isnull);
+	}
+	MemoryContextSwitchTo(caller);
+	return copy;
 }

@@ -41,6 +41,12 @@ typedef struct MtKeyGroup
 extern MtOutput mt_engine_combine(MtEngineState *engine, MtInterleaving input,
 								  MtArena *arena);
 
+extern void mt_output_reverse(MtOutput *output);
+
+/* A combined row that no longer needs the rows it was made from. */
+extern MtBatch *mt_copy_first_row(const MtSchema *schema, MtBatch *batch,
+								  MtArena *arena);
+
 /* The batch without the rows whose deleted_column hides them; NULL if that is all. */
 extern MtBatch *mt_engine_hide_deleted(const MtEngineState *engine, MtBatch *batch);
 

@@ -164,3 +164,31 @@ mt_runs_batch(const MtRun *runs, int nruns, const MtRowRef *refs, int nrows,
 	gathered->refs = refs;
 	return &gathered->batch;
 }
+
+MtBatch *
+mt_batch_reversed(MtBatch *batch)
+{
+	MtRun *run = mt_arena_array(batch->arena, MtRun, 1);
+	MtRowRef *refs = mt_arena_array(batch->arena, MtRowRef, batch->nrows);
+
+	*run = (MtRun){.batch = batch, .end = batch->nrows};
+	for (int i = 0; i < batch->nrows; i++)
+		refs[i] = batch->nrows - 1 - i;
+	return mt_runs_batch(run, 1, refs, batch->nrows, batch->arena);
+}
+
+MtBatch *
+mt_batch_without(MtBatch *batch, const MtRow *rows, int nrows)
+{
+	MtRow *others = mt_arena_array(batch->arena, MtRow, batch->nrows - nrows);
+	int from = 0;
+
+	for (int i = 0; i <= nrows; i++)
+	{
+		int until = i < nrows ? rows[i] : batch->nrows;
+
+		memcpy(others + from - i, mt_all_rows() + from, sizeof(MtRow) * (until - from));
+		from = until + 1;
+	}
+	return mt_batch_select(batch, others, batch->nrows - nrows);
+}

@@ -6,10 +6,8 @@
  */
 #include "compat.h"
 
-#include "catalog/pg_type.h"
 #include "lib/binaryheap.h"
 #include "miscadmin.h"
-#include "utils/datum.h"
 
 #include "part/writer.h"
 #include "table/read/engine.h"
@@ -288,18 +286,6 @@ is_clear_of_held(const MtOrderedRead *read, const Cursor *at)
 	return true;
 }
 
-static MtBatch *
-reverse_batch(MtBatch *batch)
-{
-	MtRun *run = mt_arena_array(batch->arena, MtRun, 1);
-	MtRowRef *refs = mt_arena_array(batch->arena, MtRowRef, batch->nrows);
-
-	*run = (MtRun){.batch = batch, .end = batch->nrows};
-	for (int i = 0; i < batch->nrows; i++)
-		refs[i] = batch->nrows - 1 - i;
-	return mt_runs_batch(run, 1, refs, batch->nrows, batch->arena);
-}
-
 /* Finish a batch of rows that need no merging.  False if none of them is wanted. */
 static bool
 pass_through(const MtOrderedRead *read, MtReadBatch *result)
@@ -310,7 +296,7 @@ pass_through(const MtOrderedRead *read, MtReadBatch *result)
 		(result->rows = mt_engine_hide_deleted(read->engine, result->rows)) == NULL)
 		return false;
 	if (read->scan->backward)
-		result->rows = reverse_batch(result->rows);
+		result->rows = mt_batch_reversed(result->rows);
 	if (result->rows != stored)
 		result->part = -1;
 	return true;
@@ -351,28 +337,6 @@ hold(MtOrderedRead *read, Held *slot, MtBatch *rows, MtQualSet proven)
 	read->newly_held++;
 }
 
-static const MtKeyColumn *
-marks_of_row(const MtKeyOrder *order, const MtKeyColumn *keys, int row, MtArena *arena)
-{
-	MtKeyColumn *marks = mt_arena_array(arena, MtKeyColumn, order->nkeys);
-	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
-
-	for (int k = 0; k < order->nkeys; k++)
-	{
-		const MtType *type = &order->schema->keys[k].value.type;
-		Datum *values = mt_arena_array(arena, Datum, 2);
-		bool *nulls = mt_arena_array(arena, bool, 2);
-
-		nulls[0] = nulls[1] = keys[k].nulls != NULL && keys[k].nulls[row];
-		values[0] = values[1] =
-			nulls[0] ? (Datum) 0
-					 : datumCopy(keys[k].values[row], type->by_value, type->length);
-		marks[k] = (MtKeyColumn){values, nulls};
-	}
-	MemoryContextSwitchTo(caller);
-	return marks;
-}
-
 /* All inputs' slices together take as much as the granules that are held whole. */
 static void
 hold_slice(MtOrderedRead *read, Remainder *remainder)
@@ -389,8 +353,8 @@ hold_slice(MtOrderedRead *read, Remainder *remainder)
 		return;
 	mt_arena_reset(remainder->arena);
 	remainder->cursor.marks =
-		marks_of_row(scan->order, slot->rest.keys,
-					 scan->backward ? 0 : slice->nrows - 1, remainder->arena);
+		mt_marks_of_row(scan->order, slot->rest.keys,
+						scan->backward ? 0 : slice->nrows - 1, remainder->arena);
 	binaryheap_add(read->queue, PointerGetDatum(&remainder->cursor));
 }
 
@@ -464,22 +428,6 @@ list_held_keys(const MtOrderedRead *read, MtKeyRef last, int most, int *count)
 	return tuples;
 }
 
-static MtBatch *
-select_other_rows(MtBatch *batch, const MtRow *rows, int nrows)
-{
-	MtRow *others = mt_arena_array(batch->arena, MtRow, batch->nrows - nrows);
-	int from = 0;
-
-	for (int i = 0; i <= nrows; i++)
-	{
-		int until = i < nrows ? rows[i] : batch->nrows;
-
-		memcpy(others + from - i, mt_all_rows() + from, sizeof(MtRow) * (until - from));
-		from = until + 1;
-	}
-	return mt_batch_select(batch, others, batch->nrows - nrows);
-}
-
 /* The rows of a granule, met by some held rows, that may share a key with them. */
 static int
 find_contested(MtOrderedRead *read, const Cursor *at, MtBatch *batch,
@@ -540,7 +488,7 @@ read_granule(MtOrderedRead *read, MtReadBatch *result)
 		return false;
 	if (count > 0)
 	{
-		result->rows = select_other_rows(batch, contested, count);
+		result->rows = mt_batch_without(batch, contested, count);
 		result->part = -1;
 	}
 	return pass_through(read, result);
@@ -581,25 +529,6 @@ take_rows(const MtOrderedRead *read, MtRun *rest, MtKeyRef bound, bool takes_equ
 	return run;
 }
 
-static void
-reverse_round(MtOutput *round)
-{
-	for (int i = 0, j = round->nrows - 1; i < j; i++, j--)
-	{
-		MtRowRef ref = round->refs[i];
-
-		round->refs[i] = round->refs[j];
-		round->refs[j] = ref;
-		if (round->groups != NULL)
-		{
-			MtKeyGroup group = round->groups[i];
-
-			round->groups[i] = round->groups[j];
-			round->groups[j] = group;
-		}
-	}
-}
-
 /* Merge the held rows before a key.  False if there is none. */
 static bool
 merge_held(MtOrderedRead *read, MtKeyRef bound, bool takes_equal)
@@ -631,7 +560,7 @@ merge_held(MtOrderedRead *read, MtKeyRef bound, bool takes_equal)
 	read->round = read->engine != NULL ? mt_engine_combine(read->engine, merged, arena)
 									   : (MtOutput){merged, merged.nrows, merged.refs};
 	if (read->scan->backward)
-		reverse_round(&read->round);
+		mt_output_reverse(&read->round);
 	read->returned = 0;
 	return true;
 }
@@ -651,28 +580,6 @@ take_from_round(MtOrderedRead *read)
 		return batch;
 	return mt_summed_batch(read->scan->schema, batch, &round->input,
 						   round->groups + first, read->batch_arena);
-}
-
-static MtBatch *
-copy_first_row(const MtSchema *schema, MtBatch *batch, MtArena *arena)
-{
-	MtBatch *copy = mt_arena_array(arena, MtBatch, 1);
-	MtType id_type = mt_type_of(INT8OID);
-	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
-
-	mt_batch_init(copy, arena, batch->ncolumns, 1, NULL);
-	for (int c = 0; c < batch->ncolumns; c++)
-	{
-		const MtType *type = c < schema->ncolumns ? &schema->columns[c].type : &id_type;
-		bool isnull;
-		Datum value = mt_vector_datum(mt_batch_column(batch, c), type, 0, &isnull);
-
-		if (!isnull)
-			value = datumCopy(value, type->by_value, type->length);
-		copy->columns[c] = mt_vector_constant(arena, type, value, isnull);
-	}
-	MemoryContextSwitchTo(caller);
-	return copy;
 }
 
 /* Keep memory bounded while one key's rows go on, by combining those read so far. */
@@ -712,7 +619,7 @@ shorten_long_key(MtOrderedRead *read, MtKeyRef key)
 	}
 
 	Held *held = spare_slot(read);
-	MtBatch *row = copy_first_row(schema, take_from_round(read), held->arena);
+	MtBatch *row = mt_copy_first_row(schema, take_from_round(read), held->arena);
 
 	hold(read, held, row, read->round_proven);
 	release_used_up(read);

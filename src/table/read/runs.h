@@ -49,4 +49,9 @@ extern MtInterleaving mt_merge_runs(MtRunMerger *merger, const MtRun *runs, int 
 extern MtBatch *mt_runs_batch(const MtRun *runs, int nruns, const MtRowRef *refs,
 							  int nrows, MtArena *arena);
 
+extern MtBatch *mt_batch_reversed(MtBatch *batch);
+
+/* A batch of all but the given rows, which ascend strictly. */
+extern MtBatch *mt_batch_without(MtBatch *batch, const MtRow *rows, int nrows);
+
 #endif

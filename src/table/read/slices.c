@@ -114,3 +114,26 @@ mt_slices_take(MtSlices *slices, int most, MtArena *arena)
 				  nrows, load_slice);
 	return &slice->batch;
 }
+
+const MtKeyColumn *
+mt_marks_of_row(const MtKeyOrder *order, const MtKeyColumn *keys, int row,
+				MtArena *arena)
+{
+	MtKeyColumn *marks = mt_arena_array(arena, MtKeyColumn, order->nkeys);
+	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
+
+	for (int k = 0; k < order->nkeys; k++)
+	{
+		const MtType *type = &order->schema->keys[k].value.type;
+		Datum *values = mt_arena_array(arena, Datum, 2);
+		bool *nulls = mt_arena_array(arena, bool, 2);
+
+		nulls[0] = nulls[1] = keys[k].nulls != NULL && keys[k].nulls[row];
+		values[0] = values[1] =
+			nulls[0] ? (Datum) 0
+					 : datumCopy(keys[k].values[row], type->by_value, type->length);
+		marks[k] = (MtKeyColumn){values, nulls};
+	}
+	MemoryContextSwitchTo(caller);
+	return marks;
+}

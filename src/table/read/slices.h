@@ -27,4 +27,9 @@ extern void mt_slices_begin(MtSlices *slices, MtScan *scan, const MtSnapshotPart
 /* The next rows in the direction of the scan, as a lazy batch in stored order. */
 extern MtBatch *mt_slices_take(MtSlices *slices, int most, MtArena *arena);
 
+/* A copy of one row's key, as the two marks of a granule. */
+extern const MtKeyColumn *mt_marks_of_row(const MtKeyOrder *order,
+										  const MtKeyColumn *keys, int row,
+										  MtArena *arena);
+
 #endif
