@@ -9,8 +9,9 @@
 #include "fmgr.h"
 
 #include "column/decimal.h"
-#include "column/simd.h"
 #include "column/gather.h"
+#include "column/loops.h"
+#include "column/simd.h"
 #include "column/vector.h"
 
 MtVector *
@@ -236,13 +237,6 @@ mt_vector_gather(MtArena *arena, const MtVector *vector, const MtRow *rows, int 
 	return result;
 }
 
-static MT_KERNEL void
-fill_words(int64 *out, int64 word, int n)
-{
-	for (int i = 0; i < n; i++)
-		out[i] = word;
-}
-
 const MtVector *
 mt_vector_flatten(MtArena *arena, const MtVector *vector, int nrows)
 {
@@ -254,7 +248,7 @@ mt_vector_flatten(MtArena *arena, const MtVector *vector, int nrows)
 	MtVector *result = mt_vector_copy(arena, vector);
 	int64 *words = mt_arena_array(arena, int64, nrows);
 
-	fill_words(words, vector->ints[0], nrows);
+	mt_fill_words(words, vector->ints[0], nrows);
 	result->shape = MT_FLAT;
 	result->nentries = nrows;
 	result->ints = words;
@@ -292,34 +286,6 @@ mt_vector_undecimal(MtArena *arena, const MtVector *vector)
 	return result;
 }
 
-static MT_KERNEL void
-find_bounds(const int64 *restrict ints, const uint8 *restrict nulls, int n, int64 *min,
-			int64 *max)
-{
-	int64 low = PG_INT64_MAX;
-	int64 high = PG_INT64_MIN;
-
-	if (nulls == NULL)
-		for (int i = 0; i < n; i++)
-		{
-			low = Min(low, ints[i]);
-			high = Max(high, ints[i]);
-		}
-	else
-		for (int i = 0; i < n; i++)
-		{
-			int64 null_mask = -(int64) nulls[i];
-			int64 kept = ints[i] & ~null_mask;
-			int64 for_low = kept | (null_mask & PG_INT64_MAX);
-			int64 for_high = kept | (null_mask & PG_INT64_MIN);
-
-			low = Min(low, for_low);
-			high = Max(high, for_high);
-		}
-	*min = low <= high ? low : 0;
-	*max = low <= high ? high : 0;
-}
-
 const MtVector *
 mt_vector_bounded(MtArena *arena, const MtVector *vector)
 {
@@ -328,8 +294,8 @@ mt_vector_bounded(MtArena *arena, const MtVector *vector)
 
 	MtVector *result = mt_vector_copy(arena, vector);
 
-	find_bounds(vector->ints, (const uint8 *) vector->nulls, vector->nentries,
-				&result->min, &result->max);
+	mt_find_bounds(vector->ints, vector->nulls, vector->nentries, &result->min,
+				   &result->max);
 	result->bounded = true;
 	return result;
 }

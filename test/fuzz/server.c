@@ -18,7 +18,6 @@
 #include "utils/uuid.h"
 
 #include "fuzz.h"
-#include "part/buffer.h"
 #include "storage/blob.h"
 
 #undef qsort
@@ -97,6 +96,12 @@ mt_blob_read(const MtBlobSource *source, uint64 offset, Size size, void *dest)
 	if (offset > source->blob.size || size > source->blob.size - offset)
 		fuzz_refuse("a read past the end");
 	memcpy(dest, source->memory + offset, size);
+}
+
+void
+mt_blob_read_buffered(const MtBlobSource *source, uint64 offset, Size size, void *dest)
+{
+	mt_blob_read(source, offset, size, dest);
 }
 
 /*
@@ -226,7 +231,7 @@ datumCopy(Datum value, bool typByVal, int typLen)
 	if (typByVal)
 		return value;
 
-	Size size = mt_pointer_size(&(MtType){.length = (int16) typLen}, value);
+	Size size = mt_value_size(&(MtType){.length = (int16) typLen}, value);
 
 	return PointerGetDatum(memcpy(palloc(size), DatumGetPointer(value), size));
 }

@@ -30,8 +30,6 @@ typedef enum MtIntsKind
 extern MtIntsKind mt_ints_encode(MtBytesOut *out, MtArena *arena, const int64 *values,
 								 int n);
 
-extern void mt_ints_bounds(const int64 *values, int n, int64 *min, int64 *max);
-
 /*
  * Each reader consumes a stream of n values.  It returns those of the given
  * rows, which must not descend, or with rows NULL all n.

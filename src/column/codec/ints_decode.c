@@ -4,15 +4,16 @@
  */
 #include "compat.h"
 
+#include "column/codec/deltas.h"
 #include "column/codec/ints.h"
 #include "column/gather.h"
+#include "column/loops.h"
 #include "column/simd.h"
 
 /* With fewer than one row in this many wanted, runs are searched, not expanded. */
 #define FEW_ROWS_RATIO 24
 
 #define CODES_PER_STORE 16
-#define SUMMED_AT_ONCE 512
 
 /* The rows wanted from a stream of n values. */
 typedef struct Request
@@ -76,13 +77,6 @@ get_frame(MtBytesIn *in)
 	if (frame.width > MT_MAX_PARTIAL_WIDTH && frame.width != 64)
 		mt_input_damaged(in, "A bit width is not valid.");
 	return frame;
-}
-
-static MT_KERNEL void
-repeat_word(int64 *words, int64 word, int n)
-{
-	for (int i = 0; i < n; i++)
-		words[i] = word;
 }
 
 static MT_KERNEL void
@@ -316,7 +310,7 @@ read_patched(MtBytesIn *in, Request request, MtIntsKind kind)
 	if (kind == MT_INTS_SPARSE)
 	{
 		words = new_words(in, usual.nrows);
-		repeat_word(words, mt_get_signed(in), usual.nrows);
+		mt_fill_words(words, mt_get_signed(in), usual.nrows);
 	}
 	else
 		words = decode_words(in, usual);
@@ -346,37 +340,6 @@ read_patched(MtBytesIn *in, Request request, MtIntsKind kind)
  * Differences
  */
 
-static MT_KERNEL void
-fill_sequence(int64 *words, uint64 first, uint64 step, int n)
-{
-	for (int i = 0; i < n; i++, first += step)
-		words[i] = (int64) first;
-}
-
-/* Like expand_runs, for runs in which each word is step more than the last. */
-static MT_KERNEL void
-expand_slopes(int64 *words, const int64 *heads, const MtRow *lengths, int nruns,
-			  uint64 step)
-{
-	typedef uint64 Words
-		__attribute__((vector_size(4 * sizeof(uint64)), aligned(8), may_alias));
-
-	Words offsets = (Words){0, 1, 2, 3} * step;
-
-	for (int r = 0; r < nruns; r++)
-	{
-		Words next = offsets + (uint64) heads[r];
-		int length = lengths[r];
-
-		for (int i = 0; i == 0 || unlikely(i < length); i += 8, next += 8 * step)
-		{
-			*(Words *) (words + i) = next;
-			*(Words *) (words + i + 4) = next + 4 * step;
-		}
-		words += length;
-	}
-}
-
 /* Differences that are mostly the same make runs of evenly rising values. */
 static int64 *
 read_slopes(MtBytesIn *in, Request request, uint64 first)
@@ -403,7 +366,7 @@ read_slopes(MtBytesIn *in, Request request, uint64 first)
 	heads[jumps.count] = (int64) first;
 	if (request.rows == NULL)
 	{
-		expand_slopes(words, heads, lengths, runs.count, step);
+		mt_expand_slopes(words, heads, lengths, runs.count, step);
 		return words;
 	}
 
@@ -414,75 +377,15 @@ read_slopes(MtBytesIn *in, Request request, uint64 first)
 	return words;
 }
 
-#ifdef MT_HAVE_AVX2
-static MT_AVX2 void
-add_up_avx2(int64 *words, uint64 first, int n)
-{
-	__m256i total = _mm256_set1_epi64x((int64) first);
-
-	for (int i = 0; i < n; i += 4)
-	{
-		__m256i deltas = _mm256_loadu_si256((const __m256i *) (words + i));
-		__m256i pairs = _mm256_add_epi64(deltas, _mm256_shuffle_epi32(deltas, 0x4E));
-		__m256i others = _mm256_permute2x128_si256(pairs, pairs, 0x01);
-		__m256i before =
-			_mm256_add_epi64(_mm256_slli_si256(deltas, 8),
-							 _mm256_blend_epi32(others, _mm256_setzero_si256(), 0x0F));
-
-		_mm256_storeu_si256((__m256i *) (words + i), _mm256_add_epi64(total, before));
-		total = _mm256_add_epi64(total, _mm256_add_epi64(pairs, others));
-	}
-}
-#endif
-
-/* Replace each of n words with first plus the words before it. */
-static void
-add_up(int64 *words, uint64 first, int n)
-{
-#ifdef MT_HAVE_AVX2
-	if (mt_cpu_has_avx2())
-	{
-		add_up_avx2(words, first, n);
-		return;
-	}
-#endif
-	for (int i = 0; i < n; i++)
-	{
-		uint64 delta = (uint64) words[i];
-
-		words[i] = (int64) first;
-		first += delta;
-	}
-}
-
-static MT_KERNEL uint64
-sum_words(const int64 *words, int n)
-{
-	uint64 total = 0;
-
-	for (int i = 0; i < n; i++)
-		total += (uint64) words[i];
-	return total;
-}
-
-/* The sum of the first count of n packed values, unpacked a cacheful at a time. */
+/* The sum of the first count of n packed values. */
 static uint64
 sum_packed(MtBytesIn *in, int n, int count)
 {
 	MtFrame frame = get_frame(in);
 	const char *packed = mt_skip_bytes(in, mt_packed_size(n, frame.width));
-	int64 *words = new_words(in, SUMMED_AT_ONCE);
-	uint64 total = 0;
 
 	mt_input_fetch(in, packed, mt_packed_size(count, frame.width));
-	for (int done = 0; done < count; done += SUMMED_AT_ONCE)
-	{
-		int some = Min(count - done, SUMMED_AT_ONCE);
-
-		mt_unpack(words, frame, packed + mt_packed_size(done, frame.width), some);
-		total += sum_words(words, some);
-	}
-	return total;
+	return mt_deltas_sum(in->arena, frame, packed, count);
 }
 
 static int64 *
@@ -504,7 +407,8 @@ read_delta(MtBytesIn *in, Request request)
 
 		words = new_words(in, request.nrows);
 		if (request.rows == NULL)
-			fill_sequence(words, first, step, request.n);
+			mt_expand_slopes(words, &(int64){(int64) first},
+							 &(MtRow){(MtRow) request.n}, 1, step);
 		else
 			for (int i = 0; i < request.nrows; i++)
 				words[i] = (int64) (first + step * request.rows[i]);
@@ -519,11 +423,11 @@ read_delta(MtBytesIn *in, Request request)
 	words = decode_words_of_kind(in, deltas, kind);
 	if (request.rows == NULL)
 	{
-		add_up(words, first, request.n);
+		mt_deltas_add_up(words, first, request.n);
 		return words;
 	}
 	if (request.nrows > 0)
-		add_up(words, first, request.rows[request.nrows - 1] + 1);
+		mt_deltas_add_up(words, first, request.rows[request.nrows - 1] + 1);
 	return gather_words(in, words, request.rows, request.nrows);
 }
 
@@ -563,7 +467,7 @@ decode_words_of_kind(MtBytesIn *in, Request request, MtIntsKind kind)
 	{
 		case MT_INTS_CONSTANT:
 			words = new_words(in, request.nrows);
-			repeat_word(words, mt_get_signed(in), request.nrows);
+			mt_fill_words(words, mt_get_signed(in), request.nrows);
 			return words;
 		case MT_INTS_PACKED:
 			return read_packed(in, request, get_frame(in));

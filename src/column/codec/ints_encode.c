@@ -10,6 +10,7 @@
 
 #include "column/codec/hash.h"
 #include "column/codec/ints.h"
+#include "column/loops.h"
 #include "column/simd.h"
 
 #define KIND_BIT(kind) (1U << (kind))
@@ -68,27 +69,6 @@ encode_nested(const Stream *parent, const int64 *values, int n, unsigned without
 		parent->depth + 1};
 
 	encode_stream(&stream);
-}
-
-static MT_KERNEL void
-find_range(const int64 *values, int n, int64 *min, int64 *max)
-{
-	int64 low = PG_INT64_MAX;
-	int64 high = PG_INT64_MIN;
-
-	for (int i = 0; i < n; i++)
-	{
-		low = Min(low, values[i]);
-		high = Max(high, values[i]);
-	}
-	*min = low;
-	*max = high;
-}
-
-void
-mt_ints_bounds(const int64 *values, int n, int64 *min, int64 *max)
-{
-	find_range(values, n, min, max);
 }
 
 static MT_KERNEL int
@@ -298,7 +278,7 @@ delta_bits(const int64 *deltas, int n, uint64 step)
 	int64 min;
 	int64 max;
 
-	find_range(deltas, n, &min, &max);
+	mt_find_bounds(deltas, NULL, n, &min, &max);
 
 	int width = mt_width_of(((uint64) max - (uint64) min) / step);
 	double patched = width == 0 ? 0 : choose_window(deltas, n, step, width).bits;
@@ -369,7 +349,7 @@ choose_plan(const Stream *stream)
 	int64 min;
 	int64 max;
 
-	find_range(stream->values, stream->n, &min, &max);
+	mt_find_bounds(stream->values, NULL, stream->n, &min, &max);
 	if (min == max)
 		return plan;
 

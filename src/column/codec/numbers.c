@@ -16,6 +16,7 @@
 
 #include "column/codec/forms.h"
 #include "column/decimal.h"
+#include "column/loops.h"
 #include "column/simd.h"
 
 /* Adding it to a double below 2^51 leaves the nearest integer in the low bits. */
@@ -98,7 +99,7 @@ write_words(MtBytesOut *out, MtArena *arena, MtVector *vector)
 
 		replace_nulls(filled, words, (const uint8 *) nulls, first_value(words, nulls),
 					  n);
-		mt_ints_bounds(filled, n, &min, &max);
+		mt_find_bounds(filled, NULL, n, &min, &max);
 
 		int64 null_word = unused_word(arena, filled, n, min, max);
 
@@ -107,20 +108,13 @@ write_words(MtBytesOut *out, MtArena *arena, MtVector *vector)
 		words = filled;
 	}
 	else
-		mt_ints_bounds(words, n, &min, &max);
+		mt_find_bounds(words, NULL, n, &min, &max);
 	vector->bounded = vector->rep != MT_REP_FLOAT;
 	vector->min = min;
 	vector->max = max;
 	mt_put_signed(out, min);
 	mt_put_unsigned(out, (uint64) max - (uint64) min);
 	return MT_ENCODING_OF_INTS(mt_ints_encode(out, arena, words, n));
-}
-
-static MT_KERNEL void
-find_nulls(uint8 *restrict nulls, const int64 *restrict words, int64 null_word, int n)
-{
-	for (int i = 0; i < n; i++)
-		nulls[i] = words[i] == null_word;
 }
 
 static MtVector *
@@ -135,13 +129,8 @@ read_words(MtBytesIn *in, int n, const MtRow *rows, int nrows)
 	if (max < min)
 		mt_input_damaged(in, "A block's bounds are reversed.");
 	if (has_nulls)
-	{
-		uint8 *nulls = mt_arena_array(in->arena, uint8, vector->nentries);
-
-		find_nulls(nulls, vector->ints, null_word, vector->nentries);
-		if (memchr(nulls, true, vector->nentries) != NULL)
-			vector->nulls = (const bool *) nulls;
-	}
+		vector->nulls =
+			mt_find_nulls(in->arena, vector->ints, null_word, vector->nentries);
 	vector->bounded = true;
 	vector->min = min;
 	vector->max = max;
@@ -331,7 +320,7 @@ write_float_decimals(MtBytesOut *out, MtArena *arena, const MtVector *vector, in
 					  first_value(words, vector->nulls), n);
 		words = filled;
 	}
-	mt_ints_bounds(words, n, &min, &max);
+	mt_find_bounds(words, NULL, n, &min, &max);
 	for (int i = 0; min == NOT_DECIMAL && i < n; i++)
 		if (words[i] == NOT_DECIMAL && !mt_vector_entry_is_null(vector, i))
 		{

@@ -12,6 +12,7 @@
 
 #include "column/codec/forms.h"
 #include "column/codec/sieve.h"
+#include "column/loops.h"
 #include "column/simd.h"
 
 /* The most that a header and its alignment add to a value. */
@@ -198,13 +199,6 @@ expand_symbols(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
 	return next;
 }
 
-static MT_KERNEL void
-find_null_tags(uint8 *restrict nulls, const int64 *restrict tags, int n)
-{
-	for (int i = 0; i < n; i++)
-		nulls[i] = tags[i] == 0;
-}
-
 static MtVector *
 decode_entries(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
 			   Entries entries)
@@ -216,7 +210,6 @@ decode_entries(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
 			? 0
 			: MT_SYMBOL_MAX_BYTES * Min(entries.total, MT_TAG_LENGTH(MT_SYMBOL_TAGS));
 	Datum *datums = mt_arena_array(in->arena, Datum, entries.count);
-	uint8 *nulls = mt_arena_array(in->arena, uint8, entries.count);
 	MtVector *vector =
 		mt_vector_make(in->arena, MT_REP_POINTER, datums, NULL, entries.count);
 	char *bytes = mt_arena_alloc(in->arena, room + overrun);
@@ -226,9 +219,7 @@ decode_entries(MtBytesIn *in, const MtType *type, const MtSymbols *symbols,
 														 datums, bytes, bytes + room)
 										: copy_plain(in, type, entries, datums, bytes);
 	mt_arena_shrink(in->arena, bytes, vector->bytes_end - bytes);
-	find_null_tags(nulls, entries.tags, entries.count);
-	if (memchr(nulls, true, entries.count) != NULL)
-		vector->nulls = (const bool *) nulls;
+	vector->nulls = mt_find_nulls(in->arena, entries.tags, 0, entries.count);
 	return vector;
 }
 

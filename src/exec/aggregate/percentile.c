@@ -20,6 +20,7 @@
 #include "utils/memutils.h"
 #include "utils/typcache.h"
 
+#include "column/loops.h"
 #include "column/simd.h"
 #include "column/sort.h"
 #include "exec/aggregate/statistics.h"
@@ -175,21 +176,6 @@ mt_value_list_create(void)
 	return &self->accumulator;
 }
 
-static MT_KERNEL void
-find_bounds(const int64 *restrict values, int count, int64 *min, int64 *max)
-{
-	int64 low = PG_INT64_MAX;
-	int64 high = PG_INT64_MIN;
-
-	for (int i = 0; i < count; i++)
-	{
-		low = Min(low, values[i]);
-		high = Max(high, values[i]);
-	}
-	*min = low;
-	*max = high;
-}
-
 /* The value with rank others before it.  The values are reordered. */
 static int64
 select_rank(int64 *values, int count, int rank)
@@ -201,7 +187,7 @@ select_rank(int64 *values, int count, int rank)
 		int64 max;
 
 		CHECK_FOR_INTERRUPTS();
-		find_bounds(values, count, &min, &max);
+		mt_find_bounds(values, NULL, count, &min, &max);
 		if (min == max || rank == 0 || rank == count - 1)
 			return rank == 0 ? min : max;
 
