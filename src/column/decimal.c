@@ -173,7 +173,8 @@ mt_decimal_write(char *out, int128 value, int scale, int display_scale)
 	uint128 rest = value < 0 ? -(uint128) value : (uint128) value;
 	int padding = -scale & (DECIMALS_PER_DIGIT - 1);
 	uint64 unit = mt_powers_of_ten[CHUNK_DIGITS * DECIMALS_PER_DIGIT - padding];
-	uint16 digits[2 * MAX_DIGITS] = {0};
+	uint16 digits[MAX_DIGITS];
+	int start = MAX_DIGITS - CHUNK_DIGITS;
 	uint32 used = 0;
 
 	if (rest >= unit)
@@ -181,10 +182,12 @@ mt_decimal_write(char *out, int128 value, int scale, int display_scale)
 		uint128 high = rest / unit;
 
 		rest -= high * unit;
+		start -= CHUNK_DIGITS;
 		if (high >= CHUNK_BASE)
 		{
 			used = split_chunk((uint64) (high / CHUNK_BASE), digits);
 			high %= CHUNK_BASE;
+			start = 0;
 		}
 		used |= split_chunk((uint64) high, digits + CHUNK_DIGITS) << CHUNK_DIGITS;
 	}
@@ -192,7 +195,7 @@ mt_decimal_write(char *out, int128 value, int scale, int display_scale)
 						digits + MAX_DIGITS - CHUNK_DIGITS)
 			<< (MAX_DIGITS - CHUNK_DIGITS);
 
-	int first = used == 0 ? 0 : pg_rightmost_one_pos32(used);
+	int first = used == 0 ? start : pg_rightmost_one_pos32(used);
 	int count = used == 0 ? 0 : pg_leftmost_one_pos32(used) + 1 - first;
 	int weight =
 		used == 0 ? 0 : MAX_DIGITS - 1 - first - (scale + padding) / DECIMALS_PER_DIGIT;
@@ -204,7 +207,10 @@ mt_decimal_write(char *out, int128 value, int scale, int display_scale)
 	words[0] = FORM_SHORT | (value < 0 ? SHORT_NEGATIVE : 0) |
 			   (display_scale << SHORT_SCALE_SHIFT) |
 			   (weight & (SHORT_WEIGHT_SIGN | SHORT_WEIGHT_MASK));
-	memcpy(words + 1, digits + first, sizeof(uint16) * MAX_DIGITS);
+
+	/* Leading zeros land on the first digit's place, so no branch depends on them. */
+	for (int i = start; i < MAX_DIGITS; i++)
+		words[1 + Max(i - first, 0)] = digits[i];
 	return size;
 }
 

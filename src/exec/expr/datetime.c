@@ -332,9 +332,6 @@ prepare_extract(const MtCall *call)
 		return setting;
 	}
 
-	/* As floats, whole and fractional seconds are rounded apart. */
-	if (rep == MT_REP_FLOAT && (unit == DTK_SECOND || unit == DTK_MILLISEC))
-		return NULL;
 	return unit_length(unit) > 0 && mt_arg_type(call, 1) != DATEOID ? setting : NULL;
 }
 
@@ -346,6 +343,22 @@ as_field(const MtCall *call, MtVector *words, int scale)
 	words->rep = MT_REP_DECIMAL;
 	words->scale = scale;
 	return words;
+}
+
+/* Whole seconds and the rest are converted apart. */
+static const MtVector *
+seconds_as_floats(const MtCall *call, const MtVector *microseconds, int64 unit)
+{
+	double *out = mt_arena_array(call->arena, double, call->n);
+
+	for (int i = 0; i < call->n; i++)
+	{
+		int64 fraction = microseconds->ints[i] % USECS_PER_SEC;
+
+		out[i] = (double) (microseconds->ints[i] - fraction) / (double) unit +
+				 (double) fraction / (double) unit;
+	}
+	return mt_call_result(call, out);
 }
 
 static const MtVector *
@@ -378,6 +391,10 @@ extract(const MtCall *call)
 							arena, mt_words_quotient(arena, times, unit_length(unit)),
 							unit == DTK_HOUR ? HOURS_PER_DAY : MINS_PER_HOUR),
 						0);
+	if (call->expr->type.rep == MT_REP_FLOAT && unit != DTK_MICROSEC)
+		return seconds_as_floats(call,
+								 mt_words_remainder(arena, times, USECS_PER_MINUTE),
+								 unit_length(unit));
 	return as_field(call, mt_words_remainder(arena, times, USECS_PER_MINUTE),
 					unit == DTK_SECOND	   ? MICROSECOND_SCALE
 					: unit == DTK_MILLISEC ? MILLISECOND_SCALE

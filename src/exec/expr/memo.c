@@ -18,7 +18,8 @@
 /* The memo is judged after each round of lookups, by timing a few of the calls. */
 #define ROUND_LOOKUPS 32768
 #define TIMED_CALL_INTERVAL 64
-#define CLOCK_SECONDS 20e-9 /* which reading the clock adds */
+#define CLOCK_SECONDS 20e-9	   /* which reading the clock adds */
+#define MAX_CALL_SECONDS 10e-6 /* a longer one may have waited for the processor */
 
 /* A lookup in a table that the processor's cache holds, and in a larger one. */
 #define CACHED_ANSWERS 4096
@@ -67,7 +68,7 @@ struct MtMemo
 	int lookups; /* in this round */
 	int misses;
 	int timed_calls;
-	instr_time call_time;
+	double call_seconds;
 };
 
 MtMemo *
@@ -247,7 +248,8 @@ compute(MtMemo *memo, const MtCall *call, int entry, bool *isnull)
 	Datum value = mt_fallback_entry(call, entry, isnull);
 
 	INSTR_TIME_SET_CURRENT(end);
-	INSTR_TIME_ACCUM_DIFF(memo->call_time, end, start);
+	INSTR_TIME_SUBTRACT(end, start);
+	memo->call_seconds += Min(INSTR_TIME_GET_DOUBLE(end), MAX_CALL_SECONDS);
 	memo->timed_calls++;
 	return value;
 }
@@ -255,7 +257,7 @@ compute(MtMemo *memo, const MtCall *call, int entry, bool *isnull)
 static void
 end_round(MtMemo *memo)
 {
-	double call_seconds = INSTR_TIME_GET_DOUBLE(memo->call_time) / memo->timed_calls;
+	double call_seconds = memo->call_seconds / memo->timed_calls;
 	double lookup_seconds = memo->count <= CACHED_ANSWERS ? NEAR_SECONDS : FAR_SECONDS;
 	int hits = memo->lookups - memo->misses;
 

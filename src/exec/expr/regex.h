@@ -47,6 +47,7 @@ typedef struct MtRegexStep
 	int target;
 	MtNeedle literal;
 	const MtByteClass *members;
+	const MtByteClass *first_bytes; /* with which a match may go on from this step */
 	int min;
 	int max;
 	bool is_any; /* the class has every character */
@@ -61,10 +62,9 @@ typedef struct MtRegex
 	int nsteps;
 	int ngroups;
 	bool utf8;
-	bool exact_spans;		 /* not only whether it matches, but where */
-	bool plain_ascii_only;	 /* its classes depend on the locale for all else */
-	List *required;			 /* MtNeedles, of which every match holds one; may be NIL */
-	MtByteClass first_bytes; /* those at which a match may start */
+	bool exact_spans;	   /* not only whether it matches, but where */
+	bool plain_ascii_only; /* its classes depend on the locale for all else */
+	List *required;		   /* MtNeedles, of which every match holds one; may be NIL */
 } MtRegex;
 
 typedef enum MtRegexAnswer

@@ -574,13 +574,14 @@ find_filters(MtRegex *regex)
 		int next = step->op == MT_REGEX_JUMP ? step->target : s + 1;
 		bool *first = firsts[s].has;
 
+		step->first_bytes = &firsts[s];
 		if (step->op == MT_REGEX_ACCEPT || next < s)
 		{
 			invert(&firsts[s]);
 			continue;
 		}
 		required[s] = required[next];
-		if (step->op != MT_REGEX_LITERAL &&
+		if (step->op != MT_REGEX_LITERAL && step->op != MT_REGEX_END &&
 			(step->op != MT_REGEX_CLASS || step->min == 0))
 			firsts[s] = firsts[next];
 		if (step->op == MT_REGEX_LITERAL)
@@ -606,10 +607,9 @@ find_filters(MtRegex *regex)
 	}
 	if (required[0].length > 0 && list_length(required[0].needles) <= MAX_REQUIRED)
 		regex->required = required[0].needles;
-	regex->first_bytes = firsts[0];
-	for (int byte = 0; regex->utf8 && byte <= PG_UINT8_MAX; byte++)
-		regex->first_bytes.has[byte] &= !mt_is_continuation((char) byte);
-	pfree(firsts);
+	for (int s = 0; regex->utf8 && s < regex->nsteps; s++)
+		for (int byte = 0; byte <= PG_UINT8_MAX; byte++)
+			firsts[s].has[byte] &= !mt_is_continuation((char) byte);
 }
 
 MtRegex *

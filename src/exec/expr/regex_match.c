@@ -60,20 +60,6 @@ take_rest(const Matcher *matcher, const MtRegexStep *step, int at)
 	return at;
 }
 
-/* Could a match go on with this step at this byte?  A quick test, which may err to yes.
- */
-static inline bool
-may_begin(const MtRegex *regex, const MtRegexStep *step, char byte)
-{
-	if (step->op == MT_REGEX_LITERAL)
-		return (step->literal.fold ? mt_ascii_lower(byte) : byte) ==
-			   step->literal.bytes.data[0];
-	if (step->op == MT_REGEX_CLASS && step->min > 0 &&
-		!step->members->has[(uint8) byte])
-		return false;
-	return step->op != MT_REGEX_END && !(regex->utf8 && mt_is_continuation(byte));
-}
-
 static inline const MtRegexStep *
 past_saves(const MtRegexStep *step)
 {
@@ -112,12 +98,12 @@ backtrack(Matcher *matcher, Choice *choices, int *nchoices, int *at)
 		}
 		else
 		{
-			const MtRegexStep *next = past_saves(step + 1);
+			const bool *follows = step[1].first_bytes->has;
 
 			while (step->is_lazy ? ++choice->at <= choice->limit
 								 : --choice->at >= choice->limit)
 				if (choice->at == matcher->length ||
-					may_begin(matcher->regex, next, matcher->bytes[choice->at]))
+					follows[(uint8) matcher->bytes[choice->at]])
 				{
 					*at = choice->at;
 					return step + 1;
@@ -216,8 +202,7 @@ next_start(const Matcher *matcher, const MtRegexStep *first, int at)
 
 		return found != NULL ? (int) (found - matcher->bytes) : matcher->length + 1;
 	}
-	while (at < matcher->length &&
-		   !matcher->regex->first_bytes.has[(uint8) matcher->bytes[at]])
+	while (at < matcher->length && !first->first_bytes->has[(uint8) matcher->bytes[at]])
 		at++;
 	return at;
 }

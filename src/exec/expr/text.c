@@ -312,22 +312,26 @@ replace(const MtCall *call)
 		MtBytes string = mt_text_arg(call, 0, i);
 		MtBytes old = mt_text_arg(call, 1, i);
 		MtBytes new = mt_text_arg(call, 2, i);
-		int count = old.length > 0 ? count_separators(string, old) : 0;
-		int64 size = string.length + (int64) count * (new.length - old.length);
 		MtBytes field;
 
 		out[i] = string;
-		if (count == 0)
+		if (old.length == 0 || !take_field(&string, old, &field))
 			continue;
-		if (size > MT_MAX_TEXT_SIZE)
+
+		int64 growth = new.length - old.length;
+		int64 room = out[i].length +
+					 (growth > 0 ? growth * (1 + count_separators(string, old)) : 0);
+
+		if (room > MT_MAX_TEXT_SIZE)
 			return NULL;
 
-		char *next = mt_arena_alloc(call->arena, size);
+		char *next = mt_arena_alloc(call->arena, room);
 
-		out[i] = (MtBytes){next, (int) size};
-		while (take_field(&string, old, &field))
+		out[i].data = next;
+		do
 			next = mt_copy_bytes(mt_copy_bytes(next, field), new);
-		mt_copy_bytes(next, field);
+		while (take_field(&string, old, &field));
+		out[i].length = (int) (mt_copy_bytes(next, field) - out[i].data);
 	}
 	return mt_texts_make(call, out);
 }

@@ -18,6 +18,20 @@
 /* Five to this power fits a word. */
 #define MAX_POWER_OF_FIVE 27
 
+#define SIX_POWERS(first)                                                              \
+	(first), (first) *10, (first) *100, (first) *1000, (first) *10000, (first) *100000
+#define MILLION ((int128) 1000000)
+#define TRILLION (MILLION * MILLION)
+
+const int128 mt_wide_powers[MT_WIDE_MAX_SCALE + 1] = {
+	SIX_POWERS((int128) 1),
+	SIX_POWERS(MILLION),
+	SIX_POWERS(TRILLION),
+	SIX_POWERS((TRILLION * MILLION)),
+	SIX_POWERS((TRILLION * TRILLION)),
+	SIX_POWERS((TRILLION * TRILLION * MILLION)),
+	(TRILLION * TRILLION * TRILLION)};
+
 int
 mt_longest_display(const MtVector *decimals)
 {
@@ -108,8 +122,12 @@ leading_group(MtWide number, int *weight)
 
 	if (unlikely(exponent > MT_DECIMAL_MAX_SCALE))
 		return (int) (magnitude / (uint128) mt_wide_power(lower_digits));
-	return (int) ((uint64) magnitude * mt_powers_of_ten[Max(-lower_digits, 0)] /
-				  mt_powers_of_ten[Max(lower_digits, 0)]);
+
+	/* Masks, since a branch here could not be predicted. */
+	int is_negative = lower_digits >> 31;
+
+	return (int) ((uint64) magnitude * mt_powers_of_ten[-lower_digits & is_negative] /
+				  mt_powers_of_ten[lower_digits & ~is_negative]);
 }
 
 /* The scale that PostgreSQL gives a quotient, unless an operand shows more digits. */

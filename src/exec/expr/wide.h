@@ -28,13 +28,13 @@ extern int mt_longest_display(const MtVector *decimals);
 extern const MtVector *mt_wide_vector(MtArena *arena, const MtWide *values,
 									  const bool *nulls, int n);
 
+extern const int128 mt_wide_powers[MT_WIDE_MAX_SCALE + 1];
+
 static inline int128
 mt_wide_power(int exponent)
 {
-	if (exponent <= MT_DECIMAL_MAX_SCALE)
-		return mt_powers_of_ten[exponent];
-	return (int128) mt_powers_of_ten[MT_DECIMAL_MAX_SCALE] *
-		   mt_powers_of_ten[exponent - MT_DECIMAL_MAX_SCALE];
+	Assert(exponent >= 0 && exponent <= MT_WIDE_MAX_SCALE);
+	return mt_wide_powers[exponent];
 }
 
 static inline int
