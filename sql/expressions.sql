@@ -85,6 +85,21 @@ upper(split_part(url, '/', 3)) || length(url) || substr(url, 9, 5)
 concat(code, '-', id)
 (doc ->> 'k')::int + length(doc -> 'o' ->> 's')
 doc @> '{"k": 3}' AND doc ? 'o'
+doc @> '{"o": {"s": "v7"}}' OR doc #>> '{o,s}' = 'v9' OR (doc['k'])::int = 2
+price / 100.0 * (1 + whole / 1000.0) / 8
+(price / 7)::float8 + (price / 3)::float4
+round((real / 5)::numeric, 2) + (real / 3)::numeric
+width_bucket(price, -100, 900, 8) + width_bucket(real, 0, 200, 16)
+power(real, 2) + exp(-real) + sin(radians(real))
+to_char(instant, 'Dy, FMDDth Mon YYYY "at" HH12:MI:SS.MS am')
+(instant AT TIME ZONE 'UTC') AT TIME ZONE 'America/New_York'
+instant + small * interval '1 month 1 day'
+age(instant, day)
+extract(day FROM instant - to_timestamp(whole * 800.5))
+day <= instant
+concat_ws(', ', code, price, whole) || format('<%s>', id) || lpad(id::text, 3, '0')
+substring(url FROM '//(.*?)\.') || (regexp_match(url, '\m(Site)([0-9]+)'))[2]
+(string_to_array(url, '/'))[5]
 md5(code)
 (ARRAY[id, whole])[small]
 id IN (SELECT p.whole FROM plain p)
@@ -107,6 +122,8 @@ sqrt(real - 5)
 price::numeric(4, 2)
 big::int
 code::int
+(doc -> 'o')::int
+power(real - 5, 0.5)
 day + 2147000000
 date_trunc('fortnight', instant)
 extract(hour FROM day)

@@ -22,6 +22,7 @@
 #define MIN_SWEPT_ROWS (4 * MT_BATCH_ROWS)
 
 #define PREFETCH_DISTANCE 16
+#define RIVAL_SLOTS 4096
 
 typedef struct Candidates
 {
@@ -177,6 +178,40 @@ select_contenders(GroupTopNode *self, MtBatch *batch, const uint32 *groups, MtRo
 	return count;
 }
 
+/*
+ * When one row is wanted, drop those that a later row of the batch beats.  For the
+ * latest of rows that come in order of time, that is nearly all.
+ */
+static int
+drop_beaten(const GroupTopNode *self, MtBatch *batch, const uint32 *groups, MtRow *rows,
+			int nrows)
+{
+	const MtVector *keys = mt_batch_column(batch, self->order_columns[0]);
+
+	if (!self->kept.rows.columns[self->order_columns[0]].type.int_order ||
+		keys->nulls != NULL)
+		return nrows;
+
+	const int64 *words = mt_vector_flatten(batch->arena, keys, batch->nrows)->ints;
+	int64 flip = self->orders[0].ssup_reverse ? -1 : 0;
+	MtRow *rivals = mt_arena_array0(batch->arena, MtRow, RIVAL_SLOTS);
+	int first = nrows;
+
+	for (int i = nrows - 1; i >= 0; i--)
+	{
+		MtRow row = rows[i];
+		MtRow *rival = &rivals[groups[row] % RIVAL_SLOTS];
+		bool beaten = (groups[*rival] == groups[row]) &
+					  ((words[*rival] ^ flip) < (words[row] ^ flip));
+
+		*rival = beaten ? *rival : row;
+		rows[first - 1] = row;
+		first -= !beaten;
+	}
+	memmove(rows, rows + first, sizeof(MtRow) * (nrows - first));
+	return nrows - first;
+}
+
 static void
 take_batch(GroupTopNode *self, MtBatch *batch)
 {
@@ -188,6 +223,8 @@ take_batch(GroupTopNode *self, MtBatch *batch)
 
 	if (nrows == 0)
 		return;
+	if (self->wanted == 1 && self->norders > 0 && nrows > batch->nrows / 8)
+		nrows = drop_beaten(self, batch, groups, rows, nrows);
 	mt_row_store_append(&self->kept.rows, mt_batch_select(batch, rows, nrows));
 	for (int i = 0; i < nrows; i++)
 		offer_row(self, heap_of(self, groups[rows[i]]), first + i);

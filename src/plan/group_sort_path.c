@@ -238,13 +238,15 @@ without_windows(Node *node, void *context)
 						: NULL;
 }
 
-void
-mt_add_sorted_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
+bool
+mt_add_windows_over(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *rel,
+					Path *const paths[2])
 {
 	List *windows = rel->pathlist != NIL ? list_windows(linitial(rel->pathlist)) : NIL;
+	bool added = false;
 
 	if (windows == NIL)
-		return;
+		return false;
 
 	const Path *top = llast(windows);
 
@@ -254,9 +256,21 @@ mt_add_sorted_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel
 		is_parallel_safe(root, without_windows((Node *) top->pathtarget->exprs, NULL));
 	for (int partial = 0; partial <= rel->consider_parallel; partial++)
 	{
-		Path *path = choose_input(root, input, partial);
+		Path *path =
+			paths[partial] != NULL ? restack(root, windows, paths[partial]) : NULL;
 
-		if (path != NULL && (path = restack(root, windows, path)) != NULL)
-			offer(root, rel, path, sizeof(WindowAggPath), top->rows);
+		if (path != NULL)
+			offer(root, rel, path, sizeof(WindowAggPath),
+				  paths[0] != NULL ? paths[0]->rows : top->rows);
+		added |= path != NULL;
 	}
+	return added;
+}
+
+void
+mt_add_sorted_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
+{
+	mt_add_windows_over(
+		root, input, rel,
+		(Path *[]){choose_input(root, input, false), choose_input(root, input, true)});
 }

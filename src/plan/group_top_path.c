@@ -30,10 +30,8 @@
 typedef struct GroupTop
 {
 	PlannerInfo *root;
-	RelOptInfo *rel;
 	List *group_clauses;
 	List *order_clauses;
-	List *pathkeys; /* of the sort above */
 	int wanted;
 	bool keeps_ties;
 } GroupTop;
@@ -74,9 +72,9 @@ describe(const GroupTop *top, const Path *input)
 								  makeBoolean(top->keeps_ties)));
 }
 
-/* The sorted rows that are left of an input, or NULL. */
+/* The rows that are left of an input, or NULL. */
 static Path *
-filter_and_sort(const GroupTop *top, const RelOptInfo *input_rel, bool partial)
+filter_input(const GroupTop *top, const RelOptInfo *input_rel, bool partial)
 {
 	static const CustomPathMethods methods = {"MergeTreeGroupTop", plan_group_top};
 	PlannerInfo *root = top->root;
@@ -85,7 +83,6 @@ filter_and_sort(const GroupTop *top, const RelOptInfo *input_rel, bool partial)
 
 	if (input == NULL || input->rows < MIN_INPUT_ROWS ||
 		!mt_path_makes_batches(input) || root->parse->hasTargetSRFs ||
-		top->pathkeys == NIL ||
 		contain_volatile_functions((Node *) input->pathtarget->exprs))
 		return NULL;
 
@@ -107,17 +104,14 @@ filter_and_sort(const GroupTop *top, const RelOptInfo *input_rel, bool partial)
 	/* Wrong guesses at the groups cost far less with the filter than without. */
 	path->rows = clamp_row_est(Min(groups * top->wanted, input->rows / 2));
 	mt_path_set_costs(filter, cost, cost);
-	if (partial)
-		path = mt_path_gather(root, path, path->rows * (path->parallel_workers + 1));
-	return (Path *) create_sort_path(root, top->rel, path, top->pathkeys, -1);
+	return path;
 }
 
 void
 mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 {
 	const Query *query = root->parse;
-	GroupTop top = {
-		.root = root, .rel = rel, .group_clauses = query->distinctClause, .wanted = 1};
+	GroupTop top = {.root = root, .group_clauses = query->distinctClause, .wanted = 1};
 	ListCell *cell;
 
 	if (root->distinct_pathkeys == NIL || rel->pathlist == NIL)
@@ -127,21 +121,26 @@ mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 				lfirst_node(SortGroupClause, cell)->tleSortGroupRef,
 				query->distinctClause) == NULL)
 			top.order_clauses = lappend(top.order_clauses, lfirst(cell));
-	top.pathkeys =
-		list_length(root->sort_pathkeys) > list_length(root->distinct_pathkeys)
-			? root->sort_pathkeys
-			: root->distinct_pathkeys;
 
+	bool by_order =
+		list_length(root->sort_pathkeys) > list_length(root->distinct_pathkeys);
+	List *pathkeys = by_order ? root->sort_pathkeys : root->distinct_pathkeys;
 	double rows = ((const Path *) linitial(rel->pathlist))->rows;
 
 	for (int partial = 0; partial <= 1; partial++)
 	{
-		Path *sorted = filter_and_sort(&top, input, partial);
+		Path *path = filter_input(&top, input, partial);
+		List *order = path != NULL ? mt_describe_order(root, path,
+													   by_order ? query->sortClause
+																: query->distinctClause)
+								   : NIL;
 
-		if (sorted != NULL)
-			add_path(rel, (Path *) create_upper_unique_path(
-							  root, rel, sorted, list_length(root->distinct_pathkeys),
-							  rows));
+		if (order == NIL)
+			continue;
+		path = mt_path_sort(root, path, order,
+							path->rows * (path->parallel_workers + 1), pathkeys);
+		add_path(rel, (Path *) create_upper_unique_path(
+						  root, rel, path, list_length(root->distinct_pathkeys), rows));
 	}
 }
 
@@ -194,35 +193,16 @@ mt_add_window_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 		looks_ahead((Node *) root->processed_tlist, NULL))
 		return false;
 
-	/* add_path() may free it. */
-	WindowAggPath model = *(const WindowAggPath *) linitial(rel->pathlist);
-	Cost row_cost =
-		(model.path.total_cost - model.subpath->total_cost) / model.subpath->rows;
+	const WindowAggPath *model = linitial(rel->pathlist);
 	GroupTop top = {.root = root,
-					.rel = rel,
-					.group_clauses = model.winclause->partitionClause,
-					.order_clauses = model.winclause->orderClause,
-					.pathkeys = root->window_pathkeys};
+					.group_clauses = model->winclause->partitionClause,
+					.order_clauses = model->winclause->orderClause};
 	ListCell *cell;
 
-	foreach (cell, mt_run_condition(&model))
+	foreach (cell, mt_run_condition(model))
 		apply_run_condition(&top, lfirst_node(OpExpr, cell));
-	for (int partial = 0; partial <= 1 && top.wanted > 0; partial++)
-	{
-		Path *sorted = filter_and_sort(&top, input, partial);
-
-		if (sorted == NULL)
-			continue;
-
-		WindowAggPath *window = makeNode(WindowAggPath);
-
-		*window = model;
-		window->subpath = sorted;
-		window->path.pathkeys = sorted->pathkeys;
-		window->path.parallel_safe &= sorted->parallel_safe;
-		window->path.startup_cost = sorted->startup_cost;
-		window->path.total_cost = sorted->total_cost + sorted->rows * row_cost;
-		add_path(rel, &window->path);
-	}
-	return top.wanted > 0;
+	return top.wanted > 0 && root->window_pathkeys != NIL &&
+		   mt_add_windows_over(root, input, rel,
+							   (Path *[]){filter_input(&top, input, false),
+										  filter_input(&top, input, true)});
 }

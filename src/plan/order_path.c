@@ -117,9 +117,8 @@ create_top_path(PlannerInfo *root, Path *input, List *order, double wanted)
 	return &path->path;
 }
 
-/* Of the given number of rows, which a partial input has between its processes. */
-static Path *
-create_vector_sort_path(PlannerInfo *root, Path *input, List *order, double rows)
+Path *
+mt_path_sort(PlannerInfo *root, Path *input, List *order, double rows, List *pathkeys)
 {
 	static const CustomPathMethods methods = {"MergeTreeSort", plan_sort};
 	CustomPath *sort =
@@ -137,7 +136,7 @@ create_vector_sort_path(PlannerInfo *root, Path *input, List *order, double rows
 		path->parallel_aware = true;
 		path = mt_path_gather(root, path, parallel_leader_participation ? 1 : rows);
 	}
-	path->pathkeys = root->sort_pathkeys;
+	path->pathkeys = pathkeys;
 	return path;
 }
 
@@ -161,7 +160,7 @@ add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted)
 	double rows = path->rows / mt_parallel_share(path->parallel_workers);
 
 	if (rows >= MIN_SORTED_ROWS && enable_sort)
-		path = create_vector_sort_path(root, path, order, rows);
+		path = mt_path_sort(root, path, order, rows, root->sort_pathkeys);
 	else if (wants_few)
 		path = (Path *) create_sort_path(
 			root, rel,

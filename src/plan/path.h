@@ -35,6 +35,10 @@ extern void mt_add_sorted_grouping_paths(PlannerInfo *root, RelOptInfo *input,
 extern void mt_add_sorted_window_paths(PlannerInfo *root, RelOptInfo *input,
 									   RelOptInfo *rel);
 
+/* The last, over a serial and a partial path, either of which may be NULL. */
+extern bool mt_add_windows_over(PlannerInfo *root, const RelOptInfo *input,
+								RelOptInfo *rel, Path *const paths[2]);
+
 extern void mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 								  RelOptInfo *rel);
 extern void mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input,
@@ -44,6 +48,11 @@ extern void mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo 
 
 /* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
 extern List *mt_describe_order(PlannerInfo *root, const Path *input, List *clauses);
+
+/* Sort in such an order this many rows, which a partial input has between its
+ * processes. */
+extern Path *mt_path_sort(PlannerInfo *root, Path *input, List *order, double rows,
+						  List *pathkeys);
 
 /* It is as parallel as its first child.  The caller sets rows and costs. */
 extern CustomPath *mt_path_create(RelOptInfo *rel, PathTarget *target,
