@@ -140,6 +140,8 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 		running = outer;
 	}
 	PG_END_TRY();
+	if (current.source != NULL)
+		elog(ERROR, "COPY ended without finishing its bulk insert");
 	if (completion != NULL)
 		completion->nprocessed += current.rows_taken_over;
 }

@@ -8,9 +8,9 @@
  */
 #include "compat.h"
 
-/* Spares the build Kerberos's headers.  They shape only Port, which is not used here.
- */
+/* Spares the build two libraries' headers.  They shape only Port, which is not used. */
 #undef ENABLE_GSS
+#undef USE_OPENSSL
 
 #include "commands/progress.h"
 #include "libpq/libpq.h"
