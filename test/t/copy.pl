@@ -169,18 +169,25 @@ for my $line (12000, 27000)
 # Indexes.  Most lines are plain, so that the leader parses only their keys.
 my $keyed = sub {
 	my ($i) = @_;
-	return $i * 7919 % 28001 . "\t" . $i % 97 . "\t$padding" . ($i % 50 ? q{} : '\\n') . "$i\n";
+	return
+		$i * 7919 % 28001 . "\t"
+	  . $i % 97
+	  . "\t$padding"
+	  . ($i % 50 ? q{} : '\\n') . "$i\n";
 };
 my $indexed = "$columns, PRIMARY KEY (id)";
 my $by_index = q{SET enable_seqscan = off; SET mergetree.vectorize = off;
 	SELECT sum(hashtext(found::text)) FROM generate_series(1, 28001, 7) i,
 	LATERAL (SELECT * FROM t WHERE id = i OFFSET 0) found;};
 
-for my $options ("order_by = 'k'", "order_by = 'k', partition_by = 'k % 3'", "order_by = ''")
+for my $options ("order_by = 'k'", "order_by = 'k', partition_by = 'k % 3'",
+	"order_by = ''")
 {
 	loads_alike(
 		"a primary key finds its rows, with $options",
-		"\\copy t FROM '" . file_of(lines($keyed, 28000 => "28001\t1\tno newline")) . "'\n$by_index",
+		"\\copy t FROM '"
+		  . file_of(lines($keyed, 28000 => "28001\t1\tno newline"))
+		  . "'\n$by_index",
 		qr/^COPY 28000$/m,
 		columns => $indexed,
 		options => $options);
@@ -200,13 +207,16 @@ for my $case (
 }
 loads_alike(
 	'a bad value comes before its own and later duplicate keys',
-	"COPY t FROM '" . file_of(lines($keyed, 12000 => "7919\tbad\t\n", 12001 => $keyed->(2))) . "';",
+	"COPY t FROM '"
+	  . file_of(lines($keyed, 12000 => "7919\tbad\t\n", 12001 => $keyed->(2))) . "';",
 	qr/22P02.*line 12000, column k/s,
 	columns => $indexed);
 loads_alike(
 	'unique expressions, predicates and generated columns',
 	"CREATE UNIQUE INDEX ON t (right(note, 6)) WHERE k = 5; CREATE UNIQUE INDEX ON t (g); COPY t FROM '"
-	  . file_of(lines($keyed, 15000 => "0\t6\t${padding}5\n", 16000 => "-1\t5\t${padding}5\n")) . "';",
+	  . file_of(
+		lines($keyed, 15000 => "0\t6\t${padding}5\n", 16000 => "-1\t5\t${padding}5\n"))
+	  . "';",
 	qr/23505.*line 16000/s,
 	columns => "$columns, g int GENERATED ALWAYS AS (id * 2) STORED");
 
