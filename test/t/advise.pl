@@ -30,6 +30,13 @@ like(
 	($node->psql('postgres', "SELECT mergetree.advise('parent')"))[2],
 	qr/one[ ]of[ ]its[ ]partitions/x,
 	'a partitioned table is refused');
+$node->safe_psql('postgres',
+	q{CREATE TABLE latest (k int) USING mergetree WITH (order_by = 'k', engine = 'Replacing')}
+);
+like(
+	($node->psql('postgres', "SELECT mergetree.advise('latest')"))[2],
+	qr/sort[ ]key[ ]identifies/x,
+	'so is a table that another sort key would take rows from');
 
 $node->safe_psql(
 	'postgres', q{

@@ -61,7 +61,8 @@ is(sql('TABLE counters'), '1|60000', 'widening the column, as the hint says, cur
 
 # Each case is a table, what is done to it with merges stopped, a query and its answer.
 my @cases = (
-	[   'a filter meets no version whose successor was skipped',
+	[
+		'a filter meets no version whose successor was skipped',
 		q{(a int, b int, x int) USING mergetree WITH (order_by = 'a, b', engine = 'replacing')},
 		'INSERT INTO t SELECT 1, b, (b <= 1500)::int FROM generate_series(1, 3000) b;'
 		  . 'INSERT INTO t SELECT 1, b, 1 FROM generate_series(1501, 3000) b',
@@ -69,15 +70,17 @@ my @cases = (
 		  . 'SELECT count(*) FROM t WHERE (1 / x > 0 AND b = 5) OR (2 / x > 0 AND b IN (6, 7))',
 		"999\n3"
 	],
-	[   'nor one whose successor a LIMIT has made needless',
+	[
+		'nor one whose successor a LIMIT has made needless',
 		q{(a int, b int, x int) USING mergetree
 		WITH (order_by = 'a, b', engine = 'replacing', index_granularity = 1024)},
-		'INSERT INTO t SELECT g / 2, g % 2 * 9999 + g, 1 - g % 2 FROM generate_series(0, 19999) g;'
-		  . 'INSERT INTO t SELECT g / 2, 9999 + g, 1 FROM generate_series(1, 19999, 2) g',
+		'INSERT INTO t SELECT g / 2, g, 0 FROM generate_series(1, 19999, 2) g;'
+		  . 'INSERT INTO t SELECT g / 2, g, 1 FROM generate_series(0, 19999) g',
 		'SELECT b FROM t WHERE 1 / x > 0 ORDER BY b LIMIT 2',
-		"0\n2"
+		"0\n1"
 	],
-	[   'only the whole sum has to fit',
+	[
+		'only the whole sum has to fit',
 		q{(k int, p text, n smallint, d numeric(3, 1)) USING mergetree
 		WITH (order_by = 'k', engine = 'summing', partition_by = 'p', index_granularity = 8)},
 		'INSERT INTO t SELECT k, p, p * 30000, p * 99.9 FROM generate_series(1, 300),'
@@ -85,7 +88,8 @@ my @cases = (
 		q{TABLE t ORDER BY k; SELECT FROM mergetree.optimize('t', final => true); TABLE t ORDER BY k},
 		"1|1|0|0.0\n2|1|0|0.0\n1|1|0|0.0\n2|1|0|0.0"
 	],
-	[   'the default of a new column counts once for each key',
+	[
+		'the default of a new column counts once for each key',
 		q{(k int, n int) USING mergetree WITH (order_by = 'k', engine = 'summing')},
 		'INSERT INTO t VALUES (1, 1), (1, 1); ALTER TABLE t ADD a int DEFAULT 5;'
 		  . 'INSERT INTO t VALUES (1, 1, 1); SET mergetree.final = off;'
@@ -93,21 +97,24 @@ my @cases = (
 		'TABLE t',
 		'1|3|6|7'
 	],
-	[   'a rewrite with mergetree.final off keeps the winners',
+	[
+		'a rewrite with mergetree.final off keeps the winners',
 		q{(k int, n int) USING mergetree WITH (order_by = 'k', engine = 'replacing')},
 		'INSERT INTO t VALUES (1, 1); INSERT INTO t SELECT generate_series(1, 2000), 2;'
 		  . 'SET mergetree.final = off; ALTER TABLE t SET UNLOGGED',
 		'SELECT min(n) FROM t',
 		2
 	],
-	[   'a mutation is not tried on superseded versions',
+	[
+		'a mutation is not tried on superseded versions',
 		q{(k int, x int, y int) USING mergetree WITH (order_by = 'k', engine = 'replacing')},
 		'INSERT INTO t SELECT k, x FROM generate_series(0, 1) x, generate_series(1, 900) k ORDER BY x;'
 		  . q{SELECT mergetree.mutate('t', 'y = 2 / x')},
 		'SELECT sum(y) FROM t',
 		1800
 	],
-	[   'the last row wins in a load that a subtransaction reads',
+	[
+		'the last row wins in a load that a subtransaction reads',
 		q{(k int, p int, n int) USING mergetree
 		WITH (order_by = 'k', engine = 'replacing', partition_by = 'p')},
 		q{CREATE FUNCTION peek(n int) RETURNS int LANGUAGE plpgsql AS

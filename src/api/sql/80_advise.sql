@@ -222,6 +222,14 @@ BEGIN
 			HINT = 'For a partitioned table, ask about one of its partitions.';
 	END IF;
 	EXECUTE format('SELECT * FROM ONLY %s LIMIT 0', "table");
+	IF EXISTS (SELECT FROM pg_options_to_table(source.reloptions)
+		WHERE option_name = 'engine' AND lower(option_value) <> 'plain')
+	THEN
+		RAISE wrong_object_type USING
+			MESSAGE = format('cannot advise on replacing or summing table "%s"', "table"),
+			DETAIL = 'Its sort key identifies its rows, so another key would combine or split them.',
+			HINT = 'mergetree.diagnose() reports on its parts and partitions.';
+	END IF;
 	IF NOT EXISTS (SELECT FROM mergetree.column_profiles("table")) THEN
 		EXECUTE format('ANALYZE %s', "table");
 		source := (SELECT c FROM pg_class c WHERE oid = "table");
