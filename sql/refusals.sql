@@ -43,6 +43,13 @@ ALTER DOMAIN amount ADD CHECK (VALUE < 10);
 DROP DOMAIN amount CASCADE;
 CREATE FUNCTION pg_temp.same(int) RETURNS int LANGUAGE sql IMMUTABLE RETURN $1;
 CREATE TABLE fleeting (k int) USING mergetree WITH (order_by = 'pg_temp.same(k)');
+CREATE FUNCTION same(int) RETURNS int LANGUAGE sql IMMUTABLE RETURN $1;
+CREATE TABLE calling (k int) USING mergetree WITH (order_by = 'same(k)');
+CREATE FUNCTION same(int, int DEFAULT 0) RETURNS int LANGUAGE sql RETURN $1;
+CREATE FUNCTION alike(int, int DEFAULT 0) RETURNS int LANGUAGE sql RETURN $1;
+ALTER FUNCTION alike RENAME TO same;
+DROP TABLE calling;
+DROP FUNCTION public.same(int), alike;
 CREATE TABLE by_sum (k int, n int) PARTITION BY LIST (n);
 CREATE TABLE leaf PARTITION OF by_sum FOR VALUES IN (1) USING mergetree WITH (engine = 'summing', order_by = 'k');
 

@@ -39,6 +39,7 @@ is_worth_following(const Node *tree)
 		case T_AlterObjectSchemaStmt:
 		case T_AlterPublicationStmt:
 		case T_AlterTableStmt:
+		case T_CreateFunctionStmt:
 		case T_CreatePublicationStmt:
 		case T_CreateStmt:
 		case T_CreateTableAsStmt:

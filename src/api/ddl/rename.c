@@ -90,6 +90,9 @@ mt_renames_finish(MtDdl *statement)
 				mt_options_write(rename->relid, &texts);
 			}
 		}
+
+		/* If its names no longer resolve, the statement fails rather than the table. */
+		(void) mt_definition_read(rel);
 		relation_close(rel, AccessShareLock);
 	}
 }

@@ -425,6 +425,19 @@ hide_superseded_rows(MtDdl *statement)
 							 GUC_ACTION_SAVE, true, 0, false);
 }
 
+/* Such a function can make a stored call of its namesake ambiguous. */
+static bool
+creates_function_with_defaults(const Node *tree)
+{
+	ListCell *cell;
+
+	if (IsA(tree, CreateFunctionStmt))
+		foreach (cell, ((const CreateFunctionStmt *) tree)->parameters)
+			if (lfirst_node(FunctionParameter, cell)->defexpr != NULL)
+				return true;
+	return false;
+}
+
 PlannedStmt *
 mt_ddl_prepare(MtDdl *statement, PlannedStmt *planned)
 {
@@ -459,6 +472,7 @@ mt_ddl_prepare(MtDdl *statement, PlannedStmt *planned)
 			hide_superseded_rows(statement);
 	}
 	else if (IsA(tree, RenameStmt) || IsA(tree, AlterObjectSchemaStmt) ||
+			 creates_function_with_defaults(tree) ||
 			 (IsA(tree, AlterEnumStmt) && ((AlterEnumStmt *) tree)->oldVal != NULL))
 		mt_rename_remember_qualified(statement);
 	else if (IsA(tree, CreatePublicationStmt) || IsA(tree, AlterPublicationStmt) ||
