@@ -15,6 +15,7 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 
 #include "plan/path.h"
@@ -34,7 +35,7 @@ typedef struct Grouping
 	List *result_inputs; /* see MT_AGGREGATE_INPUTS */
 	List *columns;		 /* the child's target */
 	double row_time;	 /* in nanoseconds */
-	bool keeps_values;	 /* a percentile holds all of a group in memory */
+	bool keeps_values;	 /* an ordered aggregate holds all of a group in memory */
 } Grouping;
 
 typedef enum GroupingField
@@ -110,7 +111,8 @@ aggregate_inputs(Grouping *grouping, const Aggref *aggref)
 		inputs =
 			lappend_int(inputs, mt_list_position(&grouping->columns,
 												 guard_argument(lfirst(cell), filter)));
-	grouping->keeps_values |= aggref->aggorder != NIL;
+	grouping->keeps_values |= aggref->aggorder != NIL && aggref->aggdistinct == NIL &&
+							  aggref->aggfnoid != F_MODE;
 	grouping->row_time += aggref->aggdistinct != NIL ? 10 : 0.8;
 	return inputs;
 }

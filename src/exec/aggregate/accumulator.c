@@ -8,12 +8,12 @@
 
 #define FIRST_CAPACITY 32
 
-MtGrouping
-mt_grouping_select(const MtGrouping *all, const MtRow *rows, int nrows)
+MtNumbering
+mt_numbering_select(const MtNumbering *all, const MtRow *rows, int nrows)
 {
-	const MtGrouping source = mt_without_short_runs(all);
-	const MtGrouping *grouping = &source;
-	MtGrouping selected = {grouping->arena, nrows};
+	const MtNumbering source = mt_without_short_runs(all);
+	const MtNumbering *grouping = &source;
+	MtNumbering selected = {grouping->arena, nrows};
 	uint32 *restrict groups = mt_arena_array(grouping->arena, uint32, nrows);
 
 	selected.groups = groups;

@@ -16,24 +16,22 @@
 /* Below this, neither a sum nor a sum of squares can overflow. */
 #define MT_HUGE_FLOAT 1e140
 
-/* The groups of a batch's rows. */
-typedef MtNumbering MtGrouping;
-
-#define mt_grouping_by_row mt_numbering_by_row
-
-extern MtGrouping mt_grouping_select(const MtGrouping *grouping, const MtRow *rows,
-									 int nrows);
+/* The groups of some of a batch's rows. */
+extern MtNumbering mt_numbering_select(const MtNumbering *grouping, const MtRow *rows,
+									   int nrows);
 
 typedef struct MtAccumulator MtAccumulator;
+
+typedef void (*MtAccumulatorAdd)(MtAccumulator *accumulator,
+								 const MtNumbering *grouping,
+								 const MtVector *const *arguments);
 
 typedef struct MtAccumulatorMethods
 {
 	/* Start groups up to count; forget them all if it is 0. */
 	void (*resize)(MtAccumulator *accumulator, int count);
-	void (*add)(MtAccumulator *accumulator, const MtGrouping *grouping,
-				const MtVector *const *arguments);
-	void (*merge)(MtAccumulator *accumulator, const MtGrouping *grouping,
-				  const MtVector *const *state);
+	MtAccumulatorAdd add;
+	MtAccumulatorAdd merge; /* given another's state */
 	const MtVector *(*state)(MtAccumulator *accumulator, MtArena *arena, int first,
 							 int count);
 
@@ -45,8 +43,7 @@ typedef struct MtAccumulatorMethods
 	Size (*extra_memory)(const MtAccumulator *accumulator);
 
 	/* Optional: like add, given only the rows whose one argument is not NULL. */
-	void (*add_values)(MtAccumulator *accumulator, const MtGrouping *grouping,
-					   const MtVector *const *arguments);
+	MtAccumulatorAdd add_values;
 } MtAccumulatorMethods;
 
 struct MtAccumulator

@@ -119,7 +119,7 @@ filter_lane(const MtLane *lane, MtBatch *batch, const MtRow **selected)
 }
 
 static MtBatch *
-rows_of_new_groups(const MtGrouping *grouping, MtBatch *batch, const MtRow **selected)
+rows_of_new_groups(const MtNumbering *grouping, MtBatch *batch, const MtRow **selected)
 {
 	MtRow *rows = mt_arena_array(batch->arena, MtRow, batch->nrows);
 	int count = grouping->nruns > 0 ? grouping->nruns : grouping->nrows;
@@ -156,7 +156,7 @@ add_plain(AggregateNode *self, MtBatch *batch)
 	if (detailed && mt_groups_full(self->detail))
 		drain_detail(self);
 
-	MtGrouping grouping =
+	MtNumbering grouping =
 		mt_groups_find(detailed ? self->detail : self->groups, batch->arena,
 					   load_keys(self, batch), batch->nrows);
 
@@ -173,7 +173,7 @@ add_plain(AggregateNode *self, MtBatch *batch)
 			mt_lane_feed(lane, &grouping, batch, self->node.inputs[0]);
 		else if (passed != NULL)
 		{
-			MtGrouping selected = mt_grouping_select(&grouping, rows, passed->nrows);
+			MtNumbering selected = mt_numbering_select(&grouping, rows, passed->nrows);
 
 			mt_lane_feed(lane, &selected, passed, NULL);
 		}
@@ -195,7 +195,11 @@ add_distinct(AggregateNode *self, const MtLane *lane, MtGroups *values, MtBatch 
 		for (int i = 0; i < list_length(lane->distinct); i++)
 			keys[self->nfinal + i] =
 				mt_batch_column(batch, list_nth_int(lane->distinct, i));
-		mt_groups_find(values, batch->arena, keys, batch->nrows);
+
+		MtNumbering grouping = mt_groups_find(values, batch->arena, keys, batch->nrows);
+
+		if (lane->repeats != NULL)
+			lane->repeats->methods->add(lane->repeats, &grouping, NULL);
 	}
 }
 
@@ -203,6 +207,7 @@ static void
 drain_distinct(AggregateNode *self, const MtLane *lane, MtGroups *values)
 {
 	MtArena *arena = self->arena;
+	int column = linitial_int(lane->distinct);
 	MtGroupSlice slice;
 
 	mt_groups_finish(values);
@@ -213,12 +218,13 @@ drain_distinct(AggregateNode *self, const MtLane *lane, MtGroups *values)
 
 		for (int i = 0; i < self->nfinal; i++)
 			keys[i] = mt_groups_column(values, arena, i, slice);
-		mt_batch_init(&batch, arena, linitial_int(lane->distinct) + 1, slice.count,
-					  NULL);
-		batch.columns[linitial_int(lane->distinct)] =
-			mt_groups_column(values, arena, self->nfinal, slice);
+		mt_batch_init(&batch, arena, column + 2, slice.count, NULL);
+		batch.columns[column] = mt_groups_column(values, arena, self->nfinal, slice);
+		if (lane->repeats != NULL)
+			batch.columns[column + 1] =
+				mt_groups_column(values, arena, self->nfinal + 1, slice);
 
-		MtGrouping grouping = mt_groups_find(self->groups, arena, keys, slice.count);
+		MtNumbering grouping = mt_groups_find(self->groups, arena, keys, slice.count);
 
 		mt_lane_feed(lane, &grouping, &batch, NULL);
 		mt_arena_reset(arena);
@@ -379,8 +385,9 @@ create_distinct_groups(AggregateNode *self, const MtLane *lane, Size memory)
 
 	memcpy(equalities, self->equalities, sizeof(MtEquality) * self->nfinal);
 	memcpy(equalities + self->nfinal, lane->equalities, sizeof(MtEquality) * ncolumns);
-	return mt_groups_create(self->nfinal + ncolumns, equalities, NIL, memory,
-							&self->usage);
+	return mt_groups_create(self->nfinal + ncolumns, equalities,
+							lane->repeats != NULL ? list_make1(lane->repeats) : NIL,
+							memory, &self->usage);
 }
 
 static int

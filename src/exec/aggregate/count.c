@@ -48,7 +48,7 @@ counts_of(MtAccumulator *accumulator)
 }
 
 static void
-add_rows(MtAccumulator *accumulator, const MtGrouping *grouping,
+add_rows(MtAccumulator *accumulator, const MtNumbering *grouping,
 		 const MtVector *const *arguments)
 {
 	int64 *restrict counts = counts_of(accumulator);
@@ -98,7 +98,7 @@ count_values_instead(MtAccumulator *nulls, bool of_values)
 }
 
 static void
-add_values(MtAccumulator *accumulator, const MtGrouping *grouping,
+add_values(MtAccumulator *accumulator, const MtNumbering *grouping,
 		   const MtVector *const *arguments)
 {
 	count_values_instead(accumulator, true);
@@ -116,7 +116,7 @@ count_flags(const uint8 *restrict flags, int n)
 }
 
 static void
-add_nulls(MtAccumulator *accumulator, const MtGrouping *grouping,
+add_nulls(MtAccumulator *accumulator, const MtNumbering *grouping,
 		  const MtVector *const *arguments)
 {
 	bool of_values = ((Count *) accumulator)->of_values;
@@ -160,7 +160,7 @@ add_null_summary(MtAccumulator *accumulator, MtArena *arena, uint32 group,
 }
 
 static void
-count_merge(MtAccumulator *accumulator, const MtGrouping *grouping,
+count_merge(MtAccumulator *accumulator, const MtNumbering *grouping,
 			const MtVector *const *state)
 {
 	count_values_instead(accumulator, false);
@@ -169,7 +169,7 @@ count_merge(MtAccumulator *accumulator, const MtGrouping *grouping,
 
 	const int64 *restrict more =
 		mt_vector_flatten(grouping->arena, state[0], grouping->nrows)->ints;
-	const uint32 *restrict groups = mt_grouping_by_row(grouping);
+	const uint32 *restrict groups = mt_numbering_by_row(grouping);
 	int64 *restrict counts = counts_of(accumulator);
 	int nrows = grouping->nrows;
 

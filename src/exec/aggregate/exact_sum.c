@@ -121,9 +121,9 @@ add_rest(ExactSum *self, MtArena *arena, uint32 group, Datum numeric)
 }
 
 static void
-add_numerics(ExactSum *self, const MtGrouping *grouping, const MtVector *vector)
+add_numerics(ExactSum *self, const MtNumbering *grouping, const MtVector *vector)
 {
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 
 	if (self->longs == NULL)
 		self->longs = mt_accumulator_array(&self->accumulator, sizeof(MtWide));
@@ -190,7 +190,7 @@ add_word(ExactSum *self, int64 *sums, uint32 group, int64 value)
 }
 
 static void
-add_words(ExactSum *self, const MtGrouping *grouping, const MtVector *vector)
+add_words(ExactSum *self, const MtNumbering *grouping, const MtVector *vector)
 {
 	const int64 *values = vector->ints;
 	const uint8 *nulls = (const uint8 *) vector->nulls;
@@ -210,7 +210,7 @@ add_words(ExactSum *self, const MtGrouping *grouping, const MtVector *vector)
 		}
 	}
 
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 
 	if (nulls == NULL)
 #pragma GCC unroll 4
@@ -223,9 +223,9 @@ add_words(ExactSum *self, const MtGrouping *grouping, const MtVector *vector)
 }
 
 static void
-note_display_scales(ExactSum *self, const MtGrouping *grouping, const MtVector *vector)
+note_display_scales(ExactSum *self, const MtNumbering *grouping, const MtVector *vector)
 {
-	const uint32 *restrict groups = mt_grouping_by_row(grouping);
+	const uint32 *restrict groups = mt_numbering_by_row(grouping);
 	const uint8 *restrict given = vector->display_scales;
 	const bool *restrict nulls = vector->nulls;
 	uint8 *restrict scales = self->display_scales;
@@ -243,7 +243,7 @@ note_display_scales(ExactSum *self, const MtGrouping *grouping, const MtVector *
 }
 
 static void
-sum_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+sum_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 		const MtVector *const *arguments)
 {
 	ExactSum *self = (ExactSum *) accumulator;
@@ -413,7 +413,7 @@ large_squares(MtArena *arena, const MtVector *vector, const MtType *type)
 }
 
 static void
-add_squares(MtAccumulator *accumulator, const MtGrouping *grouping,
+add_squares(MtAccumulator *accumulator, const MtNumbering *grouping,
 			const MtVector *const *arguments)
 {
 	MtArena *arena = grouping->arena;

@@ -42,7 +42,7 @@ extreme_resize(MtAccumulator *accumulator, int count)
 }
 
 static pg_attribute_always_inline void
-add_words(Extreme *self, const MtGrouping *grouping, const MtVector *vector,
+add_words(Extreme *self, const MtNumbering *grouping, const MtVector *vector,
 		  bool greatest)
 {
 	int64 *restrict best = self->values.words;
@@ -117,7 +117,7 @@ replaces(Extreme *self, const MtVector *vector, int row, uint32 group)
 }
 
 static void
-extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+extreme_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 			const MtVector *const *arguments)
 {
 	Extreme *self = (Extreme *) accumulator;
@@ -141,7 +141,7 @@ extreme_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 		return;
 	}
 
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(grouping->arena));
 
 	for (int i = 0; i < grouping->nrows; i++)
@@ -166,7 +166,7 @@ extreme_add_summary(MtAccumulator *accumulator, MtArena *arena, uint32 group,
 	if (!summary->has_bounds || self->values.type.rep == MT_REP_POINTER)
 		return false;
 
-	MtGrouping grouping = {arena, 1, 0, &group};
+	MtNumbering grouping = {arena, 1, 0, &group};
 	const MtVector *bound = mt_vector_constant(
 		arena, &self->values.type,
 		self->which == MT_GREATEST ? summary->max : summary->min, false);

@@ -5,32 +5,19 @@
 #include "compat.h"
 
 #include "exec/aggregate/results.h"
+#include "exec/expr/truth.h"
 
 /* A column in the form that its accumulators are quickest with. */
 typedef struct Argument
 {
 	int column;
 	const MtVector *vector;
-	bool is_sparse;		 /* then the vector has only the rows that are not NULL */
-	MtGrouping grouping; /* of the vector's rows */
+	bool is_sparse;		  /* then the vector has only the rows that are not NULL */
+	MtNumbering grouping; /* of the vector's rows */
 } Argument;
 
-/* The rows of a dictionary that are not NULL. */
-static int
-select_values(MtArena *arena, const MtVector *vector, int nrows, MtRow *rows)
-{
-	int64 *present = mt_arena_array(arena, int64, vector->nentries);
-	MtVector *test = mt_vector_make(arena, MT_REP_INT, present, NULL, vector->nentries);
-
-	for (int i = 0; i < vector->nentries; i++)
-		present[i] = !vector->nulls[i];
-	test->shape = vector->shape;
-	test->codes = vector->codes;
-	return mt_select_true(test, nrows, rows);
-}
-
 static Argument
-prepare_argument(const MtGrouping *grouping, MtBatch *batch, int column)
+prepare_argument(const MtNumbering *grouping, MtBatch *batch, int column)
 {
 	MtArena *arena = batch->arena;
 	const MtVector *vector = mt_batch_column(batch, column);
@@ -39,8 +26,10 @@ prepare_argument(const MtGrouping *grouping, MtBatch *batch, int column)
 	if (vector->nulls == NULL || vector->shape != MT_DICTIONARY)
 		return argument;
 
-	MtRow *rows = mt_arena_array(arena, MtRow, batch->nrows);
-	int nrows = select_values(arena, vector, batch->nrows, rows);
+	int nrows = batch->nrows;
+	const uint64 *present =
+		mt_bits_not(arena, mt_null_rows(arena, vector, nrows), nrows);
+	const MtRow *rows = mt_bits_rows(arena, present, nrows, &nrows);
 
 	if (nrows == 0 || nrows > batch->nrows / 2)
 	{
@@ -53,11 +42,11 @@ prepare_argument(const MtGrouping *grouping, MtBatch *batch, int column)
 		mt_vector_flatten(arena, mt_vector_gather(arena, vector, rows, nrows), nrows));
 
 	values->nulls = NULL;
-	return (Argument){column, values, true, mt_grouping_select(grouping, rows, nrows)};
+	return (Argument){column, values, true, mt_numbering_select(grouping, rows, nrows)};
 }
 
 static bool
-add_summary(const MtFeed *feed, const MtGrouping *grouping, MtSource *source)
+add_summary(const MtFeed *feed, const MtNumbering *grouping, MtSource *source)
 {
 	MtAccumulator *accumulator = feed->accumulator;
 	MtBatchSummary summary;
@@ -70,11 +59,11 @@ add_summary(const MtFeed *feed, const MtGrouping *grouping, MtSource *source)
 }
 
 void
-mt_lane_feed(const MtLane *lane, const MtGrouping *runs, MtBatch *batch,
+mt_lane_feed(const MtLane *lane, const MtNumbering *runs, MtBatch *batch,
 			 MtSource *source)
 {
 	Argument last = {.column = -1};
-	MtGrouping by_row = *runs;
+	MtNumbering by_row = *runs;
 
 	for (int i = list_length(lane->feeds) - 1; i >= 0; i--)
 	{
@@ -87,7 +76,7 @@ mt_lane_feed(const MtLane *lane, const MtGrouping *runs, MtBatch *batch,
 		if (feed->columns != NIL)
 			by_row = mt_without_short_runs(&by_row);
 
-		const MtGrouping *grouping = feed->columns != NIL ? &by_row : runs;
+		const MtNumbering *grouping = feed->columns != NIL ? &by_row : runs;
 
 		if (add_summary(feed, grouping, source))
 			continue;

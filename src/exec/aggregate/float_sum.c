@@ -89,7 +89,7 @@ blank_nulls(int64 *restrict out, const int64 *restrict bits,
 }
 
 static void
-sum_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+sum_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 		const MtVector *const *arguments)
 {
 	FloatSum *self = (FloatSum *) accumulator;
@@ -114,7 +114,7 @@ sum_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 		return;
 	}
 
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 
 	if (self->single_precision)
 		for (int i = 0; i < nrows; i++)
@@ -161,7 +161,7 @@ huge_resize(MtAccumulator *accumulator, int count)
 }
 
 static void
-huge_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+huge_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 		 const MtVector *const *arguments)
 {
 	FloatSum *self = (FloatSum *) accumulator;
@@ -171,7 +171,7 @@ huge_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 
 	const MtVector *vector =
 		mt_vector_flatten(grouping->arena, arguments[0], grouping->nrows);
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 
 	if (self->values == NULL)
 		self->values = mt_accumulator_array(accumulator, sizeof(double));

@@ -14,6 +14,7 @@
 #include "executor/executor.h"
 #include "executor/nodeAgg.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/tlist.h"
 #include "parser/parse_agg.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
@@ -43,8 +44,8 @@ typedef struct Generic
 	MtType result_type;
 	Transition start;
 	FunctionCallInfo transition;
-	FunctionCallInfo combine;
-	FunctionCallInfo serialize; /* these three may be NULL */
+	FunctionCallInfo combine; /* these four may be NULL */
+	FunctionCallInfo serialize;
 	FunctionCallInfo deserialize;
 	FunctionCallInfo finish;
 	MtMomentStep step; /* a faster twin of the transition function, or NULL */
@@ -161,9 +162,10 @@ add_row(Generic *self, const MtVector *const *arguments, int row, Transition *st
 }
 
 static void
-add_moments(Generic *self, const MtGrouping *grouping, const MtVector *const *arguments)
+add_moments(Generic *self, const MtNumbering *grouping,
+			const MtVector *const *arguments)
 {
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 	int nrows = grouping->nrows;
 	const MtVector *first = mt_vector_flatten(grouping->arena, arguments[0], nrows);
 	const MtVector *second =
@@ -182,7 +184,7 @@ add_moments(Generic *self, const MtGrouping *grouping, const MtVector *const *ar
 }
 
 static void
-generic_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+generic_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 			const MtVector *const *arguments)
 {
 	Generic *self = (Generic *) accumulator;
@@ -192,7 +194,7 @@ generic_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 		add_moments(self, grouping, arguments);
 	else
 	{
-		const uint32 *groups = mt_grouping_by_row(grouping);
+		const uint32 *groups = mt_numbering_by_row(grouping);
 
 		for (int i = 0; i < grouping->nrows; i++)
 			add_row(self, arguments, i, &self->states[groups[i]]);
@@ -217,11 +219,11 @@ apply(FunctionCallInfo call, NullableDatum value)
 }
 
 static void
-generic_merge(MtAccumulator *accumulator, const MtGrouping *grouping,
+generic_merge(MtAccumulator *accumulator, const MtNumbering *grouping,
 			  const MtVector *const *state)
 {
 	Generic *self = (Generic *) accumulator;
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(grouping->arena));
 
 	for (int i = 0; i < grouping->nrows; i++)
@@ -314,11 +316,14 @@ prepare_calls(Generic *self, const Aggref *aggref, Form_pg_aggregate form,
 	build_aggregate_transfn_expr(types, ntypes, 0, aggref->aggvariadic, state_type,
 								 collation, form->aggtransfn, InvalidOid, &expr, NULL);
 	self->transition = prepare_call(expr, self->narguments + 1, collation, caller);
-	build_aggregate_transfn_expr(&state_type, 1, 0, aggref->aggvariadic, state_type,
-								 collation, form->aggcombinefn, InvalidOid, &expr,
-								 NULL);
-	self->combine = prepare_call(expr, 2, collation, caller);
-	if (state_type == INTERNALOID)
+	if (OidIsValid(form->aggcombinefn))
+	{
+		build_aggregate_transfn_expr(&state_type, 1, 0, aggref->aggvariadic, state_type,
+									 collation, form->aggcombinefn, InvalidOid, &expr,
+									 NULL);
+		self->combine = prepare_call(expr, 2, collation, caller);
+	}
+	if (state_type == INTERNALOID && OidIsValid(form->aggserialfn))
 	{
 		build_aggregate_serialfn_expr(form->aggserialfn, &expr);
 		self->serialize = prepare_call(expr, 1, InvalidOid, caller);
@@ -372,9 +377,8 @@ mt_generic_create(const Aggref *aggref, PlanState *parent)
 	self->transition_type = mt_type_of(state_type);
 	self->result_type = mt_type_of(aggref->aggtype);
 	self->start = start_state(tuple, state_type);
-	foreach (cell, aggref->args)
-		self->argument_types[self->narguments++] =
-			mt_type_of(exprType((Node *) lfirst_node(TargetEntry, cell)->expr));
+	foreach (cell, get_tlist_exprs(aggref->args, false))
+		self->argument_types[self->narguments++] = mt_type_of(exprType(lfirst(cell)));
 
 	caller->ss.ps.state = parent->state;
 	caller->curaggcontext = self->memory;

@@ -264,7 +264,7 @@ make_room(MtGroups *groups)
 		mt_keys_add_blindly(groups->keys);
 }
 
-MtGrouping
+MtNumbering
 mt_groups_find(MtGroups *groups, MtArena *arena, const MtVector *const *keys, int nrows)
 {
 	if (mt_groups_full(groups))
@@ -272,7 +272,7 @@ mt_groups_find(MtGroups *groups, MtArena *arena, const MtVector *const *keys, in
 
 	int count = mt_keys_count(groups->keys);
 	double lookups = mt_keys_lookups(groups->keys);
-	MtGrouping grouping = mt_keys_add(groups->keys, arena, keys, nrows);
+	MtNumbering grouping = mt_keys_add(groups->keys, arena, keys, nrows);
 
 	groups->rows += nrows;
 	groups->new_share += ((mt_keys_count(groups->keys) - count) /
@@ -288,7 +288,7 @@ void
 mt_groups_merge(MtGroups *groups, MtArena *arena, const MtVector *const *columns,
 				int nrows)
 {
-	MtGrouping grouping = mt_groups_find(groups, arena, columns, nrows);
+	MtNumbering grouping = mt_groups_find(groups, arena, columns, nrows);
 
 	if (groups->accumulators != NIL)
 		grouping = mt_without_short_runs(&grouping);

@@ -32,8 +32,8 @@ extern void mt_groups_expect(MtGroups *groups, double nrows);
  * The rows' groups, which are made if they are new.  They hold until the next
  * call, by when the caller must have fed the accumulators.
  */
-extern MtGrouping mt_groups_find(MtGroups *groups, MtArena *arena,
-								 const MtVector *const *keys, int nrows);
+extern MtNumbering mt_groups_find(MtGroups *groups, MtArena *arena,
+								  const MtVector *const *keys, int nrows);
 
 /* Add rows that are keys and then each accumulator's state. */
 extern void mt_groups_merge(MtGroups *groups, MtArena *arena,

@@ -34,13 +34,13 @@ may_be_infinite(const Interval *interval)
 }
 
 static void
-sum_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+sum_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 		const MtVector *const *arguments)
 {
 	Interval *sums = ((IntervalSum *) accumulator)->sums;
 	const MtVector *values =
 		mt_vector_flatten(grouping->arena, arguments[0], grouping->nrows);
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(grouping->arena));
 
 	for (int i = 0; i < grouping->nrows; i++)

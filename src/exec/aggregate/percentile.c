@@ -17,73 +17,24 @@
 #include "utils/array.h"
 #include "utils/float.h"
 #include "utils/fmgroids.h"
-#include "utils/memutils.h"
 #include "utils/typcache.h"
 
 #include "column/loops.h"
 #include "column/simd.h"
 #include "column/sort.h"
+#include "exec/aggregate/lists.h"
 #include "exec/aggregate/statistics.h"
 
-#define FIRST_CAPACITY 3
-#define MAX_VALUES ((int) (MaxAllocSize / sizeof(int64)) - 1)
 #define MAX_RANGE_BITS 11
 
-/* The word before the values has room for a header that makes them a bytea. */
-typedef struct ValueList
-{
-	int64 *values;
-	int count;
-	int capacity;
-} ValueList;
-
-typedef struct ValueLists
-{
-	MtAccumulator accumulator;
-	MemoryContext memory;
-	ValueList *lists;
-} ValueLists;
-
 static void
-lists_resize(MtAccumulator *accumulator, int count)
-{
-	ValueLists *self = (ValueLists *) accumulator;
-
-	if (count == 0)
-		MemoryContextReset(self->memory);
-	self->lists =
-		mt_accumulator_grow(accumulator, self->lists, sizeof(ValueList), count);
-}
-
-static pg_noinline void
-enlarge(ValueLists *self, ValueList *list, int more)
-{
-	if (more > MAX_VALUES - list->count)
-		ereport(
-			ERROR,
-			(errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-			 errmsg("too many values in one group for a percentile"),
-			 errdetail("The limit is %d, and the planner expected fewer.", MAX_VALUES),
-			 errhint("Run ANALYZE, or set \"mergetree.vectorize\" to off.")));
-	list->capacity =
-		Min(Max(list->count + more, Max(2 * list->capacity + 1, FIRST_CAPACITY)),
-			MAX_VALUES);
-
-	Size size = sizeof(int64) * (list->capacity + 1);
-	int64 *block = list->values != NULL ? repalloc(list->values - 1, size)
-										: MemoryContextAlloc(self->memory, size);
-
-	list->values = block + 1;
-}
-
-static void
-lists_add(MtAccumulator *accumulator, const MtGrouping *grouping,
+lists_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 		  const MtVector *const *arguments)
 {
-	ValueLists *self = (ValueLists *) accumulator;
+	MtLists *self = (MtLists *) accumulator;
 	const MtVector *vector =
 		mt_vector_flatten(grouping->arena, arguments[0], grouping->nrows);
-	const uint32 *groups = mt_grouping_by_row(grouping);
+	const uint32 *groups = mt_numbering_by_row(grouping);
 	const int64 *words = vector->ints;
 	const bool *nulls = vector->nulls;
 	bool floats = vector->rep == MT_REP_FLOAT;
@@ -91,89 +42,25 @@ lists_add(MtAccumulator *accumulator, const MtGrouping *grouping,
 
 	for (int i = 0; i < nrows; i++)
 	{
-		ValueList *list = &self->lists[groups[i]];
+		MtList *list = &self->lists[groups[i]];
 		int64 word = words[i];
 
 		if (unlikely(list->count == list->capacity))
-			enlarge(self, list, 1);
+			mt_list_enlarge(self, list, 1);
 
 		/* A NaN comes last, whatever its sign. */
 		if (floats)
 			word = isnan(DatumGetFloat8(word)) ? word & PG_INT64_MAX
 											   : mt_flip_negative(word);
-		list->values[list->count] = word;
+		list->words[list->count] = word;
 		list->count += nulls == NULL || !nulls[i];
 	}
-}
-
-static void
-lists_merge(MtAccumulator *accumulator, const MtGrouping *grouping,
-			const MtVector *const *state)
-{
-	ValueLists *self = (ValueLists *) accumulator;
-	const uint32 *groups = mt_grouping_by_row(grouping);
-
-	for (int i = 0; i < grouping->nrows; i++)
-	{
-		ValueList *list = &self->lists[groups[i]];
-		bool isnull;
-		Datum other = mt_vector_datum(state[0], &accumulator->state_type, i, &isnull);
-
-		if (isnull)
-			continue;
-
-		int count = (int) (VARSIZE_ANY_EXHDR(DatumGetPointer(other)) / sizeof(int64));
-
-		if (count > list->capacity - list->count)
-			enlarge(self, list, count);
-		memcpy(list->values + list->count, VARDATA_ANY(DatumGetPointer(other)),
-			   sizeof(int64) * count);
-		list->count += count;
-	}
-}
-
-static const MtVector *
-lists_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
-{
-	const ValueList *lists = ((ValueLists *) accumulator)->lists + first;
-	Datum *states = mt_arena_array0(arena, Datum, count);
-	bool *nulls = mt_arena_array(arena, bool, count);
-
-	for (int i = 0; i < count; i++)
-	{
-		nulls[i] = lists[i].count == 0;
-		if (nulls[i])
-			continue;
-
-		char *state = (char *) lists[i].values - VARHDRSZ;
-
-		SET_VARSIZE(state, VARHDRSZ + sizeof(int64) * lists[i].count);
-		states[i] = PointerGetDatum(state);
-	}
-	return mt_vector_make(arena, MT_REP_POINTER, states, nulls, count);
-}
-
-/* Setting values aside makes no group smaller, so it waits until memory is short. */
-static Size
-lists_extra_memory(const MtAccumulator *accumulator)
-{
-	Size used =
-		MemoryContextMemAllocated(((const ValueLists *) accumulator)->memory, false);
-
-	return sizeof(int64) * accumulator->count +
-		   (used > mt_hash_memory() / 2 ? used : 0);
 }
 
 MtAccumulator *
 mt_value_list_create(void)
 {
-	static const MtAccumulatorMethods methods = {
-		lists_resize, lists_add, lists_merge, lists_state, NULL, lists_extra_memory};
-	ValueLists *self = mt_accumulator_create(sizeof(ValueLists), &methods, BYTEAOID);
-
-	self->memory = AllocSetContextCreate(CurrentMemoryContext, "mergetree percentiles",
-										 ALLOCSET_START_SMALL_SIZES);
-	return &self->accumulator;
+	return mt_lists_create(sizeof(MtLists), lists_add, mt_list_append);
 }
 
 /* The value with rank others before it.  The values are reordered. */
@@ -298,21 +185,21 @@ mt_percentile_supported(const Aggref *aggref)
 }
 
 static Datum
-answer(const Question *question, const ValueList *list, double fraction)
+answer(const Question *question, const MtList *list, double fraction)
 {
 	int last = list->count - 1;
 	double place = question->continuous ? fraction * last
 										: Max(ceil(fraction * list->count), 1) - 1;
 	bool between = place > floor(place);
 	int rank = question->descending ? last - (int) ceil(place) : (int) place;
-	int64 lower = select_rank(list->values, list->count, rank);
+	int64 lower = select_rank(list->words, list->count, rank);
 
 	if (question->type.rep != MT_REP_FLOAT)
 		return Int64GetDatum(lower);
 	if (!between)
 		return Int64GetDatum(mt_flip_negative(lower));
 
-	int64 upper = select_next(list->values, list->count, rank, lower);
+	int64 upper = select_next(list->words, list->count, rank, lower);
 	double from =
 		DatumGetFloat8(mt_flip_negative(question->descending ? upper : lower));
 	double to = DatumGetFloat8(mt_flip_negative(question->descending ? lower : upper));
@@ -324,7 +211,7 @@ const MtVector *
 mt_percentile_result(const Aggref *aggref, MtAccumulator *accumulator, MtArena *arena,
 					 int first, const MtRow *rows, int nrows)
 {
-	const ValueList *lists = ((ValueLists *) accumulator)->lists + first;
+	const MtList *lists = ((MtLists *) accumulator)->lists + first;
 	MtType result_type = mt_type_of(aggref->aggtype);
 	Datum *results = mt_arena_array0(arena, Datum, nrows);
 	bool *nulls = mt_arena_array(arena, bool, nrows);
@@ -338,7 +225,7 @@ mt_percentile_result(const Aggref *aggref, MtAccumulator *accumulator, MtArena *
 
 	for (int i = 0; i < nrows; i++)
 	{
-		const ValueList *list = &lists[rows != NULL ? rows[i] : i];
+		const MtList *list = &lists[rows != NULL ? rows[i] : i];
 
 		nulls[i] = list->count == 0;
 		if (nulls[i])

@@ -40,6 +40,7 @@ typedef enum Function
 	GREATEST,
 	ANY_VALUE,
 	PERCENTILE,
+	ORDERED,
 	GENERIC,
 
 	/* Only to tell accumulators apart, as the values above also do. */
@@ -95,6 +96,8 @@ mt_aggregate_arguments(const Aggref *aggref)
 {
 	const RowExpr *row = counted_row(aggref);
 
+	if (mt_ordered_aggregate_supported(aggref))
+		return mt_ordered_aggregate_columns(aggref);
 	return row != NULL ? row->args : get_tlist_exprs(aggref->args, true);
 }
 
@@ -173,6 +176,8 @@ function_of(const Aggref *aggref)
 		return COUNT_ROWS;
 	if (mt_is_exact_spread(aggref))
 		return SPREAD_EXACT;
+	if (mt_ordered_aggregate_supported(aggref))
+		return ORDERED;
 	return mt_percentile_supported(aggref) ? PERCENTILE
 										   : function_named(aggref->aggfnoid);
 }
@@ -185,14 +190,16 @@ mt_aggregate_supported(const Aggref *aggref)
 	if (function == PERCENTILE ||
 		(counted_row(aggref) != NULL && aggref->aggorder == NIL))
 		return true;
-	if (aggref->aggkind != AGGKIND_NORMAL || aggref->aggorder != NIL)
+	if (function != ORDERED &&
+		(aggref->aggkind != AGGKIND_NORMAL || aggref->aggorder != NIL))
 		return false;
-	if (aggref->aggdistinct == NIL)
+
+	const SortGroupClause *clause = mt_distinct_clause(aggref);
+
+	if (clause == NULL)
 		return function != GENERIC || mt_generic_supported(aggref);
 
 	/* PostgreSQL's DISTINCT also sorts, which an unknown aggregate may show. */
-	const SortGroupClause *clause = linitial(aggref->aggdistinct);
-
 	return function != GENERIC && clause->hashable &&
 		   mt_equality_supported(
 			   clause->eqop,
@@ -212,7 +219,7 @@ mt_aggregate_summarizes(const Aggref *aggref)
 
 	return aggref->aggdistinct == NIL && aggref->aggfilter == NULL &&
 		   aggref->aggtype != TEXTOID && aggref->aggtype != INTERVALOID &&
-		   function != GENERIC && function != PERCENTILE && function != SPREAD_EXACT &&
+		   function < PERCENTILE && function != SPREAD_EXACT &&
 		   function != SUM_FLOAT4 && function != SUM_FLOAT8 && function != AVG_FLOAT;
 }
 
@@ -266,6 +273,9 @@ create_accumulator(const Request *request, Function kind, Oid collation)
 			return mt_interval_sum_create(request->counts);
 		case PERCENTILE:
 			return mt_value_list_create();
+		case ORDERED:
+			return mt_ordered_aggregate_create((Aggref *) request->expr,
+											   &request->node->css.ss.ps);
 		case HUGE_FLOAT:
 			return mt_huge_float_create();
 		case LEAST:
@@ -294,7 +304,7 @@ accumulator_for(const Request *request, Function kind)
 	{
 		const MtFeed *feed = lfirst(cell);
 
-		if (feed->kind == (int) kind && kind != GENERIC &&
+		if (feed->kind == (int) kind && kind != GENERIC && kind != ORDERED &&
 			feed->collation == collation && equal(feed->columns, columns))
 			return feed->accumulator;
 	}
@@ -330,12 +340,10 @@ describe_distinct(MtLane *lane, const Aggref *aggref, List *columns)
 	{
 		MtType type = mt_type_of(exprType(lfirst(cell)));
 
-		mt_equality_init(
-			&lane->equalities[foreach_current_index(cell)], &type,
-			list_length(columns) > 1
-				? default_equality(lfirst(cell))
-				: linitial_node(SortGroupClause, aggref->aggdistinct)->eqop,
-			exprCollation(lfirst(cell)));
+		mt_equality_init(&lane->equalities[foreach_current_index(cell)], &type,
+						 list_length(columns) > 1 ? default_equality(lfirst(cell))
+												  : mt_distinct_clause(aggref)->eqop,
+						 exprCollation(lfirst(cell)));
 	}
 }
 
@@ -355,10 +363,18 @@ create_result(Request *request)
 		result->aggref = aggref;
 		lane.filter = linitial_int(request->columns);
 		request->columns = list_copy_tail(request->columns, 1);
-		if (aggref->aggdistinct != NIL)
+		if (mt_distinct_clause(aggref) != NULL)
 			describe_distinct(&lane, aggref, request->columns);
 	}
 	request->lane = lane_for(request->results, lane);
+	if (function == ORDERED && result->aggref->aggfnoid == F_MODE)
+	{
+		int column = linitial_int(request->columns);
+
+		request->columns = list_make2_int(column, column + 1);
+		if (request->lane->repeats == NULL)
+			request->lane->repeats = mt_row_count_create();
+	}
 	if (function >= COUNT_VALUES && function <= AVG_FLOAT)
 	{
 		request->counts.rows = accumulator_for(request, COUNT_ROWS);
@@ -511,6 +527,9 @@ compute(const MtResult *result, MtArena *arena, MtGroupSlice slice, const MtRow 
 
 	if (function == GENERIC)
 		return mt_generic_result(result->value, arena, slice.first, rows, nrows);
+	if (function == ORDERED)
+		return mt_ordered_aggregate_result(result->value, arena, slice.first, rows,
+										   nrows);
 	if (function == PERCENTILE)
 		return mt_percentile_result(result->aggref, result->value, arena, slice.first,
 									rows, nrows);

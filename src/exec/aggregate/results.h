@@ -29,11 +29,12 @@ typedef struct MtLane
 	List *distinct;			/* columns, or NIL */
 	MtEquality *equalities; /* for those */
 	List *feeds;
+	MtAccumulator *repeats; /* if set, counts each value, as the column after it */
 } MtLane;
 
 /* If the source is given, the batch is its current one. */
-extern void mt_lane_feed(const MtLane *lane, const MtGrouping *grouping, MtBatch *batch,
-						 MtSource *source);
+extern void mt_lane_feed(const MtLane *lane, const MtNumbering *grouping,
+						 MtBatch *batch, MtSource *source);
 
 extern bool mt_aggregate_is_extreme(Oid aggregate, MtExtreme which);
 

@@ -1,6 +1,6 @@
 /*
  * statistics.h
- *		Variance, correlation and percentiles.
+ *		Variance, correlation, percentiles and ordered aggregates.
  */
 #ifndef MT_STATISTICS_H
 #define MT_STATISTICS_H
@@ -37,5 +37,21 @@ extern MtAccumulator *mt_value_list_create(void);
 extern const MtVector *mt_percentile_result(const Aggref *aggref, MtAccumulator *lists,
 											MtArena *arena, int first,
 											const MtRow *rows, int nrows);
+
+/* ordered.c */
+
+/* Is it mode(), or string_agg or one of its kin with DISTINCT or ORDER BY? */
+extern bool mt_ordered_aggregate_supported(const Aggref *aggref);
+
+/* What its accumulator takes.  That of mode() also takes each value's count. */
+extern List *mt_ordered_aggregate_columns(const Aggref *aggref);
+extern MtAccumulator *mt_ordered_aggregate_create(const Aggref *aggref,
+												  PlanState *parent);
+extern const MtVector *mt_ordered_aggregate_result(MtAccumulator *accumulator,
+												   MtArena *arena, int first,
+												   const MtRow *rows, int nrows);
+
+/* What tells the values of its first argument apart; NULL if it takes every row. */
+extern const SortGroupClause *mt_distinct_clause(const Aggref *aggref);
 
 #endif
