@@ -59,6 +59,10 @@ mt_equality_kind(Oid operator, Oid collation)
 			return OidIsValid(collation) && get_collation_isdeterministic(collation)
 					   ? MT_EQUAL_BYTES
 					   : MT_EQUAL_BY_FUNCTION;
+		case F_BPCHAREQ:
+			return OidIsValid(collation) && get_collation_isdeterministic(collation)
+					   ? MT_EQUAL_PADDED
+					   : MT_EQUAL_BY_FUNCTION;
 		default:
 			return MT_EQUAL_BY_FUNCTION;
 	}
@@ -264,9 +268,10 @@ hash_key_bytes(const char *bytes, Size size)
 }
 
 static void
-hash_values(const MtType *type, const MtVector *vector, uint64 *restrict hashes)
+hash_values(const MtEquality *equality, const MtVector *vector, uint64 *restrict hashes)
 {
-	const MtType copy = *type;
+	const MtType type = equality->type;
+	bool padded = equality->kind == MT_EQUAL_PADDED;
 	int n = vector->nentries;
 
 	for (int i = 0; i < n; i++)
@@ -278,7 +283,7 @@ hash_values(const MtType *type, const MtVector *vector, uint64 *restrict hashes)
 		if (mt_vector_entry_is_null(vector, i))
 			continue;
 
-		const char *bytes = mt_key_bytes(&copy, vector->datums[i], &size);
+		const char *bytes = mt_key_bytes(&type, padded, vector->datums[i], &size);
 
 		hashes[i] = hash_key_bytes(bytes, size);
 	}
@@ -299,7 +304,7 @@ hash_words(const MtEquality *equality, MtArena *arena, const MtVector *vector,
 		for (int i = 0; i < n; i++)
 			hashes[i] += words[1]->ints[i] * SALT_3;
 	if (large != NULL)
-		hash_values(&equality->type, large, hashes);
+		hash_values(equality, large, hashes);
 }
 
 uint64 *
@@ -322,8 +327,8 @@ mt_equality_hash(MtEquality *equality, MtArena *arena, const MtVector *vector)
 			}
 		MemoryContextSwitchTo(caller);
 	}
-	else if (equality->kind == MT_EQUAL_BYTES)
-		hash_values(&equality->type, vector, hashes);
+	else if (mt_equality_words(equality) == 0)
+		hash_values(equality, vector, hashes);
 	else
 		hash_words(equality, arena, vector, hashes);
 	for (int i = 0; vector->nulls != NULL && i < n; i++)

@@ -16,6 +16,7 @@ typedef enum MtEqualityKind
 	MT_EQUAL_UUIDS,	   /* two words */
 	MT_EQUAL_NUMERICS, /* digits and scale, once trailing zeroes are gone */
 	MT_EQUAL_BYTES,
+	MT_EQUAL_PADDED, /* bytes, once trailing spaces are gone */
 	MT_EQUAL_BY_FUNCTION
 } MtEqualityKind;
 
@@ -83,7 +84,7 @@ mt_load_word(const char *bytes)
 
 /* The bytes that make a by-reference value what it is. */
 static inline const char *
-mt_key_bytes(const MtType *type, Datum value, Size *size)
+mt_key_bytes(const MtType *type, bool padded, Datum value, Size *size)
 {
 	const char *pointer = DatumGetPointer(value);
 
@@ -93,6 +94,8 @@ mt_key_bytes(const MtType *type, Datum value, Size *size)
 		return pointer;
 	}
 	*size = VARSIZE_ANY_EXHDR(pointer);
+	while (padded && *size > 0 && VARDATA_ANY(pointer)[*size - 1] == ' ')
+		--*size;
 	return VARDATA_ANY(pointer);
 }
 

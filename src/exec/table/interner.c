@@ -81,12 +81,12 @@ make_room(MtInterner *interner, int count)
 }
 
 static inline bool
-same_bytes(const MtType *type, Datum a, Datum b)
+same_bytes(const MtType *type, bool padded, Datum a, Datum b)
 {
 	Size size;
 	Size other_size;
-	const char *left = mt_key_bytes(type, a, &size);
-	const char *right = mt_key_bytes(type, b, &other_size);
+	const char *left = mt_key_bytes(type, padded, a, &size);
+	const char *right = mt_key_bytes(type, padded, b, &other_size);
 
 	if (size != other_size)
 		return false;
@@ -98,7 +98,7 @@ same_bytes(const MtType *type, Datum a, Datum b)
 
 static pg_attribute_always_inline void
 probe(MtInterner *interner, const MtVector *vector, const uint64 *hashes,
-	  uint32 *numbers, bool add, bool by_function)
+	  uint32 *numbers, bool add, MtEqualityKind kind)
 {
 	MtEquality *equality = interner->equality;
 	MtStore *values = &interner->values;
@@ -144,10 +144,11 @@ probe(MtInterner *interner, const MtVector *vector, const uint64 *hashes,
 			slot = &slots[place];
 			if (slot->number == 0 ||
 				(slot->tag == tag &&
-				 (by_function
+				 (kind == MT_EQUAL_BY_FUNCTION
 					  ? DatumGetBool(FunctionCall2Coll(
 							&equality->equal, equality->collation, slot->value, value))
-					  : same_bytes(&type, slot->value, value))))
+					  : same_bytes(&type, kind == MT_EQUAL_PADDED, slot->value,
+								   value))))
 				break;
 		}
 		if (slot->number == 0 && add)
@@ -176,10 +177,12 @@ mt_intern(MtInterner *interner, MtArena *arena, const MtVector *vector, bool add
 	{
 		MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
 
-		probe(interner, vector, hashes, numbers, add, true);
+		probe(interner, vector, hashes, numbers, add, MT_EQUAL_BY_FUNCTION);
 		MemoryContextSwitchTo(caller);
 	}
+	else if (interner->equality->kind == MT_EQUAL_PADDED)
+		probe(interner, vector, hashes, numbers, add, MT_EQUAL_PADDED);
 	else
-		probe(interner, vector, hashes, numbers, add, false);
+		probe(interner, vector, hashes, numbers, add, MT_EQUAL_BYTES);
 	return numbers;
 }

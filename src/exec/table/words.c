@@ -219,7 +219,8 @@ array_pays(const MtWordTable *table)
 	double entries = (double) ((Size) 1 << bits);
 
 	return bits <= FREE_ARRAY_BITS ||
-		   (entries * sizeof(uint32) <= table->max_array &&
+		   ((entries * sizeof(uint32) <= table->max_array ||
+			 entries <= 8.0 * table->count) &&
 			entries <= 8 * Max(table->lookups, table->anticipated) &&
 			(bits <= SPARSE_ARRAY_BITS || entries <= 8.0 * table->count));
 }
