@@ -4,6 +4,8 @@
  */
 #include "compat.h"
 
+#include <unistd.h>
+
 #include "access/sysattr.h"
 #include "access/table.h"
 #include "nodes/nodeFuncs.h"
@@ -138,6 +140,16 @@ create_scan_path(const MtScanInfo *scan, const MtScanShape *shape, int workers)
 	return &path->path;
 }
 
+static int
+count_cores(void)
+{
+	static int cores;
+
+	if (cores == 0)
+		cores = (int) sysconf(_SC_NPROCESSORS_ONLN);
+	return cores;
+}
+
 void
 mt_add_scan_shape(const MtScanInfo *scan, const MtScanShape *shape)
 {
@@ -150,6 +162,9 @@ mt_add_scan_shape(const MtScanInfo *scan, const MtScanShape *shape)
 	int workers = compute_parallel_worker(rel, scan->rows_read / ROWS_PER_PAGE, -1,
 										  max_parallel_workers_per_gather);
 
+	/* A process with no core of its own adds only the cost of starting it. */
+	if (parallel_setup_cost > 0 && rel->rel_parallel_workers < 0)
+		workers = Min(workers, Max(count_cores() - parallel_leader_participation, 1));
 	if (workers > 0)
 		add_partial_path(rel, create_scan_path(scan, shape, workers));
 }
