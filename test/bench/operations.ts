@@ -164,6 +164,29 @@ const trials: Record<string, (trial: Trial) => Promise<void>> = {
 		await trial.time(`DELETE of ${rows / 4} rows`, "DELETE FROM readings WHERE id % 4 = 1");
 	},
 
+	async spilling(trial) {
+		await loadReadings(trial);
+		const queries = {
+			join: "SELECT sum(a.level * b.n) FROM readings a JOIN readings b ON b.taken_at = a.taken_at",
+			"GROUP BY":
+				"SELECT max(s) FROM (SELECT sum(level) s FROM readings GROUP BY hashint8(id % 2000000)) g",
+		};
+		for (const [label, sql] of Object.entries(queries)) {
+			const time = async (workMem: string) => {
+				await trial.session.run(`SET work_mem = '${workMem}'`, sql);
+				return bestTime(() => trial.session.run(sql));
+			};
+			const inMemory = await time("4GB");
+			const plan = await trial.session.value(`EXPLAIN (ANALYZE, FORMAT JSON) ${sql}`);
+			const peaks = [...plan.matchAll(/"Peak Memory Usage": (\d+)/g)].map(([, n]) => Number(n));
+			trial.figures.set(`${label}: largest table in memory, MB`, Math.max(...peaks) / 1024);
+			trial.figures.set(`${label}: in memory, ms`, inMemory);
+			for (const workMem of ["4MB", "1MB"]) {
+				trial.figures.set(`${label}: work_mem ${workMem} ÷ that`, (await time(workMem)) / inMemory);
+			}
+		}
+	},
+
 	async upkeep(trial) {
 		await loadReadings(trial);
 		const dashboard = `${reports.join(";\n")};`;

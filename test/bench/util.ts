@@ -34,9 +34,10 @@ export async function milliseconds(work: () => Promise<unknown>): Promise<number
 	return performance.now() - start;
 }
 
-/** The best of three runs; the caller warms up. */
+/** The best of three runs, or one if it takes over a second; the caller warms up. */
 export async function bestTime(work: () => Promise<unknown>): Promise<number> {
-	return Math.min(await milliseconds(work), await milliseconds(work), await milliseconds(work));
+	const first = await milliseconds(work);
+	return first > 1000 ? first : Math.min(first, await milliseconds(work), await milliseconds(work));
 }
 
 export function geometricMean(values: number[]): number {
