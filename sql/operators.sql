@@ -56,6 +56,11 @@ INSERT INTO queries (operator, spills, query) VALUES
                             WHERE id > g * 10000 AND weight > g) FROM generate_series(5, 9) g'),
 ('Join', false, 'SELECT low, count(*), sum(spread) FROM facts JOIN (VALUES (0, 9), (5, 30)) b (low, high)
                  ON small >= low AND small < high GROUP BY 1'),
+('Join', false, 'SELECT d, count(id) FROM generate_series(timestamptz ''2026-03-01'', ''2026-04-30'', ''23 hours'') d
+                 LEFT JOIN facts ON date ''2026-03-01'' + small >= d AND date ''2026-03-01'' + small < d + ''2 days'' GROUP BY 1'),
+('Join', false, 'SELECT a.id, b.id FROM facts a LEFT JOIN facts b ON b.id % 997 = 0 AND a.spread BETWEEN b.id AND b.id + b.small
+                 WHERE a.id < 9000'),
+('Join', false, 'SELECT id FROM facts a WHERE id < 3000 AND NOT EXISTS (SELECT FROM facts b WHERE b.id < 30 AND b.small > a.small)'),
 ('Aggregate', false, 'SELECT small FROM facts WHERE id < 70000 AND now() IS NOT NULL
                       EXCEPT SELECT small + 3 FROM facts'),
 ('Scan', false, 'SELECT g, (SELECT sum(mixed) || max(name) FROM facts WHERE spread = g)
@@ -64,7 +69,14 @@ INSERT INTO queries (operator, spills, query) VALUES
                      FROM facts WINDOW w AS (PARTITION BY token ORDER BY sparse DESC, name, id)'),
 ('GroupSort', true, 'SELECT name, rank() OVER (PARTITION BY skewed = 1, colour ORDER BY small NULLS FIRST)
                      FROM facts'),
-('GroupSort', true, 'SELECT visit, string_agg(name, '''' ORDER BY spread, id), array_agg(DISTINCT small)
+('Aggregate', true, 'SELECT visit, string_agg(name, colour ORDER BY sparse DESC, token, id), array_agg(DISTINCT small),
+                            jsonb_agg(mixed ORDER BY -id) FILTER (WHERE small > 3), mode() WITHIN GROUP (ORDER BY colour DESC)
+                     FROM facts GROUP BY 1'),
+('Aggregate', true, 'SELECT colour, string_agg(DISTINCT name, '','' ORDER BY name DESC), count(DISTINCT name),
+                            mode() WITHIN GROUP (ORDER BY name), mode() WITHIN GROUP (ORDER BY sparse) FILTER (WHERE id < 0),
+                            json_agg(DISTINCT small::float4) FROM facts GROUP BY ROLLUP (1)'),
+('Aggregate', true, 'SELECT rtrim(n), count(*) FROM (SELECT (name || repeat('' '', id % 3))::bpchar n FROM facts) f GROUP BY n'),
+('GroupSort', true, 'SELECT visit, json_object_agg(id, name ORDER BY spread, id), array_agg(DISTINCT small)
                      FROM facts GROUP BY 1 HAVING count(*) > 1'),
 ('GroupSort', true, 'SELECT DISTINCT * FROM (
                      SELECT id, row_number() OVER w, lag(name) OVER w, lead(sparse, 2, 1.5) OVER w,

@@ -68,7 +68,8 @@ extern bool mt_aggregate_summarizes(const Aggref *aggref);
 
 /*
  * Hash join.  The children are the probe side and the build side.  Own
- * expressions: the hash clauses, for EXPLAIN, and the other join quals.
+ * expressions: the hash clauses, for EXPLAIN, and the other join quals.  If it is
+ * parallel-aware, both children are partial.
  */
 typedef enum MtJoinSetting
 {
@@ -79,7 +80,13 @@ typedef enum MtJoinSetting
 	MT_JOIN_BUILD_KEYS,
 
 	/* For each of custom_scan_tlist: probe column c as c, build column as ~c. */
-	MT_JOIN_COLUMNS
+	MT_JOIN_COLUMNS,
+
+	/*
+	 * For a join without keys: a probe column and a build column that is at most it,
+	 * then such a pair in which it is at least it.  A pair may be -1s, or the list NIL.
+	 */
+	MT_JOIN_BOUNDS
 } MtJoinSetting;
 
 /* The rows that a join gives. */
@@ -93,6 +100,9 @@ typedef enum MtJoinKind
 } MtJoinKind;
 
 extern const CustomScanMethods mt_join_methods;
+
+/* Whether a comparison of these types can be one of MT_JOIN_BOUNDS. */
+extern bool mt_band_supported(Oid left, Oid right);
 
 /* Broadcast: all rows of its partial child, in every process.  No settings. */
 extern const CustomScanMethods mt_broadcast_methods;

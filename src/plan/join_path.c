@@ -4,6 +4,9 @@
  */
 #include "compat.h"
 
+#include <math.h>
+
+#include "catalog/pg_statistic.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -13,11 +16,16 @@
 #include "optimizer/restrictinfo.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 
+#include "exec/table/packing.h"
 #include "plan/path.h"
 
 /* In bytes. */
 #define BUILD_ROW_OVERHEAD 24
+
+/* A hash table of more keys is beyond every cache. */
+#define CACHED_KEYS 1000000
 
 /* Of a join's outer rows, at least this share is taken to pass a test for absence. */
 #define MIN_UNMATCHED_SHARE 0.05
@@ -28,7 +36,8 @@ typedef enum JoinField
 	FIELD_KIND,
 	FIELD_HASH_CLAUSES, /* OpExprs, with the probe side on the left */
 	FIELD_JOIN_QUALS,	/* RestrictInfos that decide whether rows match */
-	FIELD_FILTERS		/* RestrictInfos for the rows of an outer join */
+	FIELD_FILTERS,		/* RestrictInfos for the rows of an outer join */
+	FIELD_BOUNDS		/* see mt_join_bounds() */
 } JoinField;
 
 typedef struct ScanColumns
@@ -143,6 +152,7 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	List *collations = NIL;
 	List *probe_keys = NIL;
 	List *build_keys = NIL;
+	List *bounds = NIL;
 	ListCell *cell;
 
 	/* The relation's first target, since later ones are computed from it. */
@@ -171,6 +181,16 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 			position_in_child(root, build,
 							  mt_without_nulling(root, lsecond(clause->args))));
 	}
+	foreach (cell, (List *) list_nth(fields, FIELD_BOUNDS))
+		for (int side = 0; side < 2; side++)
+			bounds = lappend_int(
+				bounds,
+				lfirst(cell) == NULL
+					? -1
+					: position_in_child(
+						  root, side == 0 ? probe : build,
+						  mt_without_nulling(
+							  root, list_nth(lfirst_node(OpExpr, cell)->args, side))));
 	if (columns.has_missing)
 		elog(ERROR, "column of a join is in neither of its inputs");
 
@@ -181,6 +201,7 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	plan->custom_private = list_concat(
 		lappend(plan->custom_private, list_nth(fields, FIELD_KIND)),
 		list_make5(operators, collations, probe_keys, build_keys, columns.sources));
+	plan->custom_private = lappend(plan->custom_private, bounds);
 	return &plan->scan.plan;
 }
 
@@ -249,13 +270,16 @@ reads_only_inputs(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *pr
 
 /* The input with the keys of one side among its columns. */
 static Path *
-with_keys(PlannerInfo *root, Path *input, List *hash_clauses, int side)
+with_keys(PlannerInfo *root, Path *input, List *comparisons, int side)
 {
 	List *exprs = list_copy(input->pathtarget->exprs);
 	ListCell *cell;
 
-	foreach (cell, hash_clauses)
+	foreach (cell, comparisons)
 	{
+		if (lfirst(cell) == NULL)
+			continue;
+
 		Node *key = list_nth(lfirst_node(OpExpr, cell)->args, side);
 
 		if (position_in_child(root, input, mt_without_nulling(root, key)) < 0)
@@ -298,47 +322,96 @@ cheapest_for_each_process(PlannerInfo *root, RelOptInfo *rel)
 	return &path->path;
 }
 
+/* Whether the build side's one key is an integer whose range an array can cover. */
+static bool
+has_dense_key(PlannerInfo *root, List *hash_clauses, double rows)
+{
+	if (list_length(hash_clauses) != 1)
+		return false;
+
+	Node *key = lsecond(linitial_node(OpExpr, hash_clauses)->args);
+	VariableStatData column;
+	AttStatsSlot bounds;
+	double span = INFINITY;
+
+	examine_variable(root, key, 0, &column);
+	if (HeapTupleIsValid(column.statsTuple) && mt_type_of(column.atttype).int_order &&
+		get_attstatsslot(&bounds, column.statsTuple, STATISTIC_KIND_HISTOGRAM,
+						 InvalidOid, ATTSTATSSLOT_VALUES))
+	{
+		span = (double) (int64) bounds.values[bounds.nvalues - 1] -
+			   (double) (int64) bounds.values[0];
+		free_attstatsslot(&bounds);
+	}
+	ReleaseVariableStats(column);
+	return span <= Min(8 * rows, 1 << MT_MAX_ARRAY_BITS);
+}
+
+/* For a join without keys.  Two bounds usually make a narrow band. */
+static double
+candidates_per_row(List *bounds, const Path *build)
+{
+	if (bounds == NIL)
+		return build->rows;
+	return linitial(bounds) != NULL && lsecond(bounds) != NULL ? sqrt(build->rows)
+															   : build->rows / 2;
+}
+
 static Path *
 create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
-				 List *fields)
+				 List *fields, bool shared)
 {
 	static const CustomPathMethods methods = {"MergeTreeJoin", plan_join};
 	List *hash_clauses = list_nth(fields, FIELD_HASH_CLAUSES);
+	List *bounds = list_nth(fields, FIELD_BOUNDS);
 	int nkeys = list_length(hash_clauses);
 
-	probe = with_keys(root, probe, hash_clauses, 0);
-	build = with_keys(root, build, hash_clauses, 1);
+	probe = with_keys(root, probe, nkeys > 0 ? hash_clauses : bounds, 0);
+	build = with_keys(root, build, nkeys > 0 ? hash_clauses : bounds, 1);
 
 	CustomPath *path =
 		mt_path_create(rel, rel->reltarget, &methods, list_make2(probe, build));
 	List *quals = list_concat_copy(list_nth(fields, FIELD_JOIN_QUALS),
 								   list_nth(fields, FIELD_FILTERS));
 
+	/* If processes share it, or the table does not fit, both sides are set aside. */
+	bool partitioned =
+		shared || build->rows * (BUILD_ROW_OVERHEAD + 2 * build->pathtarget->width) >
+					  (double) get_hash_memory_limit();
+
 	/* A probe misses the cache more often as the table grows. */
-	double probe_time = nkeys * (1 + Min(build->rows / 200000, 6));
+	double probe_time = nkeys * (1 + Min(build->rows / 200000, shared ? 2 : 6));
 	double build_time = 5 * nkeys + probe_time + 0.5 * build->pathtarget->width;
 
-	/* If the table does not fit, both sides are written out and read back. */
-	if (build->rows * (BUILD_ROW_OVERHEAD + 2 * build->pathtarget->width) >
-		(double) get_hash_memory_limit())
+	if (!partitioned && build->rows > CACHED_KEYS &&
+		!has_dense_key(root, hash_clauses, build->rows))
+	{
+		double misses = Min(build->rows / CACHED_KEYS - 1, 4);
+
+		build_time += 15 * misses;
+		probe_time += 4 * misses;
+	}
+	if (partitioned)
 	{
 		build_time += 15 + build->pathtarget->width;
 		probe_time += 15 + probe->pathtarget->width;
 	}
 
-	Cost startup =
-		mt_batch_cost(root, build) + MT_NANOSECONDS(5000 + build->rows * build_time);
+	Cost startup = mt_batch_cost(root, build) +
+				   MT_NANOSECONDS((shared ? 1000000 : 5000) + build->rows * build_time);
 
 	bool drops_lone_probes =
 		!(intVal(list_nth(fields, FIELD_KIND)) & MT_JOIN_LONE_PROBE);
-	Cost probe_cost = mt_probe_cost(root, probe, drops_lone_probes ? hash_clauses : NIL,
-									build->rows, rel->rows, MT_NANOSECONDS(probe_time));
+	Cost probe_cost =
+		mt_probe_cost(root, probe, drops_lone_probes && !shared ? hash_clauses : NIL,
+					  build->rows, rel->rows, MT_NANOSECONDS(probe_time));
 
 	path->custom_private = fields;
+	path->path.parallel_aware = shared;
 	path->path.rows =
 		clamp_row_est(rel->rows * mt_parallel_share(probe->parallel_workers));
 	mt_path_set_costs(
-		path, startup + probe->startup_cost,
+		path, startup + (shared ? probe_cost : probe->startup_cost),
 		startup + probe_cost +
 			path->path.rows *
 				(MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
@@ -346,7 +419,7 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 			(nkeys > 0 ? path->path.rows * mt_expression_cost(root, quals) +
 							 mt_subquery_filter_cost(quals, path->path.rows,
 													 probe->rows * build->rows)
-					   : probe->rows * build->rows *
+					   : probe->rows * candidates_per_row(bounds, build) *
 							 (MT_NANOSECONDS(3) + mt_expression_cost(root, quals))));
 	return &path->path;
 }
@@ -399,8 +472,13 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inn
 		!reads_only_inputs(root, rel, outer, inner, extra->restrictlist))
 		return;
 
-	List *fields = list_make5(makeInteger(kind), hash_clauses, join_quals, filters,
-							  list_copy(rel->reltarget->exprs));
+	List *bounds =
+		hash_clauses != NIL
+			? NIL
+			: mt_join_bounds(type == JOIN_INNER ? filters : join_quals, outer, inner);
+	List *fields = lappend(
+		list_make5(makeInteger(kind), hash_clauses, join_quals, filters, bounds),
+		list_copy(rel->reltarget->exprs));
 	Path *probe = mt_cheapest_input(root, outer->pathlist, false);
 	Path *build = mt_cheapest_input(root, inner->pathlist, false);
 
@@ -408,16 +486,18 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inn
 		return;
 	if (mt_subquery_cost((Node *) extra->restrictlist) > 0)
 		rel->pathlist = without_hash_joins(rel->pathlist);
-	add_path(rel, create_join_path(root, rel, probe, build, fields));
-
-	/* Each process builds its own table, so none knows which rows all matched. */
-	if (!rel->consider_parallel ||
-		(kind & (MT_JOIN_MATCHED_BUILD | MT_JOIN_LONE_BUILD)))
-		return;
+	add_path(rel, create_join_path(root, rel, probe, build, fields, false));
 	probe = mt_cheapest_input(root, outer->partial_pathlist, true);
-	build = probe != NULL ? cheapest_for_each_process(root, inner) : NULL;
-	if (build != NULL)
-		add_partial_path(rel, create_join_path(root, rel, probe, build, fields));
+	if (!rel->consider_parallel || probe == NULL)
+		return;
+	build = mt_cheapest_input(root, inner->partial_pathlist, true);
+	if (build != NULL && hash_clauses != NIL && enable_parallel_hash)
+		add_partial_path(rel, create_join_path(root, rel, probe, build, fields, true));
+
+	/* If each process builds its own table, none knows which rows all matched. */
+	if (!(kind & (MT_JOIN_MATCHED_BUILD | MT_JOIN_LONE_BUILD)) &&
+		(build = cheapest_for_each_process(root, inner)) != NULL)
+		add_partial_path(rel, create_join_path(root, rel, probe, build, fields, false));
 }
 
 static void

@@ -25,6 +25,13 @@ extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *ou
 							  RelOptInfo *inner, JoinType type,
 							  const JoinPathExtraData *extra);
 
+/*
+ * Of some RestrictInfos, a comparison that bounds the probe side from below and one
+ * that bounds it from above, with that side on the left.  One may be NULL; or NIL.
+ */
+extern List *mt_join_bounds(List *clauses, const RelOptInfo *probe,
+							const RelOptInfo *build);
+
 /* These two return whether they did.  If not, the next two may. */
 extern bool mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 								  const GroupPathExtraData *extra);

@@ -12,6 +12,7 @@
 
 #include "column/simd.h"
 #include "exec/expr/truth.h"
+#include "exec/join/band.h"
 #include "exec/join/rounds.h"
 #include "exec/node/node.h"
 
@@ -37,13 +38,15 @@ typedef struct JoinNode
 	MtExprScope *scope;
 	MtFilter *join_filter; /* NULL if equal keys are all that it takes */
 	MtRounds rounds;
+	MtBand *band; /* may be NULL */
 	MtArena *arena;
 	Step step;
 
 	MtBatch *probe;
-	const uint32 *keys; /* of each of its rows */
-	int next_row;		/* of the probe batch, or at the end of the table */
-	uint32 next_match;	/* among that row's */
+	const uint32 *keys;		 /* of each of its rows */
+	MtCandidates candidates; /* with a band */
+	int next_row;			 /* of the probe batch, or at the end of the table */
+	uint32 next_match;		 /* among that row's */
 
 	/* For the batch's rows; over several passes, for all the partitions' rows. */
 	uint8 *probe_matched;
@@ -220,6 +223,8 @@ next_pairs(JoinNode *self)
 	const MtBuildTable *table = &self->rounds.table;
 	MtRow *restrict probe_rows = mt_arena_array(self->arena, MtRow, MT_BATCH_ROWS);
 	uint32 *restrict build_rows = mt_arena_array(self->arena, uint32, MT_BATCH_ROWS);
+	bool banded = self->band != NULL;
+	const uint32 *rows = banded ? self->candidates.rows : table->rows_by_key;
 	bool first_is_enough = !(self->kind & (MT_JOIN_PAIRS | BUILD_ROWS_KINDS));
 	bool keys_are_enough = !(self->kind & MT_JOIN_PAIRS) && self->join_filter == NULL;
 	int count = 0;
@@ -233,16 +238,18 @@ next_pairs(JoinNode *self)
 			(first_is_enough && self->probe_matched[self->probe_offset + row]))
 			continue;
 
-		uint32 begin = table->starts[key] + self->next_match;
-		uint32 left = table->starts[key + 1] - begin;
+		uint32 begin = (banded ? self->candidates.begins[row] : table->starts[key]) +
+					   self->next_match;
+		uint32 end = banded ? self->candidates.ends[row] : table->starts[key + 1];
+		uint32 left = end > begin ? end - begin : 0;
 		int taken = (int) Min(left, (uint32) (MT_BATCH_ROWS - count));
 
-		if (keys_are_enough && self->build_matched[table->rows_by_key[begin]])
+		if (keys_are_enough && self->build_matched[rows[begin]])
 			continue;
 		for (int i = 0; i < taken; i++)
 		{
 			probe_rows[count + i] = (MtRow) row;
-			build_rows[count + i] = table->rows_by_key[begin + i];
+			build_rows[count + i] = rows[begin + i];
 		}
 		count += taken;
 		self->next_match += taken;
@@ -304,6 +311,8 @@ start_probe_batch(JoinNode *self)
 							  probe->nrows);
 	self->next_row = 0;
 	self->next_match = 0;
+	if (self->band != NULL)
+		self->candidates = mt_band_search(self->band, probe);
 	if (!tracks_probe_rows(self))
 		return;
 	if (end > self->probe_capacity)
@@ -370,6 +379,8 @@ start_probing(JoinNode *self)
 	int nrows = rounds->table.rows.nrows;
 
 	self->probe_offset = 0;
+	if (self->band != NULL)
+		mt_band_prepare(self->band, &rounds->table.rows);
 	if (self->kind & BUILD_ROWS_KINDS)
 		self->build_matched =
 			memset(mt_large_grow(rounds->table.context, self->build_matched, 0, nrows),
@@ -495,9 +506,12 @@ join_begin(CustomScanState *state, EState *estate, int eflags)
 	JoinNode *self = (JoinNode *) state;
 	MtRounds *rounds = &self->rounds;
 	List *join_quals = lsecond(mt_node_own_exprs(&self->node));
+	const List *bounds = mt_node_setting(&self->node, MT_JOIN_BOUNDS);
 
 	mt_node_begin(&self->node, eflags);
 	self->node.finish = join_finish;
+	self->node.nstreams = 2;
+	rounds->team = &self->node.team;
 	self->kind = intVal(mt_node_setting(&self->node, MT_JOIN_KIND));
 	self->columns = mt_node_setting(&self->node, MT_JOIN_COLUMNS);
 	self->arena = mt_arena_create();
@@ -511,6 +525,9 @@ join_begin(CustomScanState *state, EState *estate, int eflags)
 		rounds->inputs[side] = self->node.inputs[side];
 		rounds->formats[side] = describe_side(self, side);
 	}
+	if (bounds != NIL)
+		self->band = mt_band_create(bounds, rounds->formats[MT_PROBE].types,
+									rounds->formats[MT_BUILD].types);
 	rounds->nprobes =
 		((const Plan *) linitial(mt_node_plan(&self->node)->custom_plans))->plan_rows;
 	mt_build_init(&rounds->table, &rounds->formats[MT_BUILD],
@@ -524,7 +541,7 @@ join_rescan(CustomScanState *state)
 {
 	JoinNode *self = (JoinNode *) state;
 	const PlanState *build = lsecond(state->custom_ps);
-	bool keep_table = self->rounds.started &&
+	bool keep_table = self->rounds.started && !state->ss.ps.plan->parallel_aware &&
 					  self->rounds.partitions[MT_BUILD] == NULL &&
 					  !bms_overlap(state->ss.ps.chgParam, build->plan->allParam);
 
@@ -555,6 +572,8 @@ join_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 	List *exprs = mt_node_own_exprs(&self->node);
 
 	ExplainPropertyText("Join Type", join_type_name(self->kind), es);
+	if (self->band != NULL)
+		ExplainPropertyBool("Searches By Range", true, es);
 	mt_node_explain_quals(&self->node, "Hash Cond", linitial(exprs), ancestors, es);
 	mt_node_explain_quals(&self->node, "Join Filter", lsecond(exprs), ancestors, es);
 	mt_node_explain(&self->node, ancestors, es);
@@ -570,6 +589,7 @@ join_create(CustomScan *plan)
 											  .ExecCustomScan = mt_node_exec,
 											  .EndCustomScan = mt_node_end,
 											  .ReScanCustomScan = join_rescan,
+											  MT_TEAM_METHODS,
 											  .ExplainCustomScan = join_explain};
 
 	return mt_node_create(sizeof(JoinNode), &methods, &raw);

@@ -8,7 +8,7 @@
 
 /* Once rows are being set aside, larger tables only miss the cache more. */
 #define PARTITIONED_TABLE_SIZE ((Size) 4 * 1024 * 1024)
-#define MAX_RUN_SIZE ((Size) 32 * 1024 * 1024)
+#define MAX_RUN_SIZE ((Size) 4 * 1024 * 1024)
 
 static bool
 table_is_full(MtRounds *rounds)
@@ -22,16 +22,17 @@ table_is_full(MtRounds *rounds)
 
 /* Set aside the store's rows, and then all that is left of an input. */
 static void
-partition_side(MtRounds *rounds, MtJoinSide side, MtRowStore *rows)
+partition_side(MtRounds *rounds, MtJoinSide side, MtRowStore *rows, MtTeam *team)
 {
 	MtPartitions *partitions = mt_partitions_create(
-		&rounds->formats[side], 0, 0, mt_stream_create(NULL, 0), &rounds->usage);
+		&rounds->formats[side], 0, team != NULL ? mt_hash_memory() / 4 : 0,
+		mt_stream_create(team, side), &rounds->usage);
 	MtBatch *batch;
 
 	rounds->partitions[side] = partitions;
 	while ((batch = mt_source_next(rounds->inputs[side])) != NULL)
 	{
-		if (mt_row_store_used(rows) > Min(mt_hash_memory() / 3, MAX_RUN_SIZE))
+		if (mt_row_store_used(rows) > Min(mt_hash_memory() / 4, MAX_RUN_SIZE))
 			mt_partitions_move_rows(partitions, rows, NULL);
 		mt_row_store_append(rows, batch);
 	}
@@ -39,14 +40,20 @@ partition_side(MtRounds *rounds, MtJoinSide side, MtRowStore *rows)
 }
 
 static void
-partition_inputs(MtRounds *rounds)
+partition_inputs(MtRounds *rounds, MtTeam *team)
 {
 	const MtRowFormat *format = &rounds->formats[MT_PROBE];
 
-	partition_side(rounds, MT_BUILD, &rounds->table.rows);
+	partition_side(rounds, MT_BUILD, &rounds->table.rows, team);
 	if (rounds->probe_rows.columns == NULL)
 		mt_row_store_init(&rounds->probe_rows, format->ncolumns, format->types);
-	partition_side(rounds, MT_PROBE, &rounds->probe_rows);
+	partition_side(rounds, MT_PROBE, &rounds->probe_rows, team);
+	if (team == NULL)
+		return;
+	mt_team_wait(team);
+	for (int side = MT_PROBE; side <= MT_BUILD; side++)
+		mt_partitions_exchange(rounds->partitions[side], team, side);
+	mt_team_leave(team);
 }
 
 static bool
@@ -85,6 +92,13 @@ mt_rounds_next(MtRounds *rounds)
 	if (rounds->started)
 		return rounds->partitions[MT_BUILD] != NULL && next_partitioned(rounds);
 	rounds->started = true;
+	if (rounds->team->shared != NULL)
+	{
+		if (!mt_team_join(rounds->team))
+			return false;
+		partition_inputs(rounds, rounds->team);
+		return next_partitioned(rounds);
+	}
 	mt_keys_anticipate(rounds->table.keys, rounds->nbuild + rounds->nprobes / 8,
 					   rounds->table.one_per_key ? 0 : rounds->nbuild);
 	while ((batch = mt_source_next(rounds->inputs[MT_BUILD])) != NULL)
@@ -92,7 +106,7 @@ mt_rounds_next(MtRounds *rounds)
 		mt_build_add(&rounds->table, batch);
 		if (table_is_full(rounds))
 		{
-			partition_inputs(rounds);
+			partition_inputs(rounds, NULL);
 			return next_partitioned(rounds);
 		}
 	}

@@ -6,6 +6,9 @@
  * by partition and each round takes a few partitions.  One that is still too
  * large, as a single frequent key can make it, takes several rounds, each of
  * which sees all of its probe rows.
+ *
+ * A team always sets both sides aside, and each member joins its share of the
+ * partitions.
  */
 #ifndef MT_ROUNDS_H
 #define MT_ROUNDS_H
@@ -25,6 +28,7 @@ typedef struct MtRounds
 	MtSource *inputs[2];
 	MtRowFormat formats[2];
 	MtBuildTable table;
+	MtTeam *team;	/* if it is shared, both inputs are partial */
 	double nprobes; /* both estimated */
 	double nbuild;
 

@@ -1,0 +1,32 @@
+/*
+ * band.h
+ *		Narrow a join that has no keys to the build rows within a probe row's bounds.
+ *
+ * For "event BETWEEN start AND end" the build rows are sorted by start, each noting
+ * the latest end so far.  Two binary searches then give a stretch that has all of a
+ * probe row's matches.  The join's quals still test every pair in it.
+ */
+#ifndef MT_BAND_H
+#define MT_BAND_H
+
+#include "nodes/pg_list.h"
+
+#include "exec/join/build.h"
+
+/* A probe row's candidates are rows[begins[i]] up to rows[ends[i]]. */
+typedef struct MtCandidates
+{
+	const uint32 *rows;
+	const uint32 *begins;
+	const uint32 *ends;
+} MtCandidates;
+
+typedef struct MtBand MtBand;
+
+/* It lives in the current memory context.  The columns are as in MT_JOIN_BOUNDS. */
+extern MtBand *mt_band_create(const List *columns, const MtType *probe_types,
+							  const MtType *build_types);
+extern void mt_band_prepare(MtBand *band, const MtRowStore *build);
+extern MtCandidates mt_band_search(const MtBand *band, MtBatch *probe);
+
+#endif

@@ -1,0 +1,66 @@
+/*
+ * join_bounds.c
+ *		Find the comparisons by which a join without keys can search its build rows.
+ */
+#include "compat.h"
+
+#include "access/stratnum.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "plan/path.h"
+
+/* The comparison with the probe side on the left, or NULL. */
+static OpExpr *
+oriented(const RestrictInfo *clause, const RelOptInfo *probe, const RelOptInfo *build)
+{
+	if (!clause->can_join || contain_subplans((Node *) clause->clause))
+		return NULL;
+
+	OpExpr *comparison = castNode(OpExpr, clause->clause);
+	Oid left = getBaseType(exprType(linitial(comparison->args)));
+	Oid right = getBaseType(exprType(lsecond(comparison->args)));
+
+	if (!mt_band_supported(left, right) ||
+		!op_in_opfamily(comparison->opno,
+						lookup_type_cache(left, TYPECACHE_BTREE_OPFAMILY)->btree_opf))
+		return NULL;
+	if (bms_is_subset(clause->left_relids, probe->relids) &&
+		bms_is_subset(clause->right_relids, build->relids))
+		return comparison;
+	if (!bms_is_subset(clause->right_relids, probe->relids) ||
+		!bms_is_subset(clause->left_relids, build->relids))
+		return NULL;
+	comparison = copyObject(comparison);
+	CommuteOpExpr(comparison);
+	return comparison;
+}
+
+List *
+mt_join_bounds(List *clauses, const RelOptInfo *probe, const RelOptInfo *build)
+{
+	OpExpr *low = NULL;
+	OpExpr *high = NULL;
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		OpExpr *comparison = oriented(lfirst_node(RestrictInfo, cell), probe, build);
+
+		if (comparison == NULL)
+			continue;
+
+		int strategy = get_op_opfamily_strategy(
+			comparison->opno, lookup_type_cache(exprType(linitial(comparison->args)),
+												TYPECACHE_BTREE_OPFAMILY)
+								  ->btree_opf);
+
+		if (low == NULL && strategy >= BTEqualStrategyNumber)
+			low = comparison;
+		if (high == NULL && strategy <= BTEqualStrategyNumber)
+			high = comparison;
+	}
+	return low != NULL || high != NULL ? list_make2(low, high) : NIL;
+}
