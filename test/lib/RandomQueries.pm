@@ -414,6 +414,14 @@ my %kinds = (
 				  . " JOIN others b ON $unequal GROUP BY 1"),
 			0);
 	},
+	elements => sub {
+		my ($type, $column) = @{ one_of([ 'int', 'a.ints' ], [ 'text', 'a.texts' ], [ 'text', q{string_to_array(a.v, 'a')} ], [ 'numeric', 'ARRAY[a.price, a.amount]' ]) };
+		my $test = one_of('true', 'e IS NOT NULL', 'e <> ' . tame($type, ['a']));
+		my $from = one_of("facts a, unnest($column) e", "(SELECT a.*, unnest($column) e FROM facts a) a", "others o JOIN facts a USING (id), unnest($column) e");
+		my $totals = "count(*), sum(a.id), count(DISTINCT e) FROM $from WHERE $test";
+		return (one_of("SELECT " . canonical($type, 'e') . ", $totals GROUP BY e", "SELECT a.band, $totals GROUP BY 1",
+			"SELECT n, s.* FROM generate_series(0, 2) n, LATERAL (SELECT $totals AND a.band > n) s"), 0);
+	},
 	nested => sub {
 		my ($from, $tables) = source(one_of(0, 0, 1));
 		my $key = tame(one_of(qw(int date uuid)), $tables);

@@ -221,10 +221,9 @@ mt_source_create(PlanState *plan)
 
 	MtSource *input = mt_window_source_create(plan);
 
-	if (input != NULL)
+	if (input != NULL || (input = mt_unnest_source_create(plan)) != NULL)
 		return input;
 	input = projected_input(plan);
-
 	if (input == NULL)
 		return mt_tuple_source_create(plan);
 	return mt_project_source_create(mt_filter_source_create(input, plan, quals), plan,

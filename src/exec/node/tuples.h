@@ -33,4 +33,7 @@ extern MtSource *mt_tuple_source_create(PlanState *plan);
  */
 extern MtSource *mt_heap_source_create(PlanState *plan);
 
+/* NULL unless the node only pairs rows with the elements of an array of theirs. */
+extern MtSource *mt_unnest_source_create(PlanState *state);
+
 #endif
