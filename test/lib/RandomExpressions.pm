@@ -353,8 +353,12 @@ my %forms = (
 		'{jsonb} ->> {key}',
 		('to_char({timestamptz}, {format})', 'to_char({timestamp}, {format})') x 2
 	],
-	jsonb =>
-	  [ '{jsonb} -> {key}', '{jsonb} -> {step}', '{jsonb} #> {path}', '({jsonb})[{step}][{step}]' ],
+	jsonb => [
+		'{jsonb} -> {key}',
+		'{jsonb} -> {step}',
+		'{jsonb} #> {path}',
+		'({jsonb})[{step}][{step}]'
+	],
 	ints => [],
 	texts => [],
 	mood => [],
@@ -383,7 +387,8 @@ sub time_format
 {
 	my @pieces = (
 		qw(YYYY MM DD HH24 HH24 HH12 HH MI MI SS MS US AM pm Mon MON month Day dy DDD D ID IW IYYY),
-		qw(Q J SSSS TZ FM FM th TH - - : : . T "T" "MI" 00 M S H), q{ });
+		qw(Q J SSSS TZ FM FM th TH - - : : . T "T" "MI" 00 M S H),
+		q{ });
 	return q{'} . join(q{}, map { one_of(@pieces) } 0 .. rand 7) . q{'};
 }
 

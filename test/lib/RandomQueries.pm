@@ -281,9 +281,14 @@ sub window_call
 	  . one_of('UNBOUNDED PRECEDING', '3 PRECEDING', 'CURRENT ROW') . ' AND '
 	  . one_of('CURRENT ROW', '2 FOLLOWING');
 	my $position = one_of(
-		'row_number()', 'ntile(7)', 'lag(100 / a.band)', 'lead(a.price, 2, 0)',
-		"lag($value)", "lead($value, 2)",
-		"lag($value, -1)", "lag($value, 3, " . column_of($type, $tables) . ')');
+		'row_number()',
+		'ntile(7)',
+		'lag(100 / a.band)',
+		'lead(a.price, 2, 0)',
+		"lag($value)",
+		"lead($value, 2)",
+		"lag($value, -1)",
+		"lag($value, 3, " . column_of($type, $tables) . ')');
 	my $pick =
 	  one_of("first_value($value)", "last_value($value)", "nth_value($value, 2)");
 
@@ -415,12 +420,26 @@ my %kinds = (
 			0);
 	},
 	elements => sub {
-		my ($type, $column) = @{ one_of([ 'int', 'a.ints' ], [ 'text', 'a.texts' ], [ 'text', q{string_to_array(a.v, 'a')} ], [ 'numeric', 'ARRAY[a.price, a.amount]' ]) };
+		my ($type, $column) = @{
+			one_of(
+				[ 'int', 'a.ints' ],
+				[ 'text', 'a.texts' ],
+				[ 'text', q{string_to_array(a.v, 'a')} ],
+				[ 'numeric', 'ARRAY[a.price, a.amount]' ])
+		};
 		my $test = one_of('true', 'e IS NOT NULL', 'e <> ' . tame($type, ['a']));
-		my $from = one_of("facts a, unnest($column) e", "(SELECT a.*, unnest($column) e FROM facts a) a", "others o JOIN facts a USING (id), unnest($column) e");
+		my $from = one_of(
+			"facts a, unnest($column) e",
+			"(SELECT a.*, unnest($column) e FROM facts a) a",
+			"others o JOIN facts a USING (id), unnest($column) e");
 		my $totals = "count(*), sum(a.id), count(DISTINCT e) FROM $from WHERE $test";
-		return (one_of("SELECT " . canonical($type, 'e') . ", $totals GROUP BY e", "SELECT a.band, $totals GROUP BY 1",
-			"SELECT n, s.* FROM generate_series(0, 2) n, LATERAL (SELECT $totals AND a.band > n) s"), 0);
+		return (
+			one_of(
+				"SELECT " . canonical($type, 'e') . ", $totals GROUP BY e",
+				"SELECT a.band, $totals GROUP BY 1",
+				"SELECT n, s.* FROM generate_series(0, 2) n, LATERAL (SELECT $totals AND a.band > n) s"
+			),
+			0);
 	},
 	nested => sub {
 		my ($from, $tables) = source(one_of(0, 0, 1));

@@ -38,6 +38,18 @@ typedef struct Elements
 	int length; /* of their type */
 } Elements;
 
+MtElements
+mt_array_elements(Datum datum)
+{
+	ArrayType *array = DatumGetArrayTypePCopy(datum);
+	MtElements elements = {mt_type_of(ARR_ELEMTYPE(array))};
+
+	deconstruct_array(array, ARR_ELEMTYPE(array), elements.type.length,
+					  elements.type.by_value, elements.type.align, &elements.values,
+					  &elements.nulls, &elements.count);
+	return elements;
+}
+
 static inline bool
 open_array(const MtCall *call, int arg, int i, Elements *elements)
 {
@@ -60,7 +72,7 @@ static inline MtBytes
 take_element(Elements *elements)
 {
 	MtBytes bytes = {elements->next, elements->length};
-	uint32 length_word;
+	varattrib_4b header = {0};
 
 	elements->count--;
 	if (bytes.length > 0)
@@ -68,9 +80,9 @@ take_element(Elements *elements)
 		elements->next += bytes.length;
 		return bytes;
 	}
-	memcpy(&length_word, elements->next, sizeof(length_word));
-	elements->next += INTALIGN(VARSIZE(&length_word));
-	return (MtBytes){bytes.data + VARHDRSZ, (int) VARSIZE(&length_word) - VARHDRSZ};
+	memcpy(&header, elements->next, VARHDRSZ);
+	elements->next += INTALIGN(VARSIZE(&header));
+	return (MtBytes){bytes.data + VARHDRSZ, (int) VARSIZE(&header) - VARHDRSZ};
 }
 
 static inline int64

@@ -245,22 +245,14 @@ to_integer(const MtCall *call)
 		call, mt_vector_make(call->arena, MT_REP_INT, out, call->nulls, call->n));
 }
 
-#define ARITHMETIC(types)                                                              \
-	{F_##types##PL, arithmetic, .variant = MT_ADD},                                    \
-		{F_##types##MI, arithmetic, .variant = MT_SUBTRACT},                           \
-		{F_##types##MUL, arithmetic, .variant = MT_MULTIPLY},                          \
-	{                                                                                  \
-		F_##types##DIV, arithmetic, .variant = MT_DIVIDE                               \
-	}
-
 #define UNARY(function, op)                                                            \
 	{                                                                                  \
 		function, unary, .variant = (op), .infallible = true                           \
 	}
 
 #define ONE_TYPE(type)                                                                 \
-	ARITHMETIC(type), UNARY(F_##type##UM, NEGATE), UNARY(F_##type##ABS, ABSOLUTE),     \
-		UNARY(F_ABS_##type, ABSOLUTE),                                                 \
+	MT_ARITHMETIC(type, arithmetic), UNARY(F_##type##UM, NEGATE),                      \
+		UNARY(F_##type##ABS, ABSOLUTE), UNARY(F_ABS_##type, ABSOLUTE),                 \
 		{F_##type##_INT2, from_integer, .infallible = true},                           \
 		{F_##type##_INT4, from_integer, .infallible = true},                           \
 		{F_INT2_##type, to_integer}, {F_INT4_##type, to_integer},                      \
@@ -271,8 +263,8 @@ to_integer(const MtCall *call)
 const MtKernel mt_float_kernels[] = {
 	ONE_TYPE(FLOAT4),
 	ONE_TYPE(FLOAT8),
-	ARITHMETIC(FLOAT48),
-	ARITHMETIC(FLOAT84),
+	MT_ARITHMETIC(FLOAT48, arithmetic),
+	MT_ARITHMETIC(FLOAT84, arithmetic),
 	UNARY(F_ROUND_FLOAT8, ROUND),
 	UNARY(F_TRUNC_FLOAT8, TRUNCATE),
 	UNARY(F_FLOOR_FLOAT8, FLOOR),

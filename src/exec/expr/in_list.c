@@ -8,7 +8,6 @@
 #include "compat.h"
 
 #include "nodes/nodeFuncs.h"
-#include "utils/array.h"
 
 #include "column/decimal.h"
 #include "exec/expr/set.h"
@@ -33,20 +32,13 @@ prepare_list(const MtCall *call)
 	if (constant != NULL && constant->constisnull)
 		return NULL;
 
-	ArrayType *array = DatumGetArrayTypePCopy(constant ? constant->constvalue
-													   : call->args[1]->datums[0]);
-	MtType type = mt_type_of(ARR_ELEMTYPE(array));
-	Datum *values;
-	bool *nulls;
-	int count;
+	MtElements array =
+		mt_array_elements(constant ? constant->constvalue : call->args[1]->datums[0]);
+	const MtVector *members = mt_vector_from_datums(arena, &array.type, array.values,
+													array.nulls, array.count);
+	MtSet *set = mt_set_create(1, array.count);
 
-	deconstruct_array(array, ARR_ELEMTYPE(array), type.length, type.by_value,
-					  type.align, &values, &nulls, &count);
-
-	const MtVector *members = mt_vector_from_datums(arena, &type, values, nulls, count);
-	MtSet *set = mt_set_create(1, count);
-
-	if (count == 0 || members->nulls != NULL || members->rep != type.rep)
+	if (array.count == 0 || members->nulls != NULL || members->rep != array.type.rep)
 		return NULL;
 	set->comparands[0] = list_comparand(list);
 	set->members = unconstify(Datum *, members->datums);

@@ -84,16 +84,9 @@ shift_right(const MtCall *call)
 	return mt_words_quotient(call->arena, call->args[0], INT64CONST(1) << distance);
 }
 
-#define ARITHMETIC(types)                                                              \
-	{F_##types##PL, arithmetic, .variant = MT_ADD},                                    \
-		{F_##types##MI, arithmetic, .variant = MT_SUBTRACT},                           \
-		{F_##types##MUL, arithmetic, .variant = MT_MULTIPLY},                          \
-	{                                                                                  \
-		F_##types##DIV, arithmetic, .variant = MT_DIVIDE                               \
-	}
-
 #define ONE_TYPE(type)                                                                 \
-	ARITHMETIC(type), {F_##type##MOD, arithmetic, .variant = MT_MODULO},               \
+	MT_ARITHMETIC(type, arithmetic),                                                   \
+		{F_##type##MOD, arithmetic, .variant = MT_MODULO},                             \
 		{F_MOD_##type##_##type, arithmetic, .variant = MT_MODULO},                     \
 		{F_##type##UM, negate}, {F_##type##ABS, absolute}, {F_ABS_##type, absolute},   \
 		{F_##type##AND, bitwise, .variant = BIT_AND, .infallible = true},              \
@@ -107,12 +100,12 @@ const MtKernel mt_integer_kernels[] = {
 	ONE_TYPE(INT2),
 	ONE_TYPE(INT4),
 	ONE_TYPE(INT8),
-	ARITHMETIC(INT24),
-	ARITHMETIC(INT28),
-	ARITHMETIC(INT42),
-	ARITHMETIC(INT48),
-	ARITHMETIC(INT82),
-	ARITHMETIC(INT84),
+	MT_ARITHMETIC(INT24, arithmetic),
+	MT_ARITHMETIC(INT28, arithmetic),
+	MT_ARITHMETIC(INT42, arithmetic),
+	MT_ARITHMETIC(INT48, arithmetic),
+	MT_ARITHMETIC(INT82, arithmetic),
+	MT_ARITHMETIC(INT84, arithmetic),
 	{F_CASH_PL, arithmetic, .variant = MT_ADD},
 	{F_CASH_MI, arithmetic, .variant = MT_SUBTRACT},
 	{F_INT4_BOOL, widen, .infallible = true},

@@ -12,7 +12,6 @@
 #include "common/string.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/jsonb.h"
@@ -222,10 +221,6 @@ add_path_step(Path *path, const char *text)
 static bool
 add_steps(Path *path, Oid type, Datum value, bool is_subscript)
 {
-	Datum *texts;
-	bool *nulls;
-	int count;
-
 	if (!type_is_array(type))
 	{
 		if (!add_path_step(path, type == INT4OID ? psprintf("%d", DatumGetInt32(value))
@@ -237,12 +232,14 @@ add_steps(Path *path, Oid type, Datum value, bool is_subscript)
 			path->steps[path->nsteps - 1].has_index = false;
 		return true;
 	}
-	deconstruct_array(DatumGetArrayTypeP(value), TEXTOID, -1, false, TYPALIGN_INT,
-					  &texts, &nulls, &count);
-	for (int i = 0; i < count; i++)
-		if (nulls[i] || !add_path_step(path, TextDatumGetCString(texts[i])))
+
+	MtElements texts = mt_array_elements(value);
+
+	for (int i = 0; i < texts.count; i++)
+		if (texts.nulls[i] ||
+			!add_path_step(path, TextDatumGetCString(texts.values[i])))
 			return false;
-	return count > 0;
+	return texts.count > 0;
 }
 
 /* The node's detail says which of its arguments are subscripts. */

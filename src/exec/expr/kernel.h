@@ -82,6 +82,17 @@ extern const MtKernel mt_array_kernels[];
 
 extern const MtKernel *mt_kernel_find(Oid function);
 
+/* The elements of an array, copied to the current memory context. */
+typedef struct MtElements
+{
+	MtType type;
+	int count;
+	Datum *values;
+	bool *nulls;
+} MtElements;
+
+extern MtElements mt_array_elements(Datum array);
+
 /* Check the privilege to call a function, as the executor does when it starts. */
 extern void mt_check_function_use(Oid function);
 

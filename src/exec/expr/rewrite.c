@@ -8,7 +8,6 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -235,26 +234,20 @@ array_test_as_junction(ScalarArrayOpExpr *source)
 		!mt_expr_is_repeatable((Expr *) source))
 		return NULL;
 
-	ArrayType *array = DatumGetArrayTypeP(constant->constvalue);
-	MtType type = mt_type_of(ARR_ELEMTYPE(array));
-	Datum *values;
-	bool *nulls;
-	int count;
+	MtElements array = mt_array_elements(constant->constvalue);
 
-	deconstruct_array(array, ARR_ELEMTYPE(array), type.length, type.by_value,
-					  type.align, &values, &nulls, &count);
-	if (count == 0 || count > MAX_ARRAY_ELEMENTS ||
-		(!array_contains_nulls(array) &&
+	if (array.count == 0 || array.count > MAX_ARRAY_ELEMENTS ||
+		(!memchr(array.nulls, true, array.count) &&
 		 mt_comparand_of(source->opfuncid, source->inputcollid,
 						 source->useOr ? MT_EQUAL : MT_UNEQUAL) != MT_AS_OTHER))
 		return NULL;
-	for (int i = 0; i < count; i++)
-		tests = lappend(
-			tests, make_test(source->opno, linitial(source->args),
-							 (Expr *) makeConst(type.oid, -1, constant->constcollid,
-												type.length, values[i], nulls[i],
-												type.by_value),
-							 source->inputcollid));
+	for (int i = 0; i < array.count; i++)
+		tests = lappend(tests, make_test(source->opno, linitial(source->args),
+										 (Expr *) makeConst(
+											 array.type.oid, -1, constant->constcollid,
+											 array.type.length, array.values[i],
+											 array.nulls[i], array.type.by_value),
+										 source->inputcollid));
 	return source->useOr ? make_orclause(tests) : make_andclause(tests);
 }
 

@@ -19,6 +19,15 @@ typedef enum MtOperator
 	MT_MODULO
 } MtOperator;
 
+/* The entries of a kernel's table for the four operators on these types. */
+#define MT_ARITHMETIC(types, kernel)                                                   \
+	{F_##types##PL, kernel, .variant = MT_ADD},                                        \
+		{F_##types##MI, kernel, .variant = MT_SUBTRACT},                               \
+		{F_##types##MUL, kernel, .variant = MT_MULTIPLY},                              \
+	{                                                                                  \
+		F_##types##DIV, kernel, .variant = MT_DIVIDE                                   \
+	}
+
 static inline int64
 mt_floor_divide(int64 value, int64 divisor)
 {
