@@ -22,6 +22,9 @@
 #define SHORT_DIGIT_BITS 8
 #define LONG_DIGIT_BITS 11
 
+/* In comparisons of whole values. */
+#define ABBREVIATION_COST 3
+
 #define SIGN_BIT (UINT64CONST(1) << 63)
 
 /* The rows that still tie with a neighbour. */
@@ -172,6 +175,17 @@ keep_ties(Ties *ties)
 	ties->free_bits = 64 - ties->row_bits;
 }
 
+/* The item after the range that starts at this one.  Its places are consecutive. */
+static inline int64
+end_of_range(const Ties *ties, int64 first)
+{
+	const bool *after = ties->order->starts + ties->places[first] + 1;
+	const bool *end = ties->order->starts + ties->order->count;
+	const bool *next = memchr(after, true, end - after);
+
+	return first + 1 + ((next != NULL ? next : end) - after);
+}
+
 /* Sort each range by the bits that its items have. */
 static void
 break_ties(Ties *ties)
@@ -186,11 +200,7 @@ break_ties(Ties *ties)
 		return;
 	for (int64 first = 0, end; first < ties->count; first = end)
 	{
-		/* A range's places are consecutive. */
-		const bool *after = starts + places[first] + 1;
-		const bool *next = memchr(after, true, ties->order->count - places[first] - 1);
-
-		end = first + 1 + ((next != NULL ? next : starts + ties->order->count) - after);
+		end = end_of_range(ties, first);
 		sort_items(ties, items + first, end - first);
 	}
 	for (int64 i = 0, n = ties->count; i < n; i++)
@@ -251,16 +261,66 @@ find_distinct(const Ties *ties, const MtSortKey *key, Distinct *distinct, int64 
 	return count;
 }
 
+/* Sort the values, and store each one's rank at its number. */
+static void
+assign_ranks(Distinct *values, uint32 count, SortSupport support, int64 *ranks)
+{
+	uint32 rank = 0;
+
+	sort_distinct(values, count, support);
+	for (uint32 i = 0; i < count; i++)
+	{
+		rank += i > 0 && compare_distinct(&values[i - 1], &values[i], support) != 0;
+		ranks[values[i].number] = rank;
+		CHECK_FOR_INTERRUPTS();
+	}
+}
+
+static inline uint64
+comparisons_to_sort(uint64 count)
+{
+	return count * pg_ceil_log2_64(count);
+}
+
+static void
+rank_in_ranges(const Ties *ties, const MtSortKey *key, const Distinct *distinct,
+			   SortSupport support, int64 *words)
+{
+	Distinct *values = mt_huge_array(Distinct, ties->count, 0);
+
+	for (int64 i = 0; i < ties->count;)
+	{
+		uint32 count = 0;
+
+		for (int64 end = end_of_range(ties, i); i < end; i++)
+			if (!is_null(key, ties->items[i]))
+			{
+				values[count] = distinct[words[ties->items[i]]];
+				values[count++].number = (uint32) ties->items[i];
+			}
+		assign_ranks(values, count, support, words);
+	}
+	pfree(values);
+}
+
+/* Among all the distinct values, or within each range if that compares less. */
 static void
 rank_values(const Ties *ties, const MtSortKey *key, int64 *words)
 {
 	Distinct *distinct = mt_huge_array(Distinct, ties->count, 0);
 	uint32 count = find_distinct(ties, key, distinct, words);
-	uint32 *ranks = mt_huge_array(uint32, count, 0);
+	uint64 in_ranges = 0;
+
+	for (int64 first = 0, end; first < ties->count; first = end)
+	{
+		end = end_of_range(ties, first);
+		in_ranges += comparisons_to_sort(end - first);
+	}
+
 	SortSupportData support = {.ssup_cxt = CurrentMemoryContext,
 							   .ssup_collation = key->collation,
-							   .abbreviate = true};
-	uint32 rank = 0;
+							   .abbreviate =
+								   in_ranges > (uint64) ABBREVIATION_COST * count};
 
 	PrepareSortSupportFromOrderingOp(key->operator, & support);
 	for (uint32 i = 0; support.abbrev_converter != NULL && i < count; i++)
@@ -268,18 +328,18 @@ rank_values(const Ties *ties, const MtSortKey *key, int64 *words)
 		distinct[i].abbreviated = support.abbrev_converter(distinct[i].value, &support);
 		CHECK_FOR_INTERRUPTS();
 	}
-	sort_distinct(distinct, count, &support);
-	for (uint32 i = 0; i < count; i++)
+	if (in_ranges < comparisons_to_sort(count))
+		rank_in_ranges(ties, key, distinct, &support, words);
+	else
 	{
-		rank +=
-			i > 0 && compare_distinct(&distinct[i - 1], &distinct[i], &support) != 0;
-		ranks[distinct[i].number] = rank;
-		CHECK_FOR_INTERRUPTS();
+		int64 *ranks = mt_huge_array(int64, count, 0);
+
+		assign_ranks(distinct, count, &support, ranks);
+		for (int64 i = 0; i < ties->count; i++)
+			if (!is_null(key, ties->items[i]))
+				words[ties->items[i]] = ranks[words[ties->items[i]]];
+		pfree(ranks);
 	}
-	for (int64 i = 0; i < ties->count; i++)
-		if (!is_null(key, ties->items[i]))
-			words[ties->items[i]] = ranks[words[ties->items[i]]];
-	pfree(ranks);
 	pfree(distinct);
 }
 

@@ -14,7 +14,7 @@
 
 /* Memory for each row while sorting: in all, and more if a key must be ranked. */
 #define MT_SORT_BYTES_PER_ROW 26
-#define MT_RANK_BYTES_PER_ROW 48
+#define MT_RANK_BYTES_PER_ROW 56
 
 #define mt_huge_array(type, count, flags)                                              \
 	((type *) palloc_extended(sizeof(type) * (Size) (count), MCXT_ALLOC_HUGE | (flags)))
