@@ -41,9 +41,7 @@ typedef struct RowScan
 	int row;
 	int64 batch_number; /* -1 at the start */
 
-	/* Of a TID range scan. */
-	ItemPointerData min_tid;
-	ItemPointerData max_tid;
+	MtIdRange ids; /* of a TID range scan */
 } RowScan;
 
 static void
@@ -150,16 +148,40 @@ restart_scan(TableScanDesc base, ScanKey keys, bool set_params, bool allow_strat
 	}
 }
 
+/* NULL if there is none. */
+static MtBatch *
+rows_in_range(const RowScan *scan, MtBatch *batch)
+{
+	const MtVector *ids = mt_batch_column(
+		batch, MT_ID_COLUMN(RelationGetNumberOfAttributes(scan->base.rs_rd)));
+	MtRow *rows = mt_arena_array(batch->arena, MtRow, batch->nrows);
+	int count = 0;
+
+	for (int row = 0; row < batch->nrows; row++)
+	{
+		MtRowId id = ids->ints[mt_vector_entry(ids, row)];
+
+		rows[count] = (MtRow) row;
+		count += (id >= scan->ids.first) & (id <= scan->ids.last);
+	}
+	return count > 0 ? mt_batch_select(batch, rows, count) : NULL;
+}
+
 static void
 next_batch(RowScan *scan)
 {
-	CHECK_FOR_INTERRUPTS();
-
 	MemoryContext caller = MemoryContextSwitchTo(scan->context);
-	const MtReadBatch *batch = mt_reader_next(scan->reader);
+	const MtReadBatch *read;
 
+	scan->batch = NULL;
+	while (scan->batch == NULL && (read = mt_reader_next(scan->reader)) != NULL)
+	{
+		CHECK_FOR_INTERRUPTS();
+		scan->batch = scan->base.rs_flags & SO_TYPE_TIDRANGESCAN
+						  ? rows_in_range(scan, read->rows)
+						  : read->rows;
+	}
 	MemoryContextSwitchTo(caller);
-	scan->batch = batch != NULL ? batch->rows : NULL;
 	scan->batch_number++;
 }
 
@@ -240,28 +262,21 @@ next_row(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot)
 	return false;
 }
 
+/* A bound may have any offset: past the last, it stands between two blocks. */
+static MtRowId
+bounding_id(const ItemPointerData *tid, int last_offset)
+{
+	return (MtRowId) ItemPointerGetBlockNumberNoCheck(tid) * MT_IDS_PER_BLOCK +
+		   Min(ItemPointerGetOffsetNumberNoCheck(tid), last_offset);
+}
+
 static void
 set_tid_range(TableScanDesc base, ItemPointer min_tid, ItemPointer max_tid)
 {
-	RowScan *scan = (RowScan *) base;
-
-	scan->min_tid = *min_tid;
-	scan->max_tid = *max_tid;
-}
-
-static bool
-next_row_in_tid_range(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot)
-{
-	RowScan *scan = (RowScan *) base;
-
-	while (step(scan, direction, slot))
-		if (ItemPointerCompare(&slot->tts_tid, &scan->min_tid) >= 0 &&
-			ItemPointerCompare(&slot->tts_tid, &scan->max_tid) <= 0)
-		{
-			pgstat_count_heap_getnext(base->rs_rd);
-			return true;
-		}
-	return false;
+	((RowScan *) base)->ids =
+		(MtIdRange){bounding_id(min_tid, MT_IDS_PER_BLOCK + 1) +
+						(ItemPointerGetOffsetNumberNoCheck(min_tid) == 0),
+					bounding_id(max_tid, MT_IDS_PER_BLOCK)};
 }
 
 static Size
@@ -310,7 +325,7 @@ mt_scan_set_callbacks(TableAmRoutine *routine)
 	routine->scan_rescan = restart_scan;
 	routine->scan_getnextslot = next_row;
 	routine->scan_set_tidrange = set_tid_range;
-	routine->scan_getnextslot_tidrange = next_row_in_tid_range;
+	routine->scan_getnextslot_tidrange = next_row;
 	routine->parallelscan_estimate = shared_scan_size;
 	routine->parallelscan_initialize = begin_shared_scan;
 	routine->parallelscan_reinitialize = restart_shared_scan;

@@ -25,3 +25,9 @@ CREATE TABLE many (id int PRIMARY KEY, site int) :using :with (order_by = 'site'
 INSERT INTO many SELECT g, g % 101 FROM generate_series(1, 12000) g;
 DELETE FROM many WHERE id % 10 > 0;
 SELECT count(*), sum(id) FROM many;
+-- Ranges of ctid, as export tools use them, take each row once whatever their bounds' offsets.
+SET enable_seqscan = off;
+SELECT bound, (SELECT count(*) FROM many WHERE ctid < bound) + (SELECT count(*) FROM many WHERE ctid >= bound),
+  (SELECT count(*) FROM many WHERE ctid <= bound) = (SELECT count(*) FROM many WHERE ctid::text::tid <= bound),
+  (SELECT count(*) FROM many WHERE ctid >= bound) = (SELECT count(*) FROM many WHERE ctid::text::tid >= bound)
+FROM unnest('{"(0,0)","(5,0)","(5,1)","(4,256)","(4,257)","(9,65535)","(4294967295,0)"}'::tid[]) bound;
