@@ -42,6 +42,10 @@ INSERT INTO queries (rewritten, query) VALUES
 (false, 'SELECT id, (SELECT count(*) FROM orders WHERE customer = c.id) FROM customers c GROUP BY ROLLUP (id)'),
 (false, 'SELECT (SELECT count(*) FROM orders WHERE customer = coalesce(b.id, 5))
          FROM customers a LEFT JOIN customers b ON b.id = a.id + 700'),
+-- Rows whose order is taken for granted.
+(false, 'SELECT string_agg((SELECT count(*)::text FROM orders WHERE customer = g), '' '') FROM generate_series(900, 1, -1) g'),
+(false, 'SELECT (SELECT count(*) FROM orders WHERE customer = c.id) FROM (TABLE customers ORDER BY id DESC) c'),
+(true, 'SELECT g, (SELECT count(*) FROM orders WHERE customer = g) FROM generate_series(900, 1, -1) g ORDER BY g'),
 -- Keys that are equal without being the same.
 (true, 'SELECT id, (SELECT sum(units) FROM orders WHERE name = c.name COLLATE folded) FROM customers c'),
 (true, 'SELECT id, (SELECT count(*) FROM orders WHERE price = c.credit) FROM customers c'),
@@ -60,6 +64,19 @@ INSERT INTO queries (rewritten, query) VALUES
         (SELECT id, 1 FROM orders WHERE customer = c.id ORDER BY price, id LIMIT 1) x ON true'),
 (true, 'SELECT c.id, x.id FROM customers c, LATERAL
         (SELECT id FROM orders WHERE customer = c.id ORDER BY price, id LIMIT 1) x'),
+(true, 'SELECT c.id, x.* FROM customers c LEFT JOIN LATERAL
+        (SELECT id, day FROM orders WHERE customer = c.id AND day > since ORDER BY price DESC, id LIMIT 3) x ON x.id > tier * 900'),
+(true, 'SELECT c.id, o.id FROM customers c LEFT JOIN orders o ON customer = c.id
+        AND day = (SELECT max(day) FROM orders WHERE customer = c.id) WHERE tier < 4'),
+(true, 'SELECT id, (SELECT count(*) + customer FROM orders WHERE customer = c.id GROUP BY customer),
+        (SELECT 1 / count(*) FROM orders WHERE customer = c.id HAVING min(price) < 2) FROM customers c'),
+(true, 'SELECT id FROM customers c WHERE NOT EXISTS
+        (SELECT FROM orders WHERE customer = c.id GROUP BY customer HAVING 30 / count(*) > min(price))'),
+(false, 'SELECT id, (SELECT count(*) FROM orders WHERE customer = c.id GROUP BY units > 0) FROM customers c'),
+(true, 'SELECT id FROM customers c WHERE tier IN (SELECT units FROM orders WHERE customer = c.id)'),
+(true, 'SELECT id FROM customers WHERE tier = 1 OR (id, tier) IN (SELECT customer, units FROM orders)'),
+(true, 'SELECT id, id IN (SELECT customer FROM orders), id NOT IN (SELECT id FROM orders WHERE id > 99 GROUP BY 1) FROM customers'),
+(false, 'SELECT id, credit IN (SELECT price FROM orders WHERE customer = c.id) FROM customers c'),
 -- Errors for keys that are not asked for, and for those that are.
 (true, 'SELECT id, (SELECT sum(100 / units) + sum(weight) FROM orders WHERE customer = c.id) FROM customers c WHERE id < 1190'),
 (true, 'SELECT id, (SELECT sum(100 / units) FROM orders WHERE customer = c.id) FROM customers c WHERE id < 1191'),
@@ -86,6 +103,21 @@ INSERT INTO queries (rewritten, query) VALUES
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE customer > 100)'),
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders)'),
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE units <> units)'),
+-- Conditions that are hashed by what they imply.  Samoa had no 30 December 2011.
+(true, 'SELECT d, count(id) FROM generate_series(date ''2011-12-01'', ''2012-01-09'', ''12 hours'') d
+        LEFT JOIN orders ON day - 5200 = d GROUP BY 1'),
+(true, 'SELECT d, count(id) FROM generate_series(timestamp ''2026-03-01'', ''2026-04-01'', ''12 hours'') d
+        JOIN orders ON d = day GROUP BY 1'),
+(true, 'SELECT c.id, count(*) FROM customers c JOIN orders o ON c.id IS NOT DISTINCT FROM customer WHERE c.tier = 2 GROUP BY 1'),
+(true, 'SELECT c.id, count(o.id) FROM customers c LEFT JOIN orders o
+        ON nullif(credit, 3) = price OR price IS NULL AND nullif(credit, 3) IS NULL WHERE c.id < 60 GROUP BY 1'),
+-- Columns that only a join or a subquery reads.
+(false, 'SELECT name, (SELECT day) FROM (SELECT DISTINCT ON (customer) * FROM orders ORDER BY customer, id) o
+        FULL JOIN (SELECT name FROM customers WHERE id < 9) c USING (name)'),
+-- Conditions that read no column.
+(true, 'SELECT count(*) FROM orders a JOIN orders b USING (customer) WHERE now() > ''2020-01-01'' AND a.id > 5'),
+(true, 'SELECT count(*) FROM orders a JOIN orders b USING (customer) WHERE NOT EXISTS (TABLE customers)'),
+(false, 'SELECT count(*) FROM orders a JOIN orders b USING (customer) WHERE now() < ''2020-01-01'' AND 9 / a.units > 0'),
 -- Columns made rows.
 (true, 'SELECT k, sum(v) FROM orders, LATERAL (VALUES (''a'', price), (''b'', units), (NULL, 1)) x (k, v) GROUP BY k');
 
@@ -108,9 +140,10 @@ DECLARE
 	plan text;
 BEGIN
 	EXECUTE 'EXPLAIN (FORMAT JSON, VERBOSE) ' || query INTO plan;
-	RETURN plan ~ 'MergeTree(Join|Aggregate)' AND plan !~ '"SubPlan|"CTE Scan"|"SetOp"|"Memoize"|= c\.id\)",\s*"Vector';
+	RETURN plan ~ 'MergeTree(Join|Aggregate)' AND plan !~ '"SubPlan|"CTE Scan"|"SetOp"|"Memoize"|"One-Time Filter".*"(Hash|Merge) Join"|"Pruning Condition": "[^"]*(= c\.id|c\.id =)';
 END $$;
 
+SET TimeZone = 'Pacific/Apia';
 SET search_path = on_heap, public;
 UPDATE queries SET answer = answer(query);
 SELECT answer, count(*) FROM queries WHERE answer !~ '^[1-9]' GROUP BY 1 ORDER BY 1;

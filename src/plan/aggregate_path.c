@@ -273,6 +273,9 @@ add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *ta
 
 	double groups = ((const Path *) linitial(rel->pathlist))->rows;
 
+	if (grouping->sets == NIL)
+		groups = mt_limit_groups(root, grouping->keys, input->cheapest_total_path->rows,
+								 groups);
 	if (grouping->keeps_values && !groups_fit_memory(grouping, input, groups))
 		return false;
 

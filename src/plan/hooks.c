@@ -9,6 +9,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/planner.h"
 #include "utils/guc.h"
+#include "utils/selfuncs.h"
 
 #include "plan/path.h"
 #include "plan/plan.h"
@@ -26,6 +27,7 @@ static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_rel_paths;
 static set_join_pathlist_hook_type next_join_paths;
 static create_upper_paths_hook_type next_upper_paths;
+static get_relation_stats_hook_type next_statistics;
 
 /* Once a subquery is planned, nothing shows that it calls a volatile function. */
 static bool
@@ -138,6 +140,26 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 		mt_add_order_paths(root, input, rel);
 }
 
+/* The only key of a grouped subquery is unique, but may be taken to have 200 values. */
+static bool
+get_statistics(PlannerInfo *root, RangeTblEntry *rte, AttrNumber column,
+			   VariableStatData *statistics)
+{
+	const Query *subquery =
+		rte->rtekind == RTE_SUBQUERY && !rte->inh ? rte->subquery : NULL;
+
+	if (next_statistics != NULL && next_statistics(root, rte, column, statistics))
+		return true;
+	if (subquery == NULL || !may_vectorize(root) ||
+		list_length(subquery->groupClause) != 1 || subquery->groupingSets != NIL ||
+		subquery->hasTargetSRFs ||
+		get_sortgroupclause_tle(linitial(subquery->groupClause), subquery->targetList)
+				->resno != column)
+		return false;
+	statistics->isunique = true;
+	return true;
+}
+
 void
 mt_plan_init(void)
 {
@@ -164,4 +186,6 @@ mt_plan_init(void)
 	set_join_pathlist_hook = add_join_paths;
 	next_upper_paths = create_upper_paths_hook;
 	create_upper_paths_hook = add_upper_paths;
+	next_statistics = get_relation_stats_hook;
+	get_relation_stats_hook = get_statistics;
 }

@@ -27,6 +27,12 @@
 /* A hash table of more keys is beyond every cache. */
 #define CACHED_KEYS 1000000
 
+/*
+ * A nested loop wins ties by its startup cost, and is ruinous if a costly input that
+ * is said to have few rows has many.
+ */
+#define BENEFIT_OF_DOUBT 0.98
+
 /* Of a join's outer rows, at least this share is taken to pass a test for absence. */
 #define MIN_UNMATCHED_SHARE 0.05
 
@@ -225,28 +231,42 @@ kind_of(JoinType type)
 	return type == JOIN_RIGHT_ANTI ? MT_JOIN_LONE_BUILD : 0;
 }
 
-/* The clause with the probe side on the left, or NULL if it cannot be hashed. */
+/* The equality with the probe side on the left, or NULL if it cannot be hashed. */
 static OpExpr *
-as_hash_clause(const RestrictInfo *clause, const RelOptInfo *probe,
+as_hash_clause(OpExpr *equality, Relids left, Relids right, const RelOptInfo *probe,
 			   const RelOptInfo *build)
 {
-	if (!clause->can_join || !OidIsValid(clause->hashjoinoperator))
-		return NULL;
-
-	OpExpr *equality = castNode(OpExpr, clause->clause);
-
 	if (!mt_equality_supported(equality->opno, equality->inputcollid))
 		return NULL;
-	if (bms_is_subset(clause->left_relids, probe->relids) &&
-		bms_is_subset(clause->right_relids, build->relids))
+	if (bms_is_subset(left, probe->relids) && bms_is_subset(right, build->relids))
 		return equality;
-	if (!bms_is_subset(clause->right_relids, probe->relids) ||
-		!bms_is_subset(clause->left_relids, build->relids) ||
+	if (!bms_is_subset(right, probe->relids) || !bms_is_subset(left, build->relids) ||
 		!OidIsValid(get_commutator(equality->opno)))
 		return NULL;
 	equality = copyObject(equality);
 	CommuteOpExpr(equality);
 	return equality;
+}
+
+static OpExpr *
+stated_key(const RestrictInfo *clause, const RelOptInfo *probe, const RelOptInfo *build)
+{
+	if (!clause->can_join || !OidIsValid(clause->hashjoinoperator))
+		return NULL;
+	return as_hash_clause(castNode(OpExpr, clause->clause), clause->left_relids,
+						  clause->right_relids, probe, build);
+}
+
+static OpExpr *
+implied_key(PlannerInfo *root, const RestrictInfo *clause, const RelOptInfo *probe,
+			const RelOptInfo *build)
+{
+	OpExpr *equality = mt_implied_equality(clause->clause);
+
+	if (equality == NULL)
+		return NULL;
+	return as_hash_clause(equality, pull_varnos(root, linitial(equality->args)),
+						  pull_varnos(root, lsecond(equality->args)), probe, build);
 }
 
 /* Whether the finished plan will find in the scan tuple all that the join reads. */
@@ -397,7 +417,7 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 		probe_time += 15 + probe->pathtarget->width;
 	}
 
-	Cost startup = mt_batch_cost(root, build) +
+	Cost startup = mt_batch_cost(root, build) * BENEFIT_OF_DOUBT +
 				   MT_NANOSECONDS((shared ? 1000000 : 5000) + build->rows * build_time);
 
 	bool drops_lone_probes =
@@ -411,8 +431,8 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 	path->path.rows =
 		clamp_row_est(rel->rows * mt_parallel_share(probe->parallel_workers));
 	mt_path_set_costs(
-		path, startup + (shared ? probe_cost : probe->startup_cost),
-		startup + probe_cost +
+		path, startup + (shared ? probe_cost : probe->startup_cost) * BENEFIT_OF_DOUBT,
+		startup + probe_cost * BENEFIT_OF_DOUBT +
 			path->path.rows *
 				(MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
 				 mt_placeholder_cost(rel)) +
@@ -422,20 +442,6 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 					   : probe->rows * candidates_per_row(bounds, build) *
 							 (MT_NANOSECONDS(3) + mt_expression_cost(root, quals))));
 	return &path->path;
-}
-
-/* PostgreSQL counts too few runs of a subquery in them, and they must not win by that.
- */
-static List *
-without_hash_joins(List *paths)
-{
-	ListCell *cell;
-
-	foreach (cell, paths)
-		if (IsA(lfirst(cell), HashPath) &&
-			((const Path *) lfirst(cell))->param_info == NULL)
-			paths = foreach_delete_current(paths, cell);
-	return paths;
 }
 
 static void
@@ -456,12 +462,18 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inn
 		bool after_join = type != JOIN_INNER && type != JOIN_SEMI &&
 						  type != JOIN_RIGHT_SEMI &&
 						  RINFO_IS_PUSHED_DOWN(clause, rel->relids);
-		OpExpr *equality = after_join ? NULL : as_hash_clause(clause, outer, inner);
+		bool may_hash = !after_join && list_length(hash_clauses) < INDEX_MAX_KEYS;
+		OpExpr *stated = may_hash ? stated_key(clause, outer, inner) : NULL;
+		OpExpr *implied = may_hash && stated == NULL && type != JOIN_FULL
+							  ? implied_key(root, clause, outer, inner)
+							  : NULL;
 
 		if (clause->pseudoconstant || contain_volatile_functions((Node *) clause))
 			return;
-		if (equality != NULL && list_length(hash_clauses) < INDEX_MAX_KEYS)
-			hash_clauses = lappend(hash_clauses, equality);
+		if (implied != NULL)
+			hash_clauses = lappend(hash_clauses, implied);
+		if (stated != NULL)
+			hash_clauses = lappend(hash_clauses, stated);
 		else if (after_join || type == JOIN_INNER)
 			filters = lappend(filters, clause);
 		else
@@ -484,8 +496,10 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inn
 
 	if (probe == NULL || build == NULL)
 		return;
+
+	/* PostgreSQL counts too few runs of a subquery, and must not win by that. */
 	if (mt_subquery_cost((Node *) extra->restrictlist) > 0)
-		rel->pathlist = without_hash_joins(rel->pathlist);
+		rel->pathlist = mt_paths_without(rel->pathlist, T_HashJoin);
 	add_path(rel, create_join_path(root, rel, probe, build, fields, false));
 	probe = mt_cheapest_input(root, outer->partial_pathlist, true);
 	if (!rel->consider_parallel || probe == NULL)

@@ -16,7 +16,7 @@
 #include "plan/path.h"
 
 #define PATH_NAME_PREFIX "MergeTree"
-#define SETUP_COST_SHARE 0.35
+#define SETUP_COST_SHARE 0.5
 
 /* A heap table that is read by the page costs this much less than by the row. */
 #define HEAP_PAGE_SPEEDUP 5
@@ -245,6 +245,21 @@ mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe)
 		}
 	}
 	return best;
+}
+
+List *
+mt_paths_without(List *paths, NodeTag plan_type)
+{
+	ListCell *cell;
+
+	foreach (cell, paths)
+	{
+		const Path *path = lfirst(cell);
+
+		if (path->pathtype == plan_type && path->param_info == NULL)
+			paths = foreach_delete_current(paths, cell);
+	}
+	return paths;
 }
 
 Path *

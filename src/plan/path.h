@@ -32,6 +32,9 @@ extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *ou
 extern List *mt_join_bounds(List *clauses, const RelOptInfo *probe,
 							const RelOptInfo *build);
 
+/* A hashable equality that holds whenever a join condition does, or NULL. */
+extern OpExpr *mt_implied_equality(Expr *condition);
+
 /* These two return whether they did.  If not, the next two may. */
 extern bool mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 								  const GroupPathExtraData *extra);
@@ -98,8 +101,16 @@ extern bool mt_path_makes_batches(const Path *path);
 /* The unparameterized path of least batch cost, or NULL. */
 extern Path *mt_cheapest_input(PlannerInfo *root, List *paths, bool parallel_safe);
 
+/* Remove the unparameterized paths that have this kind of plan. */
+extern List *mt_paths_without(List *paths, NodeTag plan_type);
+
 /* The path with exactly these columns. */
 extern Path *mt_path_project(PlannerInfo *root, Path *path, List *exprs);
+
+/* PostgreSQL's estimate of the groups of some rows, or less if the keys allow no more.
+ */
+extern double mt_limit_groups(PlannerInfo *root, List *keys, double rows,
+							  double groups);
 
 /* The share of a partial path's work that one process does. */
 extern double mt_parallel_share(int workers);

@@ -8,6 +8,7 @@
 
 #include "access/sysattr.h"
 #include "access/table.h"
+#include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -26,6 +27,9 @@
 
 /* A scan of no more rows is not worth the time of a closer estimate. */
 #define FEW_ROWS_READ 65536
+
+/* How much less than other expressions it costs to compare a number with a constant. */
+#define COMPARISON_SPEEDUP 8
 
 /* How many of the clauses, in the order in which they run, may see every row. */
 static int
@@ -93,6 +97,12 @@ reads_transaction_ids(const Bitmapset *attributes)
 	return false;
 }
 
+static bool
+is_stored_as_number(Oid type)
+{
+	return type == NUMERICOID || get_typbyval(type);
+}
+
 /* For each row. */
 static Cost
 decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes)
@@ -104,8 +114,10 @@ decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes
 	{
 		AttrNumber attnum = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
 
-		if (attnum <= 0 || TupleDescAttr(RelationGetDescr(table), attnum - 1)->attbyval)
-			nanoseconds += 0.7;
+		if (attnum <= 0 ||
+			is_stored_as_number(
+				TupleDescAttr(RelationGetDescr(table), attnum - 1)->atttypid))
+			nanoseconds += 0.4;
 		else
 			nanoseconds +=
 				0.5 + 0.15 * Max(rel->attr_widths[attnum - rel->min_attr],
@@ -216,6 +228,15 @@ estimate_read(const MtScanInfo *scan, List *quals)
 	return by_parts;
 }
 
+static bool
+compares_number(const Expr *clause)
+{
+	const List *args = IsA(clause, OpExpr) ? ((const OpExpr *) clause)->args : NIL;
+
+	return args != NIL && IsA(linitial(args), Var) && IsA(llast(args), Const) &&
+		   is_stored_as_number(exprType(linitial(args)));
+}
+
 /* For each row read. */
 static Cost
 filter_cost(const RelOptInfo *rel, MtQualSet proven)
@@ -230,7 +251,8 @@ filter_cost(const RelOptInfo *rel, MtQualSet proven)
 
 		if (!clause->pseudoconstant && !mt_qual_set_has(proven, qual++))
 			cost += Max(clause->eval_cost.per_tuple - mt_subquery_cost((Node *) clause),
-						cpu_operator_cost);
+						cpu_operator_cost) /
+					(compares_number(clause->clause) ? COMPARISON_SPEEDUP : 1);
 	}
 	return cost / (mt_vectorize ? MT_VECTOR_SPEEDUP : 1);
 }
@@ -271,6 +293,8 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Relation table)
 		mt_subquery_filter_cost(rel->baserestrictinfo, rel->rows, rows_read) +
 		rel->rows * mt_placeholder_cost(rel);
 
+	/* It is said to start at no cost, so it would win under LIMIT and EXISTS. */
+	rel->pathlist = mt_paths_without(rel->pathlist, T_SeqScan);
 	mt_add_scan_shape(&scan, &(MtScanShape){.required_outer = rel->lateral_relids,
 											.run_cost = scan.run_cost});
 	mt_add_key_paths(&scan);

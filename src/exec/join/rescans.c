@@ -11,12 +11,16 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "am/sizes.h"
 #include "exec/exec.h"
 #include "exec/join/build.h"
 #include "exec/join/rescans.h"
 
 /* Building the table takes about as long as this many scans. */
 #define SCANS_PER_BUILD 12
+
+/* Even a scan that finds its rows by the sort key takes as long as reading so many. */
+#define ROWS_PER_START 4096
 
 typedef enum IndexState
 {
@@ -101,7 +105,7 @@ mt_rescan_index_create(ScanState *scan, List *quals)
 	index->scan = scan;
 	index->quals = quals;
 	index->equalities = equalities;
-	index->table_rows = Max(scan->ss_currentRelation->rd_rel->reltuples, MT_BATCH_ROWS);
+	index->table_rows = Max(mt_relation_rows(scan->ss_currentRelation), MT_BATCH_ROWS);
 	return index;
 }
 
@@ -179,7 +183,7 @@ bool
 mt_rescan_index_start(MtRescanIndex *index, double rows_read)
 {
 	index->looked_up = false;
-	index->rows_read += rows_read;
+	index->rows_read += rows_read + ROWS_PER_START;
 	index->table_rows = Max(index->table_rows, rows_read);
 	if (index->state == NOT_BUILT &&
 		index->rows_read > SCANS_PER_BUILD * index->table_rows)

@@ -98,6 +98,13 @@ mt_make_aggregate(Oid function, Expr *argument)
 }
 
 Expr *
+mt_make_bigint(int64 value)
+{
+	return (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
+							  Int64GetDatum(value), false, true);
+}
+
+Expr *
 mt_make_null_test(Expr *argument, NullTestType type)
 {
 	NullTest *test = makeNode(NullTest);
@@ -129,8 +136,17 @@ mt_make_if(Expr *condition, Expr *then, Expr *otherwise)
 }
 
 List *
-mt_conjuncts(const Query *query)
+mt_conjuncts(const Node *condition)
 {
-	return make_ands_implicit(
-		canonicalize_qual((Expr *) copyObject(query->jointree->quals), false));
+	return make_ands_implicit(canonicalize_qual((Expr *) copyObject(condition), false));
+}
+
+bool
+mt_only_filters(const Query *query)
+{
+	return query->setOperations == NULL && !query->hasAggs &&
+		   query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->havingQual == NULL && query->distinctClause == NIL &&
+		   !query->hasWindowFuncs && !query->hasTargetSRFs &&
+		   query->limitOffset == NULL;
 }

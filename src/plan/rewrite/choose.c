@@ -21,9 +21,11 @@
 static const MtRewriteRule steps[][2] = {
 	{mt_decorrelate_wanted_keys, mt_decorrelate_all_keys},
 	{mt_join_not_in},
+	{mt_join_gates},
 	{mt_join_lateral_values},
 	{mt_group_set_operations},
-	{mt_inline_shared_ctes}};
+	{mt_inline_shared_ctes},
+	{mt_drop_unused_columns}};
 
 typedef struct Survey
 {
@@ -40,7 +42,6 @@ survey_node(Node *node, Survey *survey)
 	{
 		const RangeTblEntry *rte = (const RangeTblEntry *) node;
 
-		survey->has_shape |= rte->lateral;
 		if (rte->rtekind == RTE_RELATION)
 			survey->relations = lappend_oid(survey->relations, rte->relid);
 		return false;
@@ -50,8 +51,8 @@ survey_node(Node *node, Survey *survey)
 
 	Query *query = (Query *) node;
 
-	survey->has_shape |=
-		query->hasSubLinks || query->cteList != NIL || query->setOperations != NULL;
+	survey->has_shape |= list_length(query->rtable) > 1 || query->hasDistinctOn ||
+						 query->hasSubLinks || query->cteList != NIL;
 
 	/* EvalPlanQual evaluates subqueries again for a row that has changed. */
 	return query->rowMarks != NIL || query->onConflict != NULL ||
@@ -75,12 +76,12 @@ mt_has_other_forms(Query *statement)
 
 /* A CTE is met before any that refers to it. */
 static bool
-find_failing_ctes(Node *node, MtRewrite *rewrite)
+classify_ctes(Node *node, MtRewrite *rewrite)
 {
 	ListCell *cell;
 
 	if (node == NULL || !IsA(node, Query))
-		return expression_tree_walker(node, find_failing_ctes, rewrite);
+		return expression_tree_walker(node, classify_ctes, rewrite);
 	foreach (cell, ((Query *) node)->cteList)
 	{
 		CommonTableExpr *cte = lfirst(cell);
@@ -88,8 +89,12 @@ find_failing_ctes(Node *node, MtRewrite *rewrite)
 		if (((const Query *) node)->hasRecursive || mt_may_fail(rewrite, cte->ctequery))
 			rewrite->failing_ctes =
 				lappend(rewrite->failing_ctes, makeString(cte->ctename));
+		if (((const Query *) node)->hasRecursive ||
+			mt_has_given_order(rewrite, castNode(Query, cte->ctequery)))
+			rewrite->ordered_ctes =
+				lappend(rewrite->ordered_ctes, makeString(cte->ctename));
 	}
-	return query_tree_walker((Query *) node, find_failing_ctes, rewrite, 0);
+	return query_tree_walker((Query *) node, classify_ctes, rewrite, 0);
 }
 
 typedef struct Pass
@@ -114,14 +119,15 @@ apply_rule(Node *node, Pass *pass)
 	return false;
 }
 
-/* A copy of the statement, or NULL if the rule does not apply to it. */
+/* A new form, or NULL if the rule does not apply.  Then the copy is kept in *spare. */
 static Query *
-rewritten(const MtRewrite *rewrite, MtRewriteRule rule)
+rewritten(const MtRewrite *rewrite, MtRewriteRule rule, Query **spare)
 {
 	Pass pass = {*rewrite, rule};
 
-	pass.rewrite.statement = copyObject(rewrite->statement);
+	pass.rewrite.statement = *spare != NULL ? *spare : copyObject(rewrite->statement);
 	apply_rule((Node *) pass.rewrite.statement, &pass);
+	*spare = pass.changed ? NULL : pass.rewrite.statement;
 	return pass.changed ? pass.rewrite.statement : NULL;
 }
 
@@ -146,13 +152,14 @@ mt_plan_other_forms(Query *statement, PlannedStmt *plan, int cursor_options,
 					MtPlanner planner, void *context)
 {
 	MtRewrite rewrite = {statement, !(cursor_options & CURSOR_OPT_FAST_PLAN)};
+	Query *spare = NULL;
 
 	if (is_good_enough(&rewrite, plan))
 		return plan;
 
 	/* The planner would do the same, so the cost stays as it is. */
 	apply_rule((Node *) statement, &(Pass){rewrite, mt_inline_private_ctes});
-	find_failing_ctes((Node *) statement, &rewrite);
+	classify_ctes((Node *) statement, &rewrite);
 	for (size_t step = 0; step < lengthof(steps); step++)
 	{
 		Query *best = rewrite.statement;
@@ -162,7 +169,7 @@ mt_plan_other_forms(Query *statement, PlannedStmt *plan, int cursor_options,
 		{
 			Query *form = is_good_enough(&rewrite, plan)
 							  ? NULL
-							  : rewritten(&rewrite, steps[step][i]);
+							  : rewritten(&rewrite, steps[step][i], &spare);
 
 			if (form == NULL || equal(form, previous))
 				continue;
@@ -176,6 +183,8 @@ mt_plan_other_forms(Query *statement, PlannedStmt *plan, int cursor_options,
 				best = form;
 			}
 		}
+		if (best != rewrite.statement)
+			spare = NULL;
 		rewrite.statement = best;
 	}
 	return plan;

@@ -8,11 +8,14 @@
  */
 #include "compat.h"
 
+#include "access/stratnum.h"
 #include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_opfamily.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
@@ -22,6 +25,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "plan/rewrite/lookup.h"
@@ -30,8 +34,9 @@ typedef enum Kind
 {
 	OTHER,
 	EXISTENCE,
-	AGGREGATES, /* with no GROUP BY */
+	AGGREGATES, /* of one group */
 	FIRST_ROW,	/* LIMIT 1 */
+	FIRST_ROWS, /* any LIMIT, in FROM */
 	ONLY_ROW	/* a second one is an error */
 } Kind;
 
@@ -42,10 +47,12 @@ typedef struct Outer
 	bool prefers_wanted_keys;
 	List *conjuncts; /* of its WHERE, as written */
 	List *known;	 /* KnownLookups */
+	bool changed;
 
 	/* Of the expression being replaced. */
 	bool always_runs; /* for every row that passes the other conjuncts */
 	bool in_where;
+	bool null_is_false;
 } Outer;
 
 typedef struct KnownLookup
@@ -65,31 +72,36 @@ typedef struct Subquery
 	MtLookup *lookup;
 } Subquery;
 
-static bool
-is_limit_of_one(const Query *query)
+/* 0 unless it is a positive constant. */
+static int64
+limit_of(const Query *query)
 {
 	const Const *count =
 		(const Const *) eval_const_expressions(NULL, query->limitCount);
 
 	return query->limitOption == LIMIT_OPTION_COUNT && IsA(count, Const) &&
-		   !count->constisnull && DatumGetInt64(count->constvalue) == 1;
+				   !count->constisnull
+			   ? Max(DatumGetInt64(count->constvalue), 0)
+			   : 0;
 }
 
+/* "plain" is the kind of one that only filters rows. */
 static Kind
 kind_of(const Query *query, Kind plain)
 {
-	if (query->setOperations != NULL || query->groupClause != NIL ||
-		query->groupingSets != NIL || query->havingQual != NULL ||
+	if (query->setOperations != NULL || query->groupingSets != NIL ||
 		query->distinctClause != NIL || query->hasWindowFuncs || query->hasTargetSRFs ||
 		query->limitOffset != NULL ||
-		(query->limitCount != NULL && !is_limit_of_one(query)) ||
+		(query->limitCount != NULL && limit_of(query) == 0) ||
 		contain_volatile_functions((Node *) query))
 		return OTHER;
-	if (plain == EXISTENCE)
-		return query->hasAggs ? OTHER : EXISTENCE;
-	if (query->hasAggs)
+	if (!mt_only_filters(query))
 		return AGGREGATES;
-	return query->limitCount != NULL ? FIRST_ROW : plain;
+	if (plain == EXISTENCE || query->limitCount == NULL)
+		return plain;
+	if (plain == OTHER)
+		return FIRST_ROWS;
+	return limit_of(query) == 1 ? FIRST_ROW : OTHER;
 }
 
 /* Returns true for one whose result over no rows we do not know. */
@@ -109,21 +121,28 @@ collect_aggregates(Node *node, List **aggregates)
 		   aggref->aggkind == AGGKIND_HYPOTHETICAL;
 }
 
-/*
- * A row whose key is not wanted finds nothing, not what its subquery would give.
- * Whether that could raise an error before a later join drops the row.
- */
+/* Whether a semi or anti join can be made of it, which needs no lookup. */
 static bool
-may_fail_before_joins(const Outer *outer)
+becomes_join(const Node *conjunct)
 {
-	Query statement = *outer->rewrite->statement;
+	const SubLink *link =
+		(const SubLink *) (is_notclause(conjunct)
+							   ? (const Node *) get_notclausearg(conjunct)
+							   : conjunct);
 
-	statement.targetList = NIL;
-	statement.havingQual = NULL;
-	return mt_may_fail(outer->rewrite, (Node *) &statement);
+	if (!IsA(link, SubLink))
+		return false;
+	if (link->subLinkType == ANY_SUBLINK)
+		return !contain_vars_of_level(link->subselect, 1);
+	return link->subLinkType == EXISTS_SUBLINK &&
+		   castNode(Query, link->subselect)->havingQual == NULL;
 }
 
-/* The conjuncts that the wanted keys can repeat. */
+/*
+ * The conjuncts that the wanted keys can repeat.  A row that fails one finds nothing,
+ * not what its subquery would give, so it must be gone before that could raise an
+ * error.
+ */
 static List *
 conditions_on(const Outer *outer, int relation)
 {
@@ -140,9 +159,8 @@ conditions_on(const Outer *outer, int relation)
 		if (bms_equal(pull_varnos(NULL, condition), bms_make_singleton(relation)) &&
 			!mt_may_fail(outer->rewrite, condition) && mt_is_repeatable(condition) &&
 			(!checkExprHasSubLink(condition) ||
-			 (IsA(condition, SubLink) &&
-			  ((const SubLink *) condition)->subLinkType == ANY_SUBLINK &&
-			  !may_fail_before_joins(outer))))
+			 (IsA(condition, SubLink) && becomes_join(condition) &&
+			  !mt_may_fail_early(outer->rewrite))))
 			conditions = lappend(conditions, condition);
 	}
 	return conditions;
@@ -219,8 +237,8 @@ keep_first_rows(const Subquery *subquery)
 	foreach (cell, subquery->query->sortClause)
 	{
 		SortGroupClause *clause = copyObject(lfirst_node(SortGroupClause, cell));
-		const Var *column = (const Var *) mt_lookup_column(
-			subquery->lookup, &subquery->correlation,
+		const Var *column = mt_lookup_column(
+			subquery->lookup,
 			(Expr *) get_sortgroupclause_expr(clause, subquery->query->targetList));
 
 		clause->tleSortGroupRef = assignSortGroupRef(
@@ -231,21 +249,23 @@ keep_first_rows(const Subquery *subquery)
 	}
 }
 
-/* Returns false if the subquery has to stay. */
+/* The lookup is added to the host.  Returns false if the subquery has to stay. */
 static bool
-give_lookup(Outer *outer, Subquery *subquery)
+give_lookup(Outer *outer, Subquery *subquery, Query *host)
 {
 	const MtRewrite *rewrite = outer->rewrite;
 	MtCorrelation *correlation = &subquery->correlation;
-	List *values = subquery->kind == FIRST_ROW || subquery->kind == ONLY_ROW
-					   ? subquery->query->targetList
-					   : NIL;
+	bool is_sorted = subquery->kind == FIRST_ROW || subquery->kind == FIRST_ROWS;
+	List *values =
+		is_sorted || subquery->kind == ONLY_ROW ? subquery->query->targetList : NIL;
 	ListCell *cell;
 
 	if (subquery->kind == OTHER ||
 		!mt_correlation_find(outer->query, subquery->query, correlation) ||
 		(subquery->kind == AGGREGATES &&
-		 collect_aggregates((Node *) subquery->query->targetList, &values)) ||
+		 collect_aggregates((Node *) list_make2(subquery->query->targetList,
+												subquery->query->havingQual),
+							&values)) ||
 		contain_vars_of_level((Node *) values, 1) ||
 		contain_aggs_of_level((Node *) values, 1) ||
 		mt_may_fail(rewrite, (Node *) correlation->rows))
@@ -257,14 +277,14 @@ give_lookup(Outer *outer, Subquery *subquery)
 	List *conditions = conditions_on(outer, correlation->anchor->varno);
 	KnownLookup sought = {
 		.correlation = *correlation,
-		.first_row = subquery->kind == FIRST_ROW ? subquery->query : NULL,
+		.first_row = is_sorted ? subquery->query : NULL,
 		.exact = mt_may_fail(rewrite,
 							 (Node *) list_make2(values, correlation->comparisons))};
 
-	if (sought.exact &&
-		(subquery->kind == FIRST_ROW || !wants_exact_keys(outer, conditions)))
+	if (sought.exact && (is_sorted || !wants_exact_keys(outer, conditions)))
 		return false;
-	if ((subquery->lookup = find_lookup(outer, &sought)) != NULL)
+	if (host == outer->query &&
+		(subquery->lookup = find_lookup(outer, &sought)) != NULL)
 		return true;
 
 	bool needs_keys = sought.exact || !correlation->by_equality;
@@ -275,15 +295,16 @@ give_lookup(Outer *outer, Subquery *subquery)
 	if (keys != NULL &&
 		((!sought.exact && mt_may_fail(rewrite, (Node *) keys)) ||
 		 (linitial_node(RangeTblEntry, keys->rtable)->rtekind == RTE_SUBQUERY &&
-		  may_fail_before_joins(outer))))
+		  mt_may_fail_early(outer->rewrite))))
 		keys = NULL;
 	if (keys == NULL && needs_keys)
 		return false;
-	sought.lookup = subquery->lookup =
-		mt_lookup_create(outer->query, correlation, keys);
-	outer->known =
-		lappend(outer->known, memcpy(palloc(sizeof(sought)), &sought, sizeof(sought)));
-	if (subquery->kind == FIRST_ROW)
+	sought.lookup = subquery->lookup = mt_lookup_create(host, correlation, keys);
+	outer->changed = true;
+	if (host == outer->query)
+		outer->known = lappend(outer->known,
+							   memcpy(palloc(sizeof(sought)), &sought, sizeof(sought)));
+	if (is_sorted)
 		keep_first_rows(subquery);
 	return true;
 }
@@ -293,28 +314,28 @@ static Expr *
 value_or(const Subquery *subquery, Expr *value, Expr *if_no_rows)
 {
 	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
+	Var *column = mt_lookup_column(subquery->lookup, value);
 
+	/* As the subquery would see it, above the same outer joins as its keys. */
+	column->varlevelsup = 1;
+	mt_nulling_joins(column) =
+		bms_add_member(bms_copy(mt_nulling_joins(subquery->correlation.anchor)),
+					   subquery->lookup->join->rtindex);
 	subquery->lookup->query->hasAggs |= IsA(value, Aggref);
 	coalesce->coalescetype = exprType((Node *) value);
 	coalesce->coalescecollid = exprCollation((Node *) value);
-	coalesce->args =
-		list_make1(mt_lookup_column(subquery->lookup, &subquery->correlation, value));
+	coalesce->args = list_make1(column);
 	if (if_no_rows != NULL)
 		coalesce->args = lappend(coalesce->args, if_no_rows);
 	coalesce->location = -1;
 	return (Expr *) coalesce;
 }
 
-static Expr *
-bigint(int64 value)
-{
-	return (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
-							  Int64GetDatum(value), false, true);
-}
-
 static Node *
 read_aggregates(Node *node, Subquery *subquery)
 {
+	if (node != NULL && IsA(node, Var) && ((const Var *) node)->varlevelsup == 0)
+		return (Node *) value_or(subquery, (Expr *) node, NULL);
 	if (node == NULL || !IsA(node, Aggref))
 		return expression_tree_mutator(node, read_aggregates, subquery);
 
@@ -322,7 +343,8 @@ read_aggregates(Node *node, Subquery *subquery)
 	bool counts =
 		function == F_COUNT_ || function == F_COUNT_ANY || function == F_REGR_COUNT;
 
-	return (Node *) value_or(subquery, (Expr *) node, counts ? bigint(0) : NULL);
+	return (Node *) value_or(subquery, (Expr *) node,
+							 counts ? mt_make_bigint(0) : NULL);
 }
 
 static Expr *
@@ -331,6 +353,22 @@ has_rows(const Subquery *subquery)
 	Expr *key = linitial_node(TargetEntry, subquery->lookup->query->targetList)->expr;
 
 	return mt_make_null_test(value_or(subquery, key, NULL), IS_NOT_NULL);
+}
+
+/* Whether a subquery of aggregates has its row.  NULL if it always does. */
+static Expr *
+has_group(Subquery *subquery)
+{
+	const Query *query = subquery->query;
+	Expr *having = (Expr *) read_aggregates(query->havingQual, subquery);
+	Expr *no = (Expr *) makeBoolConst(false, false);
+
+	if (having != NULL)
+		having = mt_make_if(having, (Expr *) makeBoolConst(true, false), no);
+	if (query->groupClause == NIL)
+		return having;
+	return having != NULL ? mt_make_if(has_rows(subquery), having, no)
+						  : has_rows(subquery);
 }
 
 PG_FUNCTION_INFO_V1(mt_refuse_second_row);
@@ -367,9 +405,10 @@ read_result(Subquery *subquery, Expr *expr)
 	if (subquery->kind == FIRST_ROW)
 		return value;
 
-	Expr *count = value_or(subquery, mt_make_aggregate(F_COUNT_, NULL), bigint(0));
+	Expr *count =
+		value_or(subquery, mt_make_aggregate(F_COUNT_, NULL), mt_make_bigint(0));
 	Expr *is_alone =
-		(Expr *) makeFuncExpr(F_INT8LE, BOOLOID, list_make2(count, bigint(1)),
+		(Expr *) makeFuncExpr(F_INT8LE, BOOLOID, list_make2(count, mt_make_bigint(1)),
 							  InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
 	Expr *error = (Expr *) makeFuncExpr(second_row_function(), BOOLOID,
 										list_make1(copyObject(count)), InvalidOid,
@@ -378,25 +417,67 @@ read_result(Subquery *subquery, Expr *expr)
 	return mt_make_if(make_orclause(list_make2(is_alone, error)), value, NULL);
 }
 
+static Expr *
+result_of(Subquery *subquery, Kind plain)
+{
+	Expr *has_row = subquery->kind == AGGREGATES ? has_group(subquery) : NULL;
+
+	if (plain == EXISTENCE && subquery->kind == EXISTENCE)
+		return has_rows(subquery);
+	if (plain == EXISTENCE)
+		return has_row != NULL ? has_row : (Expr *) makeBoolConst(true, false);
+
+	Expr *value = read_result(
+		subquery, linitial_node(TargetEntry, subquery->query->targetList)->expr);
+
+	return has_row != NULL ? mt_make_if(has_row, value, NULL) : value;
+}
+
+/* NULL if it has to stay. */
+static Expr *
+look_up(Outer *outer, Query *query, Kind plain)
+{
+	Subquery subquery = {copyObject(query), kind_of(query, plain)};
+
+	subquery.query->targetList =
+		(List *) mt_ungrouped(subquery.query, (Node *) subquery.query->targetList);
+	subquery.query->havingQual =
+		mt_ungrouped(subquery.query, subquery.query->havingQual);
+	if (!give_lookup(outer, &subquery, outer->query))
+		return NULL;
+
+	Expr *result = result_of(&subquery, plain);
+
+	IncrementVarSublevelsUp((Node *) result, -1, 1);
+	return result;
+}
+
+static Expr *
+look_up_member(Outer *outer, const SubLink *in)
+{
+	Query *matches = mt_matching_members(in);
+	Expr *unknown =
+		outer->null_is_false ? NULL : mt_membership_is_unknown(outer->rewrite, in);
+	Expr *found = matches != NULL && (outer->null_is_false || unknown != NULL)
+					  ? look_up(outer, matches, EXISTENCE)
+					  : NULL;
+
+	if (found == NULL || unknown == NULL)
+		return found;
+	return make_orclause(list_make2(
+		found, make_andclause(list_make2(unknown, makeBoolConst(false, true)))));
+}
+
 static Node *
 replace_sublink(Outer *outer, SubLink *link)
 {
-	Subquery subquery = {castNode(Query, link->subselect)};
+	Query *query = castNode(Query, link->subselect);
+	Expr *result = link->subLinkType == EXISTS_SUBLINK
+					   ? look_up(outer, query, EXISTENCE)
+				   : link->subLinkType == EXPR_SUBLINK ? look_up(outer, query, ONLY_ROW)
+													   : look_up_member(outer, link);
 
-	if (link->subLinkType == EXISTS_SUBLINK || link->subLinkType == EXPR_SUBLINK)
-		subquery.kind = kind_of(
-			subquery.query, link->subLinkType == EXISTS_SUBLINK ? EXISTENCE : ONLY_ROW);
-	if (!give_lookup(outer, &subquery))
-		return (Node *) link;
-
-	Expr *result =
-		subquery.kind == EXISTENCE
-			? has_rows(&subquery)
-			: read_result(&subquery,
-						  linitial_node(TargetEntry, subquery.query->targetList)->expr);
-
-	IncrementVarSublevelsUp((Node *) result, -1, 1);
-	return (Node *) result;
+	return result != NULL ? (Node *) result : (Node *) link;
 }
 
 static bool
@@ -411,82 +492,166 @@ static Node *
 replace_sublinks(Node *node, Outer *outer)
 {
 	bool always_runs = outer->always_runs;
+	bool null_is_false = outer->null_is_false;
 
 	if (node == NULL)
 		return NULL;
 	if (IsA(node, SubLink))
 		return replace_sublink(outer, (SubLink *) node);
 	outer->always_runs &= evaluates_all_operands(node);
+	outer->null_is_false &= IsA(node, List) || is_andclause(node) || is_orclause(node);
 	node = expression_tree_mutator(node, replace_sublinks, outer);
 	outer->always_runs = always_runs;
+	outer->null_is_false = null_is_false;
 	return node;
 }
 
-/* It keeps its place, and is pulled up since it has no FROM. */
+/* Change DISTINCT ON to row_number(), which is returned. */
+static Expr *
+number_rows(Query *query)
+{
+	WindowClause *window = makeNode(WindowClause);
+	WindowFunc *number = makeNode(WindowFunc);
+
+	window->partitionClause = query->distinctClause;
+	window->orderClause =
+		list_copy_tail(query->sortClause, list_length(query->distinctClause));
+	window->frameOptions = FRAMEOPTION_DEFAULTS;
+	number->winref = window->winref = 1;
+	number->winfnoid = F_ROW_NUMBER;
+	number->wintype = INT8OID;
+	number->location = -1;
+	query->windowClause = list_make1(window);
+	query->hasWindowFuncs = true;
+	query->hasDistinctOn = false;
+	query->distinctClause = query->sortClause = NIL;
+	return (Expr *) number;
+}
+
+/* An outer row may find several rows, so this lookup is joined where the subquery was.
+ */
+static void
+select_first_rows(const Subquery *subquery, Query *host)
+{
+	MtLookup *lookup = subquery->lookup;
+	List *conditions = make_ands_implicit((Expr *) lookup->join->quals);
+	ListCell *cell;
+
+	foreach (cell, conditions)
+		lsecond(lfirst_node(OpExpr, cell)->args) =
+			lsecond(list_nth_node(OpExpr, subquery->correlation.comparisons,
+								  foreach_current_index(cell))
+						->args);
+	foreach (cell, subquery->query->targetList)
+		if (!lfirst_node(TargetEntry, cell)->resjunk)
+			mt_select_column(host, (Expr *) mt_lookup_column(
+									   lookup, lfirst_node(TargetEntry, cell)->expr));
+	conditions =
+		lappend(conditions,
+				make_opclause(
+					get_opfamily_member(INTEGER_BTREE_FAM_OID, INT8OID, INT8OID,
+										BTLessEqualStrategyNumber),
+					BOOLOID, false,
+					(Expr *) mt_lookup_column(lookup, number_rows(lookup->query)),
+					mt_make_bigint(limit_of(subquery->query)), InvalidOid, InvalidOid));
+	IncrementVarSublevelsUp((Node *) lookup->query, 1, 1);
+	host->rtable = list_make1(lookup->entry);
+	host->jointree = makeFromExpr(list_make1(lookup->join->rarg),
+								  (Node *) make_andclause(conditions));
+}
+
+/* What takes its place is simple enough for the planner to merge into the outer query.
+ */
 static void
 replace_lateral(Outer *outer, RangeTblEntry *entry)
 {
 	Subquery subquery = {entry->subquery, kind_of(entry->subquery, OTHER)};
+	Query *select = mt_select_create();
 	ListCell *cell;
 
-	if (entry->security_barrier || !give_lookup(outer, &subquery))
+	if (entry->security_barrier ||
+		(subquery.kind == FIRST_ROWS && mt_computes_in_order(outer->query)) ||
+		subquery.query->groupClause != NIL || subquery.query->havingQual != NULL ||
+		!give_lookup(outer, &subquery,
+					 subquery.kind == FIRST_ROWS ? select : outer->query))
 		return;
-	entry->subquery = mt_select_create();
-	foreach (cell, subquery.query->targetList)
-		if (!lfirst_node(TargetEntry, cell)->resjunk)
-			mt_select_column(
-				entry->subquery,
-				read_result(&subquery, lfirst_node(TargetEntry, cell)->expr));
-	if (subquery.kind == FIRST_ROW)
-		entry->subquery->jointree->quals = (Node *) has_rows(&subquery);
+	entry->subquery = select;
+	if (subquery.kind == FIRST_ROWS)
+		select_first_rows(&subquery, select);
+	else
+		foreach (cell, subquery.query->targetList)
+			if (!lfirst_node(TargetEntry, cell)->resjunk)
+				mt_select_column(
+					select,
+					read_result(&subquery, lfirst_node(TargetEntry, cell)->expr));
 }
 
-/* PostgreSQL makes a semi or anti join of it. */
-static bool
-becomes_join(const Node *conjunct)
+static void
+replace_in_condition(Outer *outer, Node **condition)
 {
-	if (is_notclause(conjunct))
-		conjunct = (const Node *) get_notclausearg(conjunct);
-	return IsA(conjunct, SubLink) &&
-		   ((const SubLink *) conjunct)->subLinkType == EXISTS_SUBLINK;
+	List *before = mt_conjuncts(*condition);
+	List *after = NIL;
+	ListCell *cell;
+
+	outer->null_is_false = true;
+	foreach (cell, before)
+		after = lappend(after, becomes_join(lfirst(cell))
+								   ? lfirst(cell)
+								   : replace_sublinks(lfirst(cell), outer));
+	outer->null_is_false = false;
+	if (!equal(before, after))
+		*condition = (Node *) make_ands_explicit(after);
+}
+
+static void
+replace_in_joins(Outer *outer, Node *tree)
+{
+	check_stack_depth();
+	if (IsA(tree, JoinExpr))
+	{
+		replace_in_joins(outer, ((JoinExpr *) tree)->larg);
+		replace_in_joins(outer, ((JoinExpr *) tree)->rarg);
+		replace_in_condition(outer, &((JoinExpr *) tree)->quals);
+	}
 }
 
 static void
 replace_in_expressions(Outer *outer)
 {
 	Query *query = outer->query;
-	Node *targets = (Node *) query->targetList;
-	Node *having = query->havingQual;
-	List *conjuncts = NIL;
 	ListCell *cell;
 
+	foreach (cell, query->jointree->fromlist)
+		replace_in_joins(outer, lfirst(cell));
 	outer->always_runs = outer->in_where = true;
-	foreach (cell, outer->conjuncts)
-		conjuncts = lappend(conjuncts, becomes_join(lfirst(cell))
-										   ? lfirst(cell)
-										   : replace_sublinks(lfirst(cell), outer));
+	replace_in_condition(outer, &query->jointree->quals);
 	outer->in_where = false;
 
 	/* Grouping sets null the keys, but would not null what was looked up by them. */
-	if (query->groupingSets == NIL)
-	{
-		targets = replace_sublinks(mt_ungrouped(query, targets), outer);
-		having = replace_sublinks(mt_ungrouped(query, having), outer);
-	}
-	if (outer->known == NIL)
+	if (query->groupingSets != NIL)
 		return;
-	query->targetList = (List *) targets;
-	query->havingQual = having;
-	if (conjuncts != NIL)
-		query->jointree->quals = (Node *) make_ands_explicit(conjuncts);
+
+	List *before = list_make2(mt_ungrouped(query, (Node *) query->targetList),
+							  mt_ungrouped(query, query->havingQual));
+	List *after = (List *) replace_sublinks((Node *) before, outer);
+
+	if (!equal(before, after))
+	{
+		query->targetList = linitial(after);
+		query->havingQual = lsecond(after);
+	}
 }
 
 static bool
 decorrelate(const MtRewrite *rewrite, Query *query, bool prefers_wanted_keys)
 {
-	Outer outer = {rewrite, query, prefers_wanted_keys, mt_conjuncts(query)};
+	Outer outer = {rewrite, query, prefers_wanted_keys,
+				   mt_conjuncts(query->jointree->quals)};
 	ListCell *cell;
 
+	/* SQL promises no such order, but a plan with subqueries keeps it. */
+	if (mt_shows_given_order(rewrite, query))
+		return false;
 	foreach (cell, list_copy(query->rtable))
 		if (lfirst_node(RangeTblEntry, cell)->rtekind == RTE_SUBQUERY &&
 			lfirst_node(RangeTblEntry, cell)->lateral)
@@ -502,7 +667,7 @@ decorrelate(const MtRewrite *rewrite, Query *query, bool prefers_wanted_keys)
 		lookup->join->larg = *place;
 		*place = (Node *) lookup->join;
 	}
-	return outer.known != NIL;
+	return outer.changed;
 }
 
 bool

@@ -114,6 +114,11 @@ call_may_fail(Oid function, const List *args, Oid collation)
 		case F_JSONB_EXISTS:
 		case F_JSONB_CONTAINS:
 			return false;
+		case F_INT4MOD:
+		case F_INT4DIV:
+		case F_INT84DIV:
+			return constant(lsecond(args)) == NULL ||
+				   DatumGetInt32(constant(lsecond(args))->constvalue) <= 0;
 		case F_LOWER_TEXT:
 		case F_UPPER_TEXT:
 			return !OidIsValid(collation);
@@ -274,6 +279,16 @@ mt_may_fail(const MtRewrite *rewrite, Node *node)
 	return may_fail(node, unconstify(MtRewrite *, rewrite));
 }
 
+bool
+mt_may_fail_early(const MtRewrite *rewrite)
+{
+	Query statement = *rewrite->statement;
+
+	statement.targetList = NIL;
+	statement.havingQual = NULL;
+	return mt_may_fail(rewrite, (Node *) &statement);
+}
+
 /* Peers share their rank, and a frame that is not of ROWS has all of them or none. */
 static bool
 window_depends_on_ties(const Query *query, const WindowFunc *function)
@@ -323,6 +338,66 @@ may_vary(Node *node, void *context)
 		  window_depends_on_ties(context, (const WindowFunc *) node))))
 		return true;
 	return expression_tree_walker(node, may_vary, context);
+}
+
+static bool
+depends_on_order(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Aggref))
+	{
+		const Aggref *aggref = (const Aggref *) node;
+
+		/* The last digits of a sum of floats are nothing to rely on. */
+		return aggref->aggorder == NIL && !is_exact_aggregate(aggref) &&
+			   aggref->aggtype != FLOAT4OID && aggref->aggtype != FLOAT8OID;
+	}
+	return IsA(node, WindowFunc)
+			   ? window_depends_on_ties(context, (const WindowFunc *) node)
+			   : expression_tree_walker(node, depends_on_order, context);
+}
+
+bool
+mt_computes_in_order(Query *query)
+{
+	return depends_on_order((Node *) list_make2(query->targetList, query->havingQual),
+							query);
+}
+
+static bool
+reads_given_order(const MtRewrite *rewrite, const Query *query)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell, query->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+
+		if (rte->rtekind == RTE_FUNCTION || rte->rtekind == RTE_VALUES ||
+			(rte->rtekind == RTE_CTE &&
+			 list_member(rewrite->ordered_ctes, makeString(rte->ctename))) ||
+			(rte->rtekind == RTE_SUBQUERY && !rte->lateral &&
+			 mt_has_given_order(rewrite, rte->subquery)))
+			return true;
+	}
+	return false;
+}
+
+bool
+mt_has_given_order(const MtRewrite *rewrite, const Query *query)
+{
+	return query->sortClause != NIL || query->hasTargetSRFs ||
+		   reads_given_order(rewrite, query);
+}
+
+bool
+mt_shows_given_order(const MtRewrite *rewrite, Query *query)
+{
+	return reads_given_order(rewrite, query) &&
+		   (mt_computes_in_order(query) ||
+			(query->sortClause == NIL && query->groupClause == NIL && !query->hasAggs));
 }
 
 bool

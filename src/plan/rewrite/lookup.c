@@ -79,9 +79,12 @@ add_comparison(MtCorrelation *correlation, OpExpr *comparison)
 		if (lfirst_node(Var, cell)->varno != correlation->anchor->varno)
 			return false;
 	}
+
+	bool hashes = contain_var_clause(own) && op_hashjoinable(operator, exprType(own));
+
+	correlation->has_equality |= hashes;
 	correlation->by_equality &=
-		contain_var_clause(own) && !checkExprHasSubLink(own) &&
-		op_hashjoinable(operator, exprType(own)) &&
+		hashes && !checkExprHasSubLink(own) &&
 		strategy_for(operator, collation, (Expr *) own) == BTEqualStrategyNumber;
 	correlation->comparisons = lappend(correlation->comparisons, comparison);
 	return true;
@@ -113,6 +116,26 @@ mt_find_relation(Node **tree, int relation, bool *nullable)
 	return found;
 }
 
+/* Whether the comparisons leave the rows one value of a key of GROUP BY. */
+static bool
+is_fixed(const MtCorrelation *correlation, const Node *key)
+{
+	ListCell *cell;
+
+	foreach (cell, correlation->comparisons)
+	{
+		const OpExpr *comparison = lfirst(cell);
+		const Node *own = linitial(comparison->args);
+
+		if (correlation->by_equality && exprCollation(key) == comparison->inputcollid &&
+			(equal(own, key) || (exprType(key) == VARCHAROID && IsA(own, RelabelType) &&
+								 exprType(own) == TEXTOID &&
+								 equal(((const RelabelType *) own)->arg, key))))
+			return true;
+	}
+	return false;
+}
+
 bool
 mt_correlation_find(const Query *outer, const Query *subquery,
 					MtCorrelation *correlation)
@@ -121,17 +144,21 @@ mt_correlation_find(const Query *outer, const Query *subquery,
 	ListCell *cell;
 
 	*correlation = (MtCorrelation){.by_equality = true};
-	foreach (cell, mt_conjuncts(subquery))
+	foreach (cell, mt_conjuncts(subquery->jointree->quals))
 	{
 		if (!contain_vars_of_level(lfirst(cell), 1))
 			own_conditions = lappend(own_conditions, lfirst(cell));
 		else if (!add_comparison(correlation, lfirst(cell)))
 			return false;
 	}
-	if (correlation->anchor == NULL ||
+	if (!correlation->has_equality ||
 		mt_find_relation(&(Node *){(Node *) outer->jointree},
 						 correlation->anchor->varno, &(bool){false}) == NULL)
 		return false;
+	foreach (cell, subquery->groupClause)
+		if (!is_fixed(correlation,
+					  get_sortgroupclause_expr(lfirst(cell), subquery->targetList)))
+			return false;
 
 	Query *rows = correlation->rows = mt_select_create();
 
@@ -254,8 +281,8 @@ mt_lookup_create(Query *outer, const MtCorrelation *correlation, Query *wanted_k
 	return lookup;
 }
 
-Expr *
-mt_lookup_column(MtLookup *lookup, const MtCorrelation *correlation, Expr *expr)
+Var *
+mt_lookup_column(MtLookup *lookup, Expr *expr)
 {
 	TargetEntry *entry = tlist_member(expr, lookup->query->targetList);
 
@@ -265,12 +292,6 @@ mt_lookup_column(MtLookup *lookup, const MtCorrelation *correlation, Expr *expr)
 		lookup->entry->eref->colnames =
 			lappend(lookup->entry->eref->colnames, makeString(entry->resname));
 	}
-
-	Var *column = makeVarFromTargetEntry(
-		castNode(RangeTblRef, lookup->join->rarg)->rtindex, entry);
-
-	column->varlevelsup = 1;
-	mt_nulling_joins(column) = bms_add_member(
-		bms_copy(mt_nulling_joins(correlation->anchor)), lookup->join->rtindex);
-	return (Expr *) column;
+	return makeVarFromTargetEntry(castNode(RangeTblRef, lookup->join->rarg)->rtindex,
+								  entry);
 }

@@ -20,7 +20,8 @@ typedef struct MtCorrelation
 	Query *rows;	   /* the subquery without the comparisons */
 	List *comparisons; /* OpExprs of the subquery, with the key on the right */
 	const Var *anchor; /* a column in a key */
-	bool by_equality;
+	bool by_equality;  /* alone */
+	bool has_equality;
 } MtCorrelation;
 
 typedef struct MtLookup
@@ -31,7 +32,8 @@ typedef struct MtLookup
 	JoinExpr *join;
 } MtLookup;
 
-/* Returns false if the subquery is not correlated in that way, or only in that way. */
+/* Returns false unless the subquery is correlated only so, and has one group at most.
+ */
 extern bool mt_correlation_find(const Query *outer, const Query *subquery,
 								MtCorrelation *correlation);
 
@@ -52,9 +54,8 @@ extern Query *mt_wanted_keys(const Query *outer, const MtCorrelation *correlatio
 extern MtLookup *mt_lookup_create(Query *outer, const MtCorrelation *correlation,
 								  Query *wanted_keys);
 
-/* Give the lookup a column.  Returns it as seen from where the subquery was. */
-extern Expr *mt_lookup_column(MtLookup *lookup, const MtCorrelation *correlation,
-							  Expr *expr);
+/* Give the lookup a column.  Returns a reference to it from the outer query. */
+extern Var *mt_lookup_column(MtLookup *lookup, Expr *expr);
 
 /* Where a relation is in a join tree, and whether an outer join can null it. */
 extern Node **mt_find_relation(Node **tree, int relation, bool *nullable);

@@ -1,0 +1,161 @@
+/*
+ * implied_keys.c
+ *		Equalities to hash on, for join conditions that PostgreSQL cannot hash.
+ *
+ * Each holds whenever its condition does, so the join still tests the condition.
+ */
+#include "compat.h"
+
+#include "access/transam.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parse_type.h"
+#include "utils/date.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "plan/path.h"
+#include "plan/rewrite/rewrite.h"
+
+/* Every change of a time zone's offset that skips a day is this near to 2000. */
+#define ZONE_HISTORY_DAYS 100000
+
+static Expr *
+call(Oid function, List *args)
+{
+	return (Expr *) makeFuncExpr(function, get_func_rettype(function), args, InvalidOid,
+								 InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+static Expr *
+date_constant(DateADT date)
+{
+	return (Expr *) makeConst(DATEOID, -1, InvalidOid, sizeof(DateADT),
+							  DateADTGetDatum(date), false, true);
+}
+
+/* The day on which a value falls.  A day that a zone skipped begins on the next. */
+static Expr *
+day_of(Expr *value, bool zoned)
+{
+	if (exprType((Node *) value) != DATEOID)
+		return call(zoned ? F_DATE_TIMESTAMPTZ : F_DATE_TIMESTAMP, list_make1(value));
+	if (!zoned)
+		return value;
+	return mt_make_if(
+		make_andclause(list_make2(
+			call(F_DATE_GT, list_make2(value, date_constant(-ZONE_HISTORY_DAYS))),
+			call(F_DATE_LT, list_make2(value, date_constant(ZONE_HISTORY_DAYS))))),
+		day_of(call(F_TIMESTAMPTZ_DATE, list_make1(value)), true), value);
+}
+
+/* For a date that equals a timestamp, as when generate_series() makes a calendar. */
+static Expr *
+equal_days(const OpExpr *equality)
+{
+	Oid function = get_opcode(equality->opno);
+	bool zoned = function == F_DATE_EQ_TIMESTAMPTZ || function == F_TIMESTAMPTZ_EQ_DATE;
+
+	if (!zoned && function != F_DATE_EQ_TIMESTAMP && function != F_TIMESTAMP_EQ_DATE)
+		return NULL;
+	return make_opclause(lookup_type_cache(DATEOID, TYPECACHE_EQ_OPR)->eq_opr, BOOLOID,
+						 false, day_of(linitial(equality->args), zoned),
+						 day_of(lsecond(equality->args), zoned), InvalidOid,
+						 InvalidOid);
+}
+
+/* The value, or a zero of its type if it is NULL.  NULL if we know of no zero. */
+static Expr *
+or_zero(Expr *value)
+{
+	Oid type = exprType((Node *) value);
+	char category = TypeCategory(type);
+	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
+	const char *zero = type == UUIDOID ? "00000000000000000000000000000000"
+					   : category == TYPCATEGORY_DATETIME ? "2000-01-01 00:00"
+														  : "0";
+
+	if (type >= FirstGenbkiObjectId ||
+		(type != UUIDOID && category != TYPCATEGORY_DATETIME &&
+		 category != TYPCATEGORY_NUMERIC && category != TYPCATEGORY_STRING &&
+		 category != TYPCATEGORY_BOOLEAN))
+		return NULL;
+
+	Type entry = typeidType(type);
+
+	coalesce->coalescetype = type;
+	coalesce->coalescecollid = exprCollation((Node *) value);
+	coalesce->location = -1;
+	coalesce->args =
+		list_make2(value, makeConst(type, -1, coalesce->coalescecollid, typeLen(entry),
+									stringTypeDatum(entry, pstrdup(zero), -1), false,
+									typeByVal(entry)));
+	ReleaseSysCache(entry);
+	return (Expr *) coalesce;
+}
+
+static Expr *
+equal_or_both_null(const OpExpr *equality)
+{
+	Expr *left = or_zero(linitial(equality->args));
+	Expr *right = or_zero(lsecond(equality->args));
+
+	if (left == NULL || right == NULL ||
+		!op_hashjoinable(equality->opno, exprType((Node *) left)))
+		return NULL;
+	return make_opclause(equality->opno, BOOLOID, false, left, right, InvalidOid,
+						 equality->inputcollid);
+}
+
+static bool
+tests_for_null(const List *conditions, Node *value)
+{
+	ListCell *cell;
+
+	if (IsA(value, RelabelType))
+		value = (Node *) ((RelabelType *) value)->arg;
+	foreach (cell, conditions)
+	{
+		const NullTest *test = lfirst(cell);
+
+		if (IsA(test, NullTest) && test->nulltesttype == IS_NULL &&
+			equal(test->arg, value))
+			return true;
+	}
+	return false;
+}
+
+/* Of "a = b OR a IS NULL AND b IS NULL", as BI tools write it. */
+static bool
+is_null_safe_pair(const OpExpr *equality, const BoolExpr *nulls)
+{
+	return IsA(equality, OpExpr) && list_length(equality->args) == 2 &&
+		   is_andclause(nulls) &&
+		   tests_for_null(nulls->args, linitial(equality->args)) &&
+		   tests_for_null(nulls->args, lsecond(equality->args));
+}
+
+OpExpr *
+mt_implied_equality(Expr *condition)
+{
+	if (IsA(condition, OpExpr))
+		return (OpExpr *) equal_days((const OpExpr *) condition);
+
+	/* As keys, the operands are computed for rows that meet no other. */
+	if (!IsA(condition, BoolExpr) || mt_may_fail(&(MtRewrite){0}, (Node *) condition))
+		return NULL;
+
+	const List *args = ((const BoolExpr *) condition)->args;
+
+	if (is_notclause(condition) && IsA(linitial(args), DistinctExpr))
+		return (OpExpr *) equal_or_both_null(linitial(args));
+	for (int i = 0; is_orclause(condition) && list_length(args) == 2 && i < 2; i++)
+		if (is_null_safe_pair(list_nth(args, i), list_nth(args, 1 - i)))
+			return (OpExpr *) equal_or_both_null(list_nth(args, i));
+	return NULL;
+}
