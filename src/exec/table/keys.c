@@ -118,17 +118,43 @@ mt_keys_lookups(const MtKeyTable *table)
 	return table->lookups;
 }
 
+/* Give each of some entries a new number, without looking for it. */
+static const uint32 *
+append_blindly(MtInterner *interner, MtArena *arena, const MtVector *entries, int count)
+{
+	uint32 *numbers = mt_arena_array(arena, uint32, count);
+
+	for (int i = 0; i < count; i++)
+		numbers[i] = interner->values.count + i;
+	mt_store_append(&interner->values, arena, entries, count);
+	return numbers;
+}
+
+static const MtVector *
+entries_of(MtArena *arena, const MtVector *vector)
+{
+	MtVector *entries = mt_vector_copy(arena, vector);
+
+	entries->shape = MT_FLAT;
+	entries->codes = NULL;
+	return entries;
+}
+
 /* The numbers of the entries as integers.  One that is unknown becomes -1. */
 static const MtVector *
 intern_entries(KeyColumn *column, MtArena *arena, const MtVector *vector, int nrows,
-			   bool add)
+			   bool add, bool blind)
 {
+	bool many = vector->nentries > Max(nrows / 16, MT_MAX_SHARED_ENTRIES);
+
 	/* A few values that no row has do no harm, as they make no key. */
-	if (vector->nentries > Max(nrows / 16, MT_MAX_SHARED_ENTRIES) ||
-		column->equality->kind == MT_EQUAL_BY_FUNCTION)
+	if (many || column->equality->kind == MT_EQUAL_BY_FUNCTION)
 		vector = mt_without_unused_entries(arena, vector, nrows);
 
-	const uint32 *numbers = mt_intern(column->interner, arena, vector, add);
+	const uint32 *numbers =
+		many && blind ? append_blindly(column->interner, arena,
+									   entries_of(arena, vector), vector->nentries)
+					  : mt_intern(column->interner, arena, vector, add);
 	int64 *words = mt_arena_array(arena, int64, vector->nentries);
 	MtVector *result = mt_vector_make(arena, MT_REP_INT, words, NULL, vector->nentries);
 
@@ -144,13 +170,13 @@ intern_entries(KeyColumn *column, MtArena *arena, const MtVector *vector, int nr
 
 static void
 set_fields(KeyColumn *column, MtArena *arena, const MtVector *vector, int nrows,
-		   bool add, const MtVector **fields)
+		   bool add, bool blind, const MtVector **fields)
 {
 	int nwords = mt_equality_words(column->equality);
 
 	if (nwords == 0)
 	{
-		fields[0] = intern_entries(column, arena, vector, nrows, add);
+		fields[0] = intern_entries(column, arena, vector, nrows, add, blind);
 		return;
 	}
 
@@ -208,20 +234,13 @@ look_up_rows(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int
 			mt_arena_array(arena, const MtVector *, table->nfields);
 
 		for (int i = 0; i < table->nkeys; i++)
-			set_fields(&table->columns[i], arena, keys[i], nrows, add,
+			set_fields(&table->columns[i], arena, keys[i], nrows, add, table->blind,
 					   fields + table->columns[i].field);
 		numbers = add ? mt_words_add(table->words, arena, fields, nrows, table->blind)
 					  : mt_words_find(table->words, arena, fields, nrows);
 	}
 	else if (table->blind)
-	{
-		uint32 *fresh = mt_arena_array(arena, uint32, nrows);
-
-		mt_store_append(&table->columns[0].interner->values, arena, keys[0], nrows);
-		for (int i = 0; i < nrows; i++)
-			fresh[i] = next + i;
-		numbers = fresh;
-	}
+		numbers = append_blindly(table->columns[0].interner, arena, keys[0], nrows);
 	else
 		numbers = mt_intern(table->columns[0].interner, arena, keys[0], add);
 	table->lookups += nrows;
@@ -276,14 +295,10 @@ look_up(MtKeyTable *table, MtArena *arena, const MtVector *const *keys, int nrow
 	if (add || vector->nentries > nrows)
 		vector = mt_without_unused_entries(arena, vector, nrows);
 
-	MtVector *entries = mt_vector_copy(arena, vector);
-
-	entries->shape = MT_FLAT;
-	entries->codes = NULL;
-	entry_keys[varying] = entries;
+	entry_keys[varying] = entries_of(arena, vector);
 
 	const uint32 *numbers =
-		look_up_rows(table, arena, entry_keys, entries->nentries, add);
+		look_up_rows(table, arena, entry_keys, vector->nentries, add);
 
 	return vector->shape == MT_FLAT
 			   ? numbers
