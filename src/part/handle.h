@@ -80,6 +80,7 @@ struct MtPart
 	MtArena *hot_arena;
 	struct MtIdChunk *id_chunk;
 	int64 last_id_chunk; /* looked into, plus 1 */
+	int last_loose_row;	 /* of its granule, found by searching */
 
 	/* The block being read lazily: its pages, and which are there. */
 	char *lazy_pages;

@@ -14,6 +14,7 @@
 #include "utils/uuid.h"
 
 #include "column/codec/ints.h"
+#include "column/simd.h"
 #include "part/handle.h"
 #include "part/idmap.h"
 
@@ -23,6 +24,8 @@
 #define LOOSE_SAVING 4
 
 #define LENGTH_BITS 15
+
+#define IDS_AT_ONCE 32
 
 typedef struct Range
 {
@@ -322,23 +325,49 @@ find_range(MtPart *part, const MtIdDirectory *directory, int64 number, int64 row
 	return range;
 }
 
-/* Ids mostly rise with positions, so search onwards from the guess. */
-static int64
-search_granule(MtPart *part, int64 range_position, int64 guess, int64 row_id)
+/* The first row from one up to the end that has the id, or -1. */
+static MT_KERNEL int
+find_id(const MtVector *ids, int row, int end, int64 row_id)
 {
-	int granule = mt_part_granule_of(part, range_position);
+	for (; ids->shape == MT_FLAT && row + IDS_AT_ONCE <= end; row += IDS_AT_ONCE)
+	{
+		const int64 *some = ids->ints + row;
+		int64 found = 0;
+
+#pragma GCC unroll 8
+		for (int i = 0; i < IDS_AT_ONCE; i++)
+			found |= -(int64) (some[i] == row_id);
+		if (found)
+			break;
+	}
+	for (; row < end; row++)
+		if (ids->ints[mt_vector_entry(ids, row)] == row_id)
+			return row;
+	return -1;
+}
+
+/* Ids mostly rise with positions, so search on from the guess or the last row found. */
+static int64
+search_granule(MtPart *part, Range range, int64 row_id)
+{
+	int granule = mt_part_granule_of(part, range.position);
 	int64 start = part->info.granule_starts[granule];
 	int nrows = mt_granule_rows(part, granule);
 	const MtVector *ids = mt_part_hot_vector(part, granule, part->schema->ncolumns);
-	int from = (int) Min(guess - start, nrows);
+	int from = (int) Min(range.position + (row_id - range.id) - start, nrows);
+	int last = part->last_loose_row;
 
-	for (int row = from; row < nrows; row++)
-		if (ids->ints[mt_vector_entry(ids, row)] == row_id)
-			return start + row;
-	for (int row = 0; row < from; row++)
-		if (ids->ints[mt_vector_entry(ids, row)] == row_id)
-			return start + row;
-	mt_blob_damaged(&part->source, "The map of row ids names the wrong granule.");
+	if (last > from && last < nrows &&
+		ids->ints[mt_vector_entry(ids, last)] >= range.id &&
+		ids->ints[mt_vector_entry(ids, last)] <= row_id)
+		from = last;
+
+	int row = find_id(ids, from, nrows, row_id);
+
+	if (row < 0 && (row = find_id(ids, 0, from, row_id)) < 0)
+		mt_blob_damaged(&part->source, "The map of row ids names the wrong granule.");
+	part->last_loose_row = row;
+	return start + row;
 }
 
 int64
@@ -364,7 +393,6 @@ mt_part_find_row(MtPart *part, uint64 row_id)
 	if (distance >= (uint64) RANGE_IDS(length))
 		return -1;
 	if (RANGE_IS_LOOSE(length))
-		return search_granule(part, position, position + (int64) distance,
-							  (int64) row_id);
+		return search_granule(part, range, (int64) row_id);
 	return position + (int64) distance;
 }
