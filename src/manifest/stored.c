@@ -5,6 +5,7 @@
 #include "compat.h"
 
 #include "manifest/stored.h"
+#include "miscadmin.h"
 
 #define KEPT_FIELDS(COPY)                                                              \
 	COPY(extra_size);                                                                  \
@@ -39,6 +40,8 @@ typedef struct Loader
 	MtStoredEntry head;
 	char *extra;
 	Size nread;
+	MtPastEntries *past; /* may be NULL */
+	int next_known;
 } Loader;
 
 static pg_crc32c
@@ -141,18 +144,87 @@ load_item(Loader *loader, const MtLeaf *leaf, int item)
 		load_extra(loader, leaf, payload, size);
 }
 
-MtEntryList
-mt_entries_load(Relation rel)
+static void
+add_run(MtPastEntries *past, MtEntryRun run)
 {
-	Loader loader = {.capacity = 4};
+	MtEntryRun *last = past->found != NIL ? llast(past->found) : NULL;
+
+	if (last && last->last + 1 == run.first)
+		last->last = run.last;
+	else
+		past->found =
+			lappend(past->found, memcpy(palloc(sizeof(run)), &run, sizeof(run)));
+}
+
+/* If the item begins a run of past entries, the first key after them; otherwise 0. */
+static uint64
+pass_over(Loader *loader, const MtLeaf *leaf, int item)
+{
+	MtPastEntries *past = loader->past;
+	const MtStoredEntry *stored = mt_entry_at(leaf, item);
+	uint64 id = mt_leaf_key(leaf, item) >> MT_ITEM_BITS;
+
+	if (!past || !stored)
+		return 0;
+	for (; loader->next_known < list_length(past->known); loader->next_known++)
+	{
+		const MtEntryRun *run = list_nth(past->known, loader->next_known);
+
+		if (run->first > id)
+			break;
+		if (run->last >= id)
+		{
+			add_run(past, (MtEntryRun){id, run->last});
+			return mt_entry_key(run->last + 1);
+		}
+	}
+	if (!past->is_past(&stored->retired, past->arg))
+		return 0;
+	add_run(past, (MtEntryRun){id, id});
+	return mt_entry_key(id + 1);
+}
+
+/* Returns the key to go on from, or 0 after the last leaf. */
+static uint64
+load_leaf(Loader *loader, const MtLeaf *leaf)
+{
+	for (int i = leaf->first; i < mt_leaf_count(leaf);)
+	{
+		uint64 after = pass_over(loader, leaf, i);
+
+		if (after > leaf->high)
+			return after;
+		if (after == 0)
+			load_item(loader, leaf, i++);
+		else
+			i = Max(i + 1, mt_leaf_find(leaf, after));
+	}
+	return leaf->high + 1;
+}
+
+MtEntryList
+mt_entries_load_present(Relation rel, MtPastEntries *past)
+{
+	Loader loader = {.capacity = 4, .past = past};
+	uint64 key = 0;
 	MtLeaf leaf;
 
 	loader.entries = palloc(loader.capacity * sizeof(MtEntry));
-	for (bool more = mt_tree_read(rel, MT_TREE_MANIFEST, 0, &leaf); more;
-		 more = mt_tree_next(&leaf, PG_UINT64_MAX))
-		for (int i = leaf.first; i < mt_leaf_count(&leaf); i++)
-			load_item(&loader, &leaf, i);
+	while (mt_tree_read(rel, MT_TREE_MANIFEST, key, &leaf))
+	{
+		key = load_leaf(&loader, &leaf);
+		mt_leaf_release(&leaf);
+		if (key == 0)
+			break;
+		CHECK_FOR_INTERRUPTS();
+	}
 	return (MtEntryList){loader.count, loader.entries};
+}
+
+MtEntryList
+mt_entries_load(Relation rel)
+{
+	return mt_entries_load_present(rel, NULL);
 }
 
 /* The lists share one allocation, which starts at the first kind's entries. */

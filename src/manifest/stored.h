@@ -10,6 +10,7 @@
 #define MT_STORED_H
 
 #include "manifest/manifest.h"
+#include "nodes/pg_list.h"
 #include "port/pg_crc32c.h"
 #include "storage/tree.h"
 
@@ -70,6 +71,24 @@ extern const MtStoredEntry *mt_entry_at(const MtLeaf *leaf, int item);
  * NULL extra; its extra_size is not 0.
  */
 extern MtEntryList mt_entries_load(Relation rel);
+
+/* Entries with consecutive ids. */
+typedef struct MtEntryRun
+{
+	uint64 first;
+	uint64 last;
+} MtEntryRun;
+
+/* Lets a load leave out entries that were retired, and the next one jump over them. */
+typedef struct MtPastEntries
+{
+	bool (*is_past)(const MtStoredAct *retired, void *arg); /* under a leaf's lock */
+	void *arg;
+	const List *known; /* of MtEntryRun, ascending: what an earlier load found */
+	List *found;	   /* set to the runs that are still stored, new ones included */
+} MtPastEntries;
+
+extern MtEntryList mt_entries_load_present(Relation rel, MtPastEntries *past);
 
 /* Sort the wanted entries by kind.  wanted may be NULL for all. */
 extern void mt_entries_arrange(MtEntryList all, const bool *wanted,

@@ -2,10 +2,14 @@
  * view.c
  *		The entries that a snapshot sees, cached.
  *
- * A backend keeps a copy of all of a table's entries until the counter of changes
+ * A backend keeps a copy of a table's entries until the counter of changes
  * moves.  What a snapshot sees of the copy depends only on its verdict on each
  * transaction named there.  So a view is kept with those verdicts, and serves every
  * snapshot that agrees.  Only the newest few transactions need to be asked about.
+ *
+ * An old snapshot can keep any number of retired entries stored.  A copy leaves out
+ * those that are past for the snapshot it was loaded for, and the next load jumps over
+ * them.  A snapshot that may still see one of them gets a copy loaded from scratch.
  */
 #include "compat.h"
 
@@ -21,6 +25,10 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+/* A retired entry stays in copies this long, for the statements that are under way. */
+#define PAST_AFTER (2 * USECS_PER_SEC)
 
 typedef enum Verdict
 {
@@ -67,6 +75,14 @@ typedef struct Copy
 	uint64 incarnation;
 	uint64 changes;
 	MtEntryList all;
+
+	/* What was left out: retired by committed xids up to one, other than those running.
+	 */
+	List *past; /* of MtEntryRun */
+	TransactionId newest_past;
+	TransactionId *running;
+	int nrunning;
+
 	int nwriters;
 	Writer *writers;	/* newest first */
 	CommandId last_cid; /* above every command id of the entries */
@@ -170,33 +186,101 @@ list_writers(Copy *copy)
 	copy->nwriters = distinct;
 }
 
-/* The counters were read first, so a change during the load brings another load. */
+/* Subtransactions aside, which end with their parents. */
+static const TransactionId *
+running_in(Snapshot snapshot, int *count)
+{
+	*count = snapshot->takenDuringRecovery ? snapshot->subxcnt : (int) snapshot->xcnt;
+	return snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
+}
+
+static bool
+was_running(const Copy *copy, TransactionId xid)
+{
+	for (int i = 0; i < copy->nrunning; i++)
+		if (copy->running[i] == xid)
+			return true;
+	return false;
+}
+
+/* Whether the snapshot sees the retirement of every entry that the copy left out. */
+static bool
+copy_serves(const Copy *copy, Snapshot snapshot)
+{
+	int count;
+	const TransactionId *running = running_in(snapshot, &count);
+
+	if (copy->past == NIL || TransactionIdPrecedes(copy->newest_past, snapshot->xmin))
+		return true;
+	for (int i = 0; i < count; i++)
+		if (TransactionIdPrecedesOrEquals(running[i], copy->newest_past) &&
+			!was_running(copy, running[i]))
+			return false;
+	return TransactionIdPrecedes(copy->newest_past, snapshot->xmax);
+}
+
+typedef struct Load
+{
+	Copy *copy;
+	Snapshot snapshot;
+	TimestampTz retired_before;
+} Load;
+
+static bool
+is_past(const MtStoredAct *retired, void *arg)
+{
+	const Load *load = arg;
+	TransactionId xid = retired->xid;
+
+	if (!TransactionIdIsValid(xid) || retired->at > load->retired_before ||
+		TransactionIdIsCurrentTransactionId(xid) ||
+		XidInMVCCSnapshot(xid, load->snapshot) || !TransactionIdDidCommit(xid))
+		return false;
+	if (TransactionIdFollows(xid, load->copy->newest_past))
+		load->copy->newest_past = xid;
+	return true;
+}
+
+/*
+ * The counters were read first, so a change during the load brings another load.
+ * earlier, unless NULL, is a copy of the same storage that serves the snapshot.
+ */
 static Copy *
-load_copy(Relation rel, const MtCounters *counters)
+load_copy(Relation rel, const MtCounters *counters, Snapshot snapshot,
+		  const Copy *earlier)
 {
 	MemoryContext context = AllocSetContextCreate(
 		CurrentMemoryContext, "mergetree manifest", ALLOCSET_START_SMALL_SIZES);
 	MemoryContext caller = MemoryContextSwitchTo(context);
 	Copy *copy = palloc0(sizeof(Copy));
+	Load load = {copy, snapshot, GetCurrentTimestamp() - PAST_AFTER};
+	MtPastEntries past = {is_past, &load, earlier ? earlier->past : NIL};
+	const TransactionId *running = running_in(snapshot, &copy->nrunning);
 
 	copy->context = context;
 	copy->references = 1;
 	copy->locator = rel->rd_locator;
 	copy->incarnation = counters->value[MT_COUNTER_INCARNATION];
 	copy->changes = counters->value[MT_COUNTER_MANIFEST_CHANGES];
-	copy->all = mt_entries_load(rel);
+	copy->running = palloc(sizeof(TransactionId) * copy->nrunning);
+	for (int i = 0; i < copy->nrunning; i++)
+		copy->running[i] = running[i];
+	if (past.known != NIL)
+		copy->newest_past = earlier->newest_past;
+	copy->all = mt_entries_load_present(rel, &past);
+	copy->past = past.found;
 	list_writers(copy);
 	MemoryContextSwitchTo(caller);
 	return copy;
 }
 
 static Copy *
-current_copy(Relation rel)
+current_copy(Relation rel, Snapshot snapshot)
 {
 	Oid relid = RelationGetRelid(rel);
 	MtCounters counters;
 	CachedTable *table;
-	Copy *copy;
+	Copy *copy = NULL;
 
 	if (unlikely(!tables))
 	{
@@ -209,13 +293,15 @@ current_copy(Relation rel)
 
 	mt_meta_read(rel, &counters);
 	table = hash_search(tables, &relid, HASH_FIND, NULL);
-	if (table && table->copy->changes == counters.value[MT_COUNTER_MANIFEST_CHANGES] &&
-		table->copy->incarnation == counters.value[MT_COUNTER_INCARNATION] &&
-		RelFileLocatorEquals(table->copy->locator, rel->rd_locator))
-		return table->copy;
+	if (table && table->copy->incarnation == counters.value[MT_COUNTER_INCARNATION] &&
+		RelFileLocatorEquals(table->copy->locator, rel->rd_locator) &&
+		copy_serves(table->copy, snapshot))
+		copy = table->copy;
+	if (copy && copy->changes == counters.value[MT_COUNTER_MANIFEST_CHANGES])
+		return copy;
 
+	copy = load_copy(rel, &counters, snapshot, copy);
 	forget_table(relid);
-	copy = load_copy(rel, &counters);
 	table = hash_search(tables, &relid, HASH_ENTER, NULL);
 	table->copy = copy;
 	MemoryContextSetParent(copy->context, CacheMemoryContext);
@@ -365,7 +451,7 @@ report_conflicts(Relation rel, const View *view, Snapshot snapshot)
 static View *
 find_view(Relation rel, Snapshot snapshot, bool peeks, int slot)
 {
-	Copy *copy = current_copy(rel);
+	Copy *copy = current_copy(rel, snapshot);
 	View *view;
 
 	for (int i = 0; i < 2; i++)

@@ -47,7 +47,7 @@ gettimeofday(struct timeval *restrict tv, void *restrict tz)
 	static bool past;
 	int result;
 
-	if (process != getpid())
+	if (!next || process != getpid())
 	{
 		process = getpid();
 		next = NEXT(gettimeofday);

@@ -167,6 +167,14 @@ wait_until(
 	q{SELECT active_parts < 10 AND retired_bytes > 0 AND deleted_rows = 0
 	FROM mergetree.tables WHERE table_name = 'singles'::regclass},
 	'merges go on under an old snapshot');
+
+# Its backend also takes newer snapshots, for which those parts are long gone.
+wait_until(
+	$node,
+	q{SELECT min(retired_at) < now() - interval '2.5 s' FROM mergetree.parts_of('singles')},
+	'and retire its parts');
+$reader->query_safe(q{EXPLAIN TABLE singles});
+is($reader->query_safe($answer), $before, 'it finds them again');
 $reader->query_safe(q{SELECT mergetree.optimize('singles', final => true)});
 is($reader->query_safe($answer),
 	$before, 'which keeps its answer, even if it optimizes');
