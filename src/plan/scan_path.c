@@ -31,6 +31,10 @@
 /* How much less than other expressions it costs to compare a number with a constant. */
 #define COMPARISON_SPEEDUP 8
 
+/* For a number, in nanoseconds.  A filter seldom needs it written out. */
+#define DECODING_TIME 0.9
+#define SIFTING_TIME 0.4
+
 /* How many of the clauses, in the order in which they run, may see every row. */
 static int
 count_trusted(const RelOptInfo *rel, List *clauses)
@@ -105,7 +109,8 @@ is_stored_as_number(Oid type)
 
 /* For each row. */
 static Cost
-decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes)
+decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes,
+			  double number_time)
 {
 	double nanoseconds = 0;
 	int member = -1;
@@ -117,7 +122,7 @@ decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes
 		if (attnum <= 0 ||
 			is_stored_as_number(
 				TupleDescAttr(RelationGetDescr(table), attnum - 1)->atttypid))
-			nanoseconds += 0.4;
+			nanoseconds += number_time;
 		else
 			nanoseconds +=
 				0.5 + 0.15 * Max(rel->attr_widths[attnum - rel->min_attr],
@@ -286,10 +291,12 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Relation table)
 
 	/* A column is decoded whole unless few of its rows are wanted. */
 	scan.run_cost =
-		rows_read * (MT_NANOSECONDS(0.05) + decoding_cost(rel, table, filtered) +
-					 filter_cost(rel, estimate.proven)) +
+		rows_read *
+			(MT_NANOSECONDS(0.05) + decoding_cost(rel, table, filtered, SIFTING_TIME) +
+			 filter_cost(rel, estimate.proven)) +
 		Min(rows_read, rel->rows * 8) *
-			decoding_cost(rel, table, bms_difference(returned, filtered)) +
+			decoding_cost(rel, table, bms_difference(returned, filtered),
+						  DECODING_TIME) +
 		mt_subquery_filter_cost(rel->baserestrictinfo, rel->rows, rows_read) +
 		rel->rows * mt_placeholder_cost(rel);
 

@@ -94,7 +94,11 @@ decide_membership(MtExpr *expr, MtBatch *batch)
 							  : mt_bits_filled(arena, call.n, false);
 
 	found = mt_bits_without(arena, found, unknown, call.n);
-	if (subquery->has_null)
+
+	/* As when the subquery was written with EXISTS. */
+	if (castNode(SubPlan, expr->source)->unknownEqFalse)
+		unknown = NULL;
+	else if (subquery->has_null)
 		unknown = mt_bits_not(arena, found, call.n);
 	return (MtTruth){mt_bits_by_row(arena, found, &call.layout, batch->nrows),
 					 mt_bits_by_row(arena, unknown, &call.layout, batch->nrows)};
