@@ -143,9 +143,11 @@ read_slice(MtSlices *slices, int column, const MtType *type)
 	const int64 *starts = info->granule_starts + slices->granule;
 	int64 first = slices->slice->key.first;
 	int n = (int) Min(starts[1] - first, SLICE_ROWS);
+	MtColumnSize size = mt_part_column_size(slices->part, column);
 
-	if (mt_part_column_size(slices->part, column).uncompressed_bytes >
-		(uint64) info->nrows * WIDEST_VALUE)
+	/* A column that the part lacks has one value, of any length. */
+	if (size.compressed_bytes == 0 ||
+		size.uncompressed_bytes > (uint64) info->nrows * WIDEST_VALUE)
 		return NULL;
 
 	const MtVector *read = mt_part_few_values(slices->part, slices->granule, column,

@@ -275,7 +275,7 @@ typedef struct Tally
 	int64 high_sum; /* of the words' halves, so that neither overflows */
 	int64 low_sum;
 	int nnulls;
-	int8 scale; /* -1 unless all values are words that print alike */
+	int16 scale; /* -1 unless all values are words that print alike */
 	char status;
 } Tally;
 
@@ -327,7 +327,7 @@ tally_column(MtBatch *batch, TallyKey key)
 	values = *mt_vector_bounded(batch->arena, &values);
 	tally.min = values.min;
 	tally.max = values.max;
-	tally.scale = (int8) values.scale;
+	tally.scale = (int16) values.scale;
 	add_up_words(&tally, values.ints, (const uint8 *) values.nulls, batch->nrows);
 	return tally;
 }
