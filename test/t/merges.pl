@@ -154,10 +154,15 @@ like($error, qr/statement timeout/, 'and can be cancelled');
 sql(q{SELECT mergetree.start_merges('held')});
 is($inserter->query_safe('SELECT sum(k) FROM held'), 6, 'and goes on when merges do');
 
-# A held snapshot.
+# A held snapshot, taken while one merge is under way and before all others.
 my $answer = 'SELECT count(*), sum(id) FROM singles';
+sql(q{CREATE TABLE pair (k int) USING mergetree; SELECT mergetree.stop_merges('pair');}
+	  . 'INSERT INTO pair SELECT generate_series(1, 1000);' x 2);
+$inserter->query_safe(q{BEGIN; SELECT mergetree.optimize('pair')});
+sql('SELECT pg_current_xact_id()');
 $reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ');
 my $before = $reader->query_safe($answer);
+$inserter->query_safe('COMMIT');
 sql(q{DELETE FROM singles WHERE id % 2 = 0;
 	DO $$ BEGIN FOR i IN 1..20 LOOP
 		INSERT INTO singles SELECT j FROM generate_series(1, 5000) j; COMMIT;
@@ -175,6 +180,8 @@ wait_until(
 	'and retire its parts');
 $reader->query_safe(q{EXPLAIN TABLE singles});
 is($reader->query_safe($answer), $before, 'it finds them again');
+is($reader->query_safe('SELECT count(*) FROM pair'),
+	2000, 'as it does those of that merge');
 $reader->query_safe(q{SELECT mergetree.optimize('singles', final => true)});
 is($reader->query_safe($answer),
 	$before, 'which keeps its answer, even if it optimizes');
