@@ -23,6 +23,7 @@
 
 /* PostgreSQL's sort does as well on fewer. */
 #define MIN_SORTED_ROWS 2000
+#define MIN_SAVED_TIME 200000
 
 static Plan *
 plan_sort(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
@@ -159,7 +160,10 @@ add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted)
 
 	double rows = path->rows / mt_parallel_share(path->parallel_workers);
 
-	if (rows >= MIN_SORTED_ROWS && enable_sort)
+	/* Few rows may be what is left of many, which only we can read as batches. */
+	if (enable_sort && (rows >= MIN_SORTED_ROWS ||
+						(!wants_few && input->total_cost - mt_batch_cost(root, input) >
+										   MT_NANOSECONDS(MIN_SAVED_TIME))))
 		path = mt_path_sort(root, path, order, rows, root->sort_pathkeys);
 	else if (wants_few)
 		path = (Path *) create_sort_path(

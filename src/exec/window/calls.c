@@ -239,6 +239,7 @@ list_function(MtWindowStack *stack, MtWindowFunction wanted, Oid collation)
 					  wanted.kind == MT_WINDOW_MIN ? type->lt_opr : type->gt_opr,
 					  collation, false);
 	}
+	stack->needs_whole_groups |= wanted.kind > MT_WINDOW_DENSE_RANK;
 	stack->functions = lappend(stack->functions, function);
 	return list_length(stack->functions) - 1;
 }

@@ -61,6 +61,19 @@ compute_ranks(const MtWindowFunction *function, const MtSortedRows *rows,
 	}
 }
 
+/* The first group was ranked as if it began here. */
+static void
+continue_ranks(const MtWindowFunction *function, const MtSortedRows *rows, int64 *ranks)
+{
+	bool ties = function->kind != MT_WINDOW_ROW_NUMBER &&
+				mt_sorted_ties(rows, 0, function->window->plan->ordNumCols);
+	int64 step = function->kind == MT_WINDOW_DENSE_RANK ? function->last_rank - ties
+														: rows->rows_before;
+
+	for (uint32 i = 0; i < rows->group_ends[0]; i++)
+		ranks[i] = ties && ranks[i] == 1 ? function->last_rank : ranks[i] + step;
+}
+
 static void
 pick_rows(const MtWindowFunction *function, const MtSortedRows *rows, uint32 *picks)
 {
@@ -286,5 +299,8 @@ mt_window_compute(MtWindowFunction *function, const MtSortedRows *rows, MtArena 
 	if (kind >= MT_WINDOW_COUNT)
 		return compute_aggregate(function, nrows, arena, results);
 	compute_ranks(function, rows, arena, results);
+	if (rows->rows_before > 0)
+		continue_ranks(function, rows, results);
+	function->last_rank = results[nrows - 1];
 	return true;
 }

@@ -58,6 +58,8 @@ typedef enum MtWindowKind
 	MT_WINDOW_ROW_NUMBER,
 	MT_WINDOW_RANK,
 	MT_WINDOW_DENSE_RANK,
+
+	/* The rest need all of a partition at once. */
 	MT_WINDOW_PERCENT_RANK,
 	MT_WINDOW_CUME_DIST,
 	MT_WINDOW_NTILE,
@@ -97,6 +99,7 @@ typedef struct MtWindowFunction
 	/* The result: these values, or else the argument at these rows. */
 	MtVector *computed;
 	uint32 *rows;
+	int64 last_rank; /* of the rows before */
 } MtWindowFunction;
 
 typedef struct MtWindowStack
@@ -107,6 +110,7 @@ typedef struct MtWindowStack
 	List *windows;
 	List *inputs;
 	List *functions;
+	bool needs_whole_groups;
 
 	/* The top node's, over those columns. */
 	List *quals;

@@ -12,6 +12,7 @@
 #include "compat.h"
 
 #include "access/parallel.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
 #include "exec/table/keys.h"
@@ -41,9 +42,11 @@ typedef struct GroupSortNode
 	const uint32 *sorted;
 	const uint32 *group_ends;
 	int next;
-	bool passes_on;	  /* there are no keys, and more rows than fit */
-	bool has_more;	  /* ... of which some are still to be read */
-	MtRanges *ranges; /* if set, the store has only a stretch of some groups */
+	MtRowStore seam;	 /* the last row that was skipped in a stretch, then the next */
+	int64 rows_in_group; /* up to that last row */
+	bool passes_on;		 /* there are no keys, and more rows than fit */
+	bool has_more;		 /* ... of which some are still to be read */
+	MtRanges *ranges;	 /* if set, the store has only a stretch of some groups */
 } GroupSortNode;
 
 typedef struct SortedBatch
@@ -321,8 +324,38 @@ group_sort_next(MtSource *source)
 	return batch;
 }
 
+static inline bool
+has_stretch(const GroupSortNode *self)
+{
+	return self->ranges != NULL || self->passes_on;
+}
+
+/* A stretch is sorted by the groups' keys too, so neighbours show where they end. */
+static void
+find_groups_in_stretch(GroupSortNode *self, MtSortedRows *rows)
+{
+	uint32 *ends = mt_arena_array(self->sort_arena, uint32, rows->nrows);
+	int nkeys = self->format.nkeys;
+
+	rows->group_ends = ends;
+	rows->ngroups = 0;
+	for (int i = 1; nkeys > 0 && i < rows->nrows; i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		if (mt_order_compare(&self->rows, self->keys, nkeys, self->sorted[i - 1],
+							 self->sorted[i]) != 0)
+			ends[rows->ngroups++] = i;
+	}
+	ends[rows->ngroups++] = rows->nrows;
+	if (self->rows_in_group == 0)
+		return;
+	mt_row_store_append(&self->seam, slice_store(self, self->sort_arena, 0, 1));
+	if (mt_order_compare(&self->seam, self->keys, nkeys, 0, 1) == 0)
+		rows->rows_before = self->rows_in_group;
+}
+
 bool
-mt_group_sort_peek(MtNode *sort, MtSortedRows *rows)
+mt_group_sort_peek(MtNode *sort, bool whole, MtSortedRows *rows)
 {
 	GroupSortNode *self = (GroupSortNode *) sort;
 	Instrumentation *counts = sort->css.ss.ps.instrument;
@@ -330,20 +363,34 @@ mt_group_sort_peek(MtNode *sort, MtSortedRows *rows)
 	if (counts != NULL)
 		InstrStartNode(counts);
 
-	bool found = advance(self) && self->ranges == NULL && !self->passes_on;
+	bool found = advance(self) && !(whole && has_stretch(self));
 
 	if (counts != NULL)
 		InstrStopNode(counts, 0);
 	*rows = (MtSortedRows){sort, self->rows.nrows, mt_keys_count(self->groups),
 						   self->group_ends};
+	if (found && has_stretch(self))
+		find_groups_in_stretch(self, rows);
 	return found;
 }
 
 void
-mt_group_sort_skip(MtNode *sort)
+mt_group_sort_skip(const MtSortedRows *rows)
 {
+	MtNode *sort = rows->sort;
 	GroupSortNode *self = (GroupSortNode *) sort;
 
+	self->rows_in_group = 0;
+	if (has_stretch(self))
+	{
+		self->rows_in_group =
+			rows->nrows + (rows->ngroups > 1
+							   ? -(int64) rows->group_ends[rows->ngroups - 2]
+							   : rows->rows_before);
+		mt_row_store_reset(&self->seam);
+		mt_row_store_append(&self->seam,
+							slice_store(self, self->sort_arena, rows->nrows - 1, 1));
+	}
 	self->next = self->rows.nrows;
 	if (sort->css.ss.ps.instrument != NULL)
 		InstrUpdateTupleCount(sort->css.ss.ps.instrument, self->rows.nrows);
@@ -373,6 +420,9 @@ mt_sorted_ties(const MtSortedRows *rows, int row, int nkeys)
 {
 	GroupSortNode *self = (GroupSortNode *) rows->sort;
 
+	if (row == 0)
+		return mt_order_compare(&self->seam, self->keys + self->format.nkeys, nkeys, 0,
+								1) == 0;
 	return mt_order_compare(&self->rows, self->keys + self->format.nkeys, nkeys,
 							self->sorted[row - 1], self->sorted[row]) == 0;
 }
@@ -389,6 +439,7 @@ group_sort_finish(MtNode *node)
 	self->ranges = NULL;
 	self->partitions = NULL;
 	self->passes_on = self->has_more = false;
+	self->rows_in_group = 0;
 	self->range = (MtPartitionRange){0, 0};
 	self->next = 0;
 	mt_row_store_reset(&self->rows);
@@ -432,6 +483,7 @@ group_sort_begin(CustomScanState *state, EState *estate, int eflags)
 	self->arena = mt_arena_create();
 	self->sort_arena = mt_arena_create();
 	mt_row_store_init(&self->rows, desc->natts, self->format.types);
+	mt_row_store_init(&self->seam, desc->natts, self->format.types);
 }
 
 static void

@@ -172,10 +172,11 @@ raw_next(MtSource *source)
 		for (PlanState *level = self->top; level != NULL; level = outerPlanState(level))
 			if (level->chgParam != NULL)
 				ExecReScan(level);
-		if (!mt_group_sort_peek(self->stack->sort, &self->rows) ||
+		if (!mt_group_sort_peek(self->stack->sort, self->stack->needs_whole_groups,
+								&self->rows) ||
 			!compute_functions(self))
 			return NULL;
-		mt_group_sort_skip(self->stack->sort);
+		mt_group_sort_skip(&self->rows);
 		self->next = 0;
 	}
 

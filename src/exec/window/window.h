@@ -5,8 +5,9 @@
  * The plan keeps PostgreSQL's WindowAgg nodes, above a sort by groups.  When one
  * of our operators reads them, and their functions are among the common ones, it
  * takes the sorted rows a few partitions at a time and computes each function in
- * one pass.  On meeting what that cannot do, such as a partition too large for
- * memory or a sum too large for a word, it leaves the rest to WindowAgg.
+ * one pass.  On meeting what that cannot do, such as a sum too large for a
+ * word, it leaves the rest to WindowAgg.  Only ranks go on through a partition that
+ * is too large for memory.
  */
 #ifndef MT_WINDOW_H
 #define MT_WINDOW_H
@@ -17,21 +18,22 @@
 /* NULL unless the node is such a window. */
 extern MtSource *mt_window_source_create(PlanState *plan);
 
-/* Some whole groups of a sort by groups, in memory and in order. */
+/* Some groups of a sort by groups, in memory and in order. */
 typedef struct MtSortedRows
 {
 	MtNode *sort;
 	int nrows;
 	int ngroups;
 	const uint32 *group_ends;
+	int64 rows_before; /* of the first group, that came with earlier rows */
 } MtSortedRows;
 
 /*
- * The next such rows, or false if there are none or they are not in memory.  They
- * stay the operator's next rows until they are skipped.
+ * The next such rows, or false if there are none, or if whole groups are wanted and
+ * do not fit.  They stay the operator's next rows until they are skipped.
  */
-extern bool mt_group_sort_peek(MtNode *sort, MtSortedRows *rows);
-extern void mt_group_sort_skip(MtNode *sort);
+extern bool mt_group_sort_peek(MtNode *sort, bool whole, MtSortedRows *rows);
+extern void mt_group_sort_skip(const MtSortedRows *rows);
 extern MtBatch *mt_sorted_slice(const MtSortedRows *rows, MtArena *arena, int first,
 								int count);
 
