@@ -46,6 +46,9 @@ INSERT INTO queries (rewritten, query) VALUES
 (false, 'SELECT string_agg((SELECT count(*)::text FROM orders WHERE customer = g), '' '') FROM generate_series(900, 1, -1) g'),
 (false, 'SELECT (SELECT count(*) FROM orders WHERE customer = c.id) FROM (TABLE customers ORDER BY id DESC) c'),
 (true, 'SELECT g, (SELECT count(*) FROM orders WHERE customer = g) FROM generate_series(900, 1, -1) g ORDER BY g'),
+(false, 'SELECT id, (SELECT id FROM (TABLE customers ORDER BY credit, id) s WHERE tier = c.id LIMIT 1)
+         FROM customers c WHERE id < 40'),
+(false, 'SELECT g FROM generate_series(140, 95, -1) g WHERE g NOT IN (SELECT customer FROM orders WHERE customer > 100)'),
 -- Keys that are equal without being the same.
 (true, 'SELECT id, (SELECT sum(units) FROM orders WHERE name = c.name COLLATE folded) FROM customers c'),
 (true, 'SELECT id, (SELECT count(*) FROM orders WHERE price = c.credit) FROM customers c'),
@@ -84,6 +87,8 @@ INSERT INTO queries (rewritten, query) VALUES
 (false, 'SELECT CASE WHEN id < 1190 THEN (SELECT sum(weight) FROM orders WHERE customer = c.id) END FROM customers c'),
 (false, 'SELECT (SELECT count(*) FROM orders WHERE customer = c.id AND 100 / units > 20) FROM customers c WHERE id < 1190'),
 (false, 'SELECT (SELECT count(*) FROM orders WHERE customer = c.id AND random() < 2) FROM customers c'),
+(false, 'SELECT id FROM customers c GROUP BY id
+         HAVING max(id) < 1190 AND 100 / (SELECT sum(units) FROM orders WHERE customer = c.id) > 1'),
 -- CTEs.
 (true, 'WITH o AS (SELECT * FROM orders WHERE units > 0)
         SELECT (SELECT sum(price) FROM o WHERE 100 / units > 20), (SELECT max(name) FROM o)'),
@@ -111,6 +116,8 @@ INSERT INTO queries (rewritten, query) VALUES
 (true, 'SELECT c.id, count(*) FROM customers c JOIN orders o ON c.id IS NOT DISTINCT FROM customer WHERE c.tier = 2 GROUP BY 1'),
 (true, 'SELECT c.id, count(o.id) FROM customers c LEFT JOIN orders o
         ON nullif(credit, 3) = price OR price IS NULL AND nullif(credit, 3) IS NULL WHERE c.id < 60 GROUP BY 1'),
+-- A bound of a band that another clause guards.
+(true, 'SELECT count(o.id) FROM customers c LEFT JOIN orders o ON tier <> 0 AND o.id < 10 / tier WHERE c.id < 30'),
 -- Columns that only a join or a subquery reads.
 (false, 'SELECT name, (SELECT day) FROM (SELECT DISTINCT ON (customer) * FROM orders ORDER BY customer, id) o
         FULL JOIN (SELECT name FROM customers WHERE id < 9) c USING (name)'),
@@ -118,6 +125,8 @@ INSERT INTO queries (rewritten, query) VALUES
 (true, 'SELECT count(*) FROM orders a JOIN orders b USING (customer) WHERE now() > ''2020-01-01'' AND a.id > 5'),
 (true, 'SELECT count(*) FROM orders a JOIN orders b USING (customer) WHERE NOT EXISTS (TABLE customers)'),
 (false, 'SELECT count(*) FROM orders a JOIN orders b USING (customer) WHERE now() < ''2020-01-01'' AND 9 / a.units > 0'),
+(false, 'SELECT (SELECT count(*) FROM orders a JOIN orders b USING (customer)
+                 WHERE now() < ''2020-01-01'' AND 9 / a.units > 0)'),
 -- Columns made rows.
 (true, 'SELECT k, sum(v) FROM orders, LATERAL (VALUES (''a'', price), (''b'', units), (NULL, 1)) x (k, v) GROUP BY k');
 

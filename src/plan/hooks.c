@@ -23,6 +23,9 @@ static bool reads_mergetree;
 /* It has a subquery that must run exactly once for each row, as batches do not. */
 static bool needs_each_row;
 
+/* It is a cursor that, without saying SCROLL, may move backward if its plan can. */
+static bool may_scroll;
+
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_rel_paths;
 static set_join_pathlist_hook_type next_join_paths;
@@ -66,9 +69,13 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 {
 	bool outer_reads = reads_mergetree;
 	bool outer_needs = needs_each_row;
+	bool outer_scrolls = may_scroll;
 
 	reads_mergetree = false;
 	needs_each_row = has_volatile_sublink((Node *) query, NULL);
+	may_scroll =
+		(options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) ==
+		CURSOR_OPT_FAST_PLAN;
 
 	/* Planning changes the query. */
 	Query *copy = mt_vectorize && !needs_each_row && mt_has_other_forms(query)
@@ -82,6 +89,7 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 
 	reads_mergetree = outer_reads;
 	needs_each_row = outer_needs;
+	may_scroll = outer_scrolls;
 	return plan;
 }
 
@@ -137,7 +145,7 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 	else if (stage == UPPERREL_DISTINCT)
 		mt_add_distinct_paths(root, input, rel);
 	else if (stage == UPPERREL_ORDERED)
-		mt_add_order_paths(root, input, rel);
+		mt_add_order_paths(root, input, rel, may_scroll);
 }
 
 /* The only key of a grouped subquery is unique, but may be taken to have 200 values. */

@@ -11,6 +11,7 @@
 #include "utils/typcache.h"
 
 #include "plan/path.h"
+#include "plan/rewrite/rewrite.h"
 
 /* The comparison with the probe side on the left, or NULL. */
 static OpExpr *
@@ -43,13 +44,18 @@ mt_join_bounds(List *clauses, const RelOptInfo *probe, const RelOptInfo *build)
 {
 	OpExpr *low = NULL;
 	OpExpr *high = NULL;
+	bool has_guard = false;
 	ListCell *cell;
 
+	foreach (cell, clauses)
+		has_guard |= !lfirst_node(RestrictInfo, cell)->can_join;
 	foreach (cell, clauses)
 	{
 		OpExpr *comparison = oriented(lfirst_node(RestrictInfo, cell), probe, build);
 
-		if (comparison == NULL)
+		/* Bounds are computed for all rows, before any other clause is tested. */
+		if (comparison == NULL ||
+			(has_guard && mt_may_fail(&(MtRewrite){0}, (Node *) comparison)))
 			continue;
 
 		int strategy = get_op_opfamily_strategy(

@@ -142,7 +142,8 @@ mt_path_sort(PlannerInfo *root, Path *input, List *order, double rows, List *pat
 }
 
 static void
-add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted)
+add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted,
+			   bool may_scroll)
 {
 	if (input == NULL || !mt_path_makes_batches(input) ||
 		pathkeys_contained_in(root->sort_pathkeys, input->pathkeys) ||
@@ -161,9 +162,10 @@ add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted)
 	double rows = path->rows / mt_parallel_share(path->parallel_workers);
 
 	/* Few rows may be what is left of many, which only we can read as batches. */
-	if (enable_sort && (rows >= MIN_SORTED_ROWS ||
-						(!wants_few && input->total_cost - mt_batch_cost(root, input) >
-										   MT_NANOSECONDS(MIN_SAVED_TIME))))
+	if (enable_sort && !may_scroll &&
+		(rows >= MIN_SORTED_ROWS ||
+		 (!wants_few && input->total_cost - mt_batch_cost(root, input) >
+							MT_NANOSECONDS(MIN_SAVED_TIME))))
 		path = mt_path_sort(root, path, order, rows, root->sort_pathkeys);
 	else if (wants_few)
 		path = (Path *) create_sort_path(
@@ -186,8 +188,10 @@ add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted)
 	add_path(rel, path);
 }
 
+/* Only PostgreSQL's sort can be read backward, as a cursor may do. */
 void
-mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
+mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
+				   bool may_scroll)
 {
 	const Query *query = root->parse;
 	double wanted = query->limitCount == NULL
@@ -197,8 +201,10 @@ mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 
 	if (query->hasTargetSRFs || root->sort_pathkeys == NIL)
 		return;
-	add_order_path(root, rel, mt_cheapest_input(root, input->pathlist, false), wanted);
+	add_order_path(root, rel, mt_cheapest_input(root, input->pathlist, false), wanted,
+				   may_scroll);
 	if (rel->consider_parallel)
 		add_order_path(root, rel,
-					   mt_cheapest_input(root, input->partial_pathlist, true), wanted);
+					   mt_cheapest_input(root, input->partial_pathlist, true), wanted,
+					   may_scroll);
 }

@@ -54,7 +54,8 @@ extern void mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input,
 extern void mt_add_distinct_on_paths(PlannerInfo *root, RelOptInfo *input,
 									 RelOptInfo *rel);
 
-extern void mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel);
+extern void mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
+							   bool may_scroll);
 
 /* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
 extern List *mt_describe_order(PlannerInfo *root, const Path *input, List *clauses);

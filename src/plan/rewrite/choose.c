@@ -147,6 +147,16 @@ is_good_enough(const MtRewrite *rewrite, const PlannedStmt *plan)
 		   PLANNING_COST_PER_RELATION * list_length(plan->rtable);
 }
 
+/* A cursor on such a statement can move backward, and serve WHERE CURRENT OF. */
+static bool
+is_one_scan(const Query *statement)
+{
+	const List *from = statement->jointree->fromlist;
+
+	return mt_only_filters(statement) && list_length(from) == 1 &&
+		   IsA(linitial(from), RangeTblRef);
+}
+
 PlannedStmt *
 mt_plan_other_forms(Query *statement, PlannedStmt *plan, int cursor_options,
 					MtPlanner planner, void *context)
@@ -154,7 +164,8 @@ mt_plan_other_forms(Query *statement, PlannedStmt *plan, int cursor_options,
 	MtRewrite rewrite = {statement, !(cursor_options & CURSOR_OPT_FAST_PLAN)};
 	Query *spare = NULL;
 
-	if (is_good_enough(&rewrite, plan))
+	if (is_good_enough(&rewrite, plan) ||
+		(!rewrite.read_to_end && is_one_scan(statement)))
 		return plan;
 
 	/* The planner would do the same, so the cost stays as it is. */

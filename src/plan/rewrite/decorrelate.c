@@ -261,6 +261,8 @@ give_lookup(Outer *outer, Subquery *subquery, Query *host)
 	ListCell *cell;
 
 	if (subquery->kind == OTHER ||
+		((is_sorted || subquery->kind == AGGREGATES) &&
+		 mt_shows_given_order(rewrite, subquery->query)) ||
 		!mt_correlation_find(outer->query, subquery->query, correlation) ||
 		(subquery->kind == AGGREGATES &&
 		 collect_aggregates((Node *) list_make2(subquery->query->targetList,
@@ -633,7 +635,13 @@ replace_in_expressions(Outer *outer)
 
 	List *before = list_make2(mt_ungrouped(query, (Node *) query->targetList),
 							  mt_ungrouped(query, query->havingQual));
-	List *after = (List *) replace_sublinks((Node *) before, outer);
+
+	/* Without its subquery, a conjunct may move to WHERE, ahead of its guards. */
+	bool is_guarded = list_length(mt_conjuncts(lsecond(before))) > 1 &&
+					  mt_may_fail(outer->rewrite, lsecond(before));
+	List *after = list_make2(replace_sublinks(linitial(before), outer),
+							 is_guarded ? lsecond(before)
+										: replace_sublinks(lsecond(before), outer));
 
 	if (!equal(before, after))
 	{

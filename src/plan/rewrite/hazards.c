@@ -279,14 +279,27 @@ mt_may_fail(const MtRewrite *rewrite, Node *node)
 	return may_fail(node, unconstify(MtRewrite *, rewrite));
 }
 
+/* The select list and HAVING come after the joins, but their subqueries have joins too.
+ */
+static bool
+may_fail_early(Node *node, void *context)
+{
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, may_fail_early, context);
+
+	Query query = *(const Query *) node;
+	List *late = list_make2(query.targetList, query.havingQual);
+
+	query.targetList = NIL;
+	query.havingQual = NULL;
+	return may_fail((Node *) &query, context) || may_fail_early((Node *) late, context);
+}
+
 bool
 mt_may_fail_early(const MtRewrite *rewrite)
 {
-	Query statement = *rewrite->statement;
-
-	statement.targetList = NIL;
-	statement.havingQual = NULL;
-	return mt_may_fail(rewrite, (Node *) &statement);
+	return may_fail_early((Node *) rewrite->statement,
+						  unconstify(MtRewrite *, rewrite));
 }
 
 /* Peers share their rank, and a frame that is not of ROWS has all of them or none. */

@@ -130,7 +130,8 @@ mt_join_not_in(const MtRewrite *rewrite, Query *query)
 
 	/* As joins, they would come after conditions that they may have been guarding. */
 	if (list_length(conditions) == list_length(conjuncts) ||
-		mt_may_fail(rewrite, (Node *) query->jointree))
+		mt_may_fail(rewrite, (Node *) query->jointree) ||
+		mt_shows_given_order(rewrite, query))
 		return false;
 	query->jointree->quals = (Node *) make_andclause(conditions);
 	return true;
