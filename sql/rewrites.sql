@@ -102,7 +102,7 @@ INSERT INTO queries (rewritten, query) VALUES
         UNION SELECT NULL, 2.5 ORDER BY 2 DESC, 1 LIMIT 3000'),
 (true, 'SELECT id, name COLLATE folded FROM customers EXCEPT SELECT customer, name FROM orders'),
 (true, 'WITH c AS MATERIALIZED (SELECT 1) SELECT customer FROM orders INTERSECT SELECT nullif(id, 9) FROM customers'),
-(true, 'SELECT * FROM (SELECT units FROM orders EXCEPT SELECT 0) u WHERE 100 / units > 20'),
+(true, 'SELECT * FROM (SELECT units, id FROM orders EXCEPT SELECT 0, id FROM orders) u WHERE 100 / units > 20'),
 (false, 'SELECT customer FROM orders EXCEPT ALL SELECT id FROM customers'),
 -- NOT IN, with NULLs on either side and with no members.
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE customer > 100)'),

@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "jit/jit.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -87,6 +88,10 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 	if (copy != NULL && reads_mergetree)
 		plan = mt_plan_other_forms(copy, plan, options, plan_form, &statement);
 
+	/* Kernels gain nothing by it, and compiling the rest often takes longer than the
+	 * query. */
+	if (reads_mergetree && mt_vectorize && plan->commandType == CMD_SELECT)
+		plan->jitFlags = PGJIT_NONE;
 	reads_mergetree = outer_reads;
 	needs_each_row = outer_needs;
 	may_scroll = outer_scrolls;

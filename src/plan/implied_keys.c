@@ -147,7 +147,9 @@ mt_implied_equality(Expr *condition)
 		return (OpExpr *) equal_days((const OpExpr *) condition);
 
 	/* As keys, the operands are computed for rows that meet no other. */
-	if (!IsA(condition, BoolExpr) || mt_may_fail(&(MtRewrite){0}, (Node *) condition))
+	if (!IsA(condition, BoolExpr) ||
+		list_length(((const BoolExpr *) condition)->args) > 2 ||
+		mt_may_fail(&(MtRewrite){0}, (Node *) condition))
 		return NULL;
 
 	const List *args = ((const BoolExpr *) condition)->args;

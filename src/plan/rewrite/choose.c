@@ -17,6 +17,10 @@
 /* A plan is good enough if planning again would take about as long as running it. */
 #define PLANNING_COST_PER_RELATION MT_NANOSECONDS(150000)
 
+/* Rules copy subqueries, so larger statements would take too long to plan. */
+#define MAX_QUERIES 100
+#define MAX_SUBLINK_DEPTH 3
+
 /* The rules of one step are alternatives. */
 static const MtRewriteRule steps[][2] = {
 	{mt_decorrelate_wanted_keys, mt_decorrelate_all_keys},
@@ -30,9 +34,12 @@ static const MtRewriteRule steps[][2] = {
 typedef struct Survey
 {
 	bool has_shape;
+	int nqueries;
+	int sublink_depth;
 	List *relations;
 } Survey;
 
+/* Returns true if the statement must be left as it is. */
 static bool
 survey_node(Node *node, Survey *survey)
 {
@@ -47,7 +54,17 @@ survey_node(Node *node, Survey *survey)
 		return false;
 	}
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, survey_node, survey);
+	{
+		survey->sublink_depth += IsA(node, SubLink);
+
+		bool refused = survey->sublink_depth > MAX_SUBLINK_DEPTH ||
+					   expression_tree_walker(node, survey_node, survey);
+
+		survey->sublink_depth -= IsA(node, SubLink);
+		return refused;
+	}
+	if (++survey->nqueries > MAX_QUERIES)
+		return true;
 
 	Query *query = (Query *) node;
 

@@ -30,6 +30,9 @@
 
 #include "plan/rewrite/lookup.h"
 
+/* For one query.  Each is one more join to plan. */
+#define MAX_LOOKUPS 24
+
 typedef enum Kind
 {
 	OTHER,
@@ -288,6 +291,8 @@ give_lookup(Outer *outer, Subquery *subquery, Query *host)
 	if (host == outer->query &&
 		(subquery->lookup = find_lookup(outer, &sought)) != NULL)
 		return true;
+	if (list_length(outer->known) == MAX_LOOKUPS)
+		return false;
 
 	bool needs_keys = sought.exact || !correlation->by_equality;
 	Query *keys = needs_keys || outer->prefers_wanted_keys

@@ -83,6 +83,16 @@ mt_matching_members(const SubLink *in)
 	return members_where(in, test);
 }
 
+/* Copies of copies would multiply. */
+static bool
+has_sublinks(Node *node, void *context)
+{
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, has_sublinks, context);
+	return ((const Query *) node)->hasSubLinks ||
+		   query_tree_walker((Query *) node, has_sublinks, context, 0);
+}
+
 Expr *
 mt_membership_is_unknown(const MtRewrite *rewrite, const SubLink *in)
 {
@@ -92,7 +102,8 @@ mt_membership_is_unknown(const MtRewrite *rewrite, const SubLink *in)
 	if (in->subLinkType != ANY_SUBLINK || !IsA(equality, OpExpr) ||
 		!op_hashjoinable(equality->opno, exprType(linitial(equality->args))) ||
 		!op_strict(equality->opno) || contain_vars_of_level(in->subselect, 1) ||
-		mt_may_fail(rewrite, (Node *) in) || !mt_is_repeatable((Node *) in))
+		has_sublinks(in->subselect, NULL) || mt_may_fail(rewrite, (Node *) in) ||
+		!mt_is_repeatable((Node *) in))
 		return NULL;
 	return mt_make_if(
 		mt_make_null_test(copyObject((Expr *) linitial(equality->args)), IS_NULL),
