@@ -38,6 +38,11 @@ CREATE VIEW digests AS SELECT call, digest(call) FROM unnest(ARRAY[
 TABLE digests;
 SELECT digest('dense_rank() OVER (PARTITION BY who ORDER BY score)', 'v <= 3');
 
+-- A condition on a window that is computed first hides no rows from the next.
+SELECT count(*), sum(a), sum(b)
+FROM (SELECT rank() OVER (PARTITION BY who ORDER BY id) AS a, rank() OVER (ORDER BY score) AS b FROM t) s
+WHERE a <= 200 AND b <= 2000;
+
 -- Partitions that exceed memory.
 SET work_mem = '64kB';
 SELECT * FROM digests WHERE call ~ 'rank|OVER \(\)';

@@ -435,19 +435,22 @@ mt_window_stack_create(PlanState *top, MtNode *sort)
 	stack->scope = mt_expr_scope_create(top);
 	for (const PlanState *level = top; !mt_is_node(level);
 		 level = outerPlanState(level))
-		rewriting.stops_early |= ((const WindowAgg *) level->plan)->runCondition != NIL;
-	for (; !mt_is_node(rewriting.level);
-		 rewriting.level = outerPlanState(rewriting.level))
 	{
-		const WindowAgg *plan = (const WindowAgg *) rewriting.level->plan;
+		const WindowAgg *plan = (const WindowAgg *) level->plan;
 
-		stack->quals = list_concat(
-			stack->quals,
-			(List *) rewrite_run_condition((Node *) plan->runCondition, &rewriting));
-		stack->quals = list_concat(
-			stack->quals, (List *) rewrite((Node *) plan->plan.qual, &rewriting));
+		rewriting.stops_early |= plan->runCondition != NIL;
+
+		/* A subquery's filter would have to come before the windows above it. */
+		failed |= level != top && plan->topWindow &&
+				  (plan->runCondition != NIL || plan->plan.qual != NIL);
 	}
-	rewriting.level = top;
+
+	/* Lower windows pass all rows on.  Their conditions are in the top one's filter. */
+	if (((const WindowAgg *) top->plan)->topWindow)
+		stack->quals = list_concat(
+			(List *) rewrite_run_condition(
+				(Node *) ((const WindowAgg *) top->plan)->runCondition, &rewriting),
+			(List *) rewrite((Node *) top->plan->qual, &rewriting));
 	stack->targets = (List *) rewrite((Node *) top->plan->targetlist, &rewriting);
 	return failed ? NULL : stack;
 }
