@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "catalog/pg_statistic.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -18,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
+#include "exec/table/equality.h"
 #include "exec/table/packing.h"
 #include "plan/path.h"
 
@@ -145,6 +147,45 @@ ordered_clauses(PlannerInfo *root, List *clauses)
 	return extract_actual_clauses(ordered, false);
 }
 
+/*
+ * A later join may compare a column of a semi join's other side, of which we give no
+ * rows.  Returns the number of a key that has the same value on both sides, or -1.
+ */
+static int
+key_standing_for(PlannerInfo *root, List *hash_clauses, int side, const Node *bare)
+{
+	ListCell *cell;
+
+	foreach (cell, hash_clauses)
+	{
+		const OpExpr *clause = lfirst_node(OpExpr, cell);
+		MtEqualityKind kind = mt_equality_kind(clause->opno, clause->inputcollid);
+		Node *key = list_nth(clause->args, side);
+
+		if (IsA(key, RelabelType) && exprType(bare) == VARCHAROID)
+			key = (Node *) ((RelabelType *) key)->arg;
+		if ((kind == MT_EQUAL_WORDS || kind == MT_EQUAL_BYTES ||
+			 kind == MT_EQUAL_UUIDS) &&
+			equal(mt_without_nulling(root, key), bare))
+			return foreach_current_index(cell);
+	}
+	return -1;
+}
+
+static bool
+gives_all_columns(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *other,
+				  List *hash_clauses, int side)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->reltarget->exprs)
+		if (bms_overlap(pull_varnos(root, lfirst(cell)), other->relids) &&
+			key_standing_for(root, hash_clauses, side,
+							 mt_without_nulling(root, lfirst(cell))) < 0)
+			return false;
+	return true;
+}
+
 static Plan *
 plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 		  List *clauses, List *children)
@@ -199,6 +240,19 @@ plan_join(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 							  root, list_nth(lfirst_node(OpExpr, cell)->args, side))));
 	if (columns.has_missing)
 		elog(ERROR, "column of a join is in neither of its inputs");
+
+	int kind = intVal(list_nth(fields, FIELD_KIND));
+	bool gives_probe = kind == MT_JOIN_MATCHED_PROBE;
+
+	foreach (cell, gives_probe || kind == MT_JOIN_MATCHED_BUILD ? columns.bare : NIL)
+	{
+		int key = key_standing_for(root, hash_clauses, gives_probe, lfirst(cell));
+
+		if (key >= 0)
+			lfirst_int(list_nth_cell(columns.sources, foreach_current_index(cell))) =
+				gives_probe ? list_nth_int(probe_keys, key)
+							: ~list_nth_int(build_keys, key);
+	}
 
 	CustomScan *plan = mt_plan_create(root, path, &mt_join_methods, tlist, children,
 									  filters, own_exprs);
@@ -481,6 +535,9 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer, RelOptInfo *inn
 	}
 	/* With no keys every row meets every other, as in a nested loop. */
 	if ((hash_clauses == NIL && type == JOIN_FULL) ||
+		(type == JOIN_SEMI && !gives_all_columns(root, rel, inner, hash_clauses, 1)) ||
+		(type == JOIN_RIGHT_SEMI &&
+		 !gives_all_columns(root, rel, outer, hash_clauses, 0)) ||
 		!reads_only_inputs(root, rel, outer, inner, extra->restrictlist))
 		return;
 
