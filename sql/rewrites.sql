@@ -182,6 +182,13 @@ SELECT (SELECT sum(units) FROM orders WHERE customer = c.id), (SELECT sum(price)
 FROM customers c;
 RESET ROLE;
 
+-- A right that only the rewritten form would need.
+BEGIN;
+REVOKE ALL ON ALL FUNCTIONS IN SCHEMA mergetree FROM PUBLIC;
+SET LOCAL ROLE regress_clerk;
+SELECT count((SELECT name FROM customers WHERE id = customer)) FROM orders WHERE customer < 40;
+ROLLBACK;
+
 RESET ALL;
 SET client_min_messages = warning;
 DROP SCHEMA on_heap, on_parts CASCADE;

@@ -23,6 +23,7 @@
 #include "parser/parse_relation.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -446,6 +447,10 @@ look_up(Outer *outer, Query *query, Kind plain)
 {
 	Subquery subquery = {copyObject(query), kind_of(query, plain)};
 
+	if (subquery.kind == ONLY_ROW &&
+		mt_function_aclcheck(second_row_function(), GetUserId(), ACL_EXECUTE) !=
+			ACLCHECK_OK)
+		return NULL;
 	subquery.query->targetList =
 		(List *) mt_ungrouped(subquery.query, (Node *) subquery.query->targetList);
 	subquery.query->havingQual =

@@ -160,15 +160,14 @@ mt_correlation_find(const Query *outer, const Query *subquery,
 					  get_sortgroupclause_expr(lfirst(cell), subquery->targetList)))
 			return false;
 
-	Query *rows = correlation->rows = mt_select_create();
+	/* A copy keeps every flag that describes the range table. */
+	Query *rows = correlation->rows = copyObject(unconstify(Query *, subquery));
 
-	rows->rtable = copyObject(subquery->rtable);
-	mt_permissions(rows) = copyObject(mt_permissions(subquery));
-	rows->cteList = copyObject(subquery->cteList);
-	rows->hasRecursive = subquery->hasRecursive;
-	rows->hasSubLinks = subquery->hasSubLinks;
-	rows->jointree = makeFromExpr(copyObject(subquery->jointree->fromlist),
-								  (Node *) make_ands_explicit(own_conditions));
+	rows->targetList = rows->groupClause = rows->sortClause = NIL;
+	rows->havingQual = rows->limitCount = NULL;
+	rows->limitOption = LIMIT_OPTION_COUNT;
+	rows->hasAggs = false;
+	rows->jointree->quals = (Node *) make_ands_explicit(own_conditions);
 	return !contain_vars_of_level((Node *) rows, 1);
 }
 
