@@ -89,6 +89,8 @@ INSERT INTO queries (rewritten, query) VALUES
 (false, 'SELECT (SELECT count(*) FROM orders WHERE customer = c.id AND random() < 2) FROM customers c'),
 (false, 'SELECT id FROM customers c GROUP BY id
          HAVING max(id) < 1190 AND 100 / (SELECT sum(units) FROM orders WHERE customer = c.id) > 1'),
+(false, 'SELECT id FROM customers c WHERE (SELECT count(*) FROM orders WHERE customer = c.id) > 0
+         AND 9 / (SELECT count(*) FROM orders WHERE customer = c.id AND id + 1 > 0) = 0 AND id BETWEEN 1170 AND 1230'),
 -- CTEs.
 (true, 'WITH o AS (SELECT * FROM orders WHERE units > 0)
         SELECT (SELECT sum(price) FROM o WHERE 100 / units > 20), (SELECT max(name) FROM o)'),
@@ -103,6 +105,7 @@ INSERT INTO queries (rewritten, query) VALUES
 (true, 'SELECT id, name COLLATE folded FROM customers EXCEPT SELECT customer, name FROM orders'),
 (true, 'WITH c AS MATERIALIZED (SELECT 1) SELECT customer FROM orders INTERSECT SELECT nullif(id, 9) FROM customers'),
 (true, 'SELECT * FROM (SELECT units, id FROM orders EXCEPT SELECT 0, id FROM orders) u WHERE 100 / units > 20'),
+(true, 'SELECT * FROM (SELECT units FROM orders INTERSECT SELECT 2::bigint) u WHERE 100 / units > 20'),
 (false, 'SELECT customer FROM orders EXCEPT ALL SELECT id FROM customers'),
 -- NOT IN, with NULLs on either side and with no members.
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE customer > 100)'),
@@ -163,6 +166,12 @@ CREATE VIEW faults AS
 SELECT query, is_rewritten(query), answer = answer(query) AS right_answer FROM queries
 WHERE is_rewritten(query) <> rewritten OR answer <> answer(query) ORDER BY n;
 TABLE faults;
+
+-- A parameter that only a skipped subquery would cast.
+PREPARE optional(text) AS SELECT count(*) FROM customers c JOIN orders o ON o.id = c.id
+WHERE $1 = '' OR EXISTS (SELECT FROM orders WHERE customer = c.id AND units = $1::int);
+SET plan_cache_mode = force_generic_plan;
+EXECUTE optional('');
 
 -- Subqueries that share a lookup still need the right to each column, and see only their rows.
 CREATE ROLE regress_clerk;

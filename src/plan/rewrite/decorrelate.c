@@ -54,7 +54,8 @@ typedef struct Outer
 	bool changed;
 
 	/* Of the expression being replaced. */
-	bool always_runs; /* for every row that passes the other conjuncts */
+	bool always_runs;	 /* for every row that passes the other conjuncts */
+	bool is_conditional; /* it is an operand of such as OR or CASE */
 	bool in_where;
 	bool null_is_false;
 } Outer;
@@ -257,13 +258,16 @@ keep_first_rows(const Subquery *subquery)
 static bool
 give_lookup(Outer *outer, Subquery *subquery, Query *host)
 {
-	const MtRewrite *rewrite = outer->rewrite;
+	MtRewrite wary = *outer->rewrite;
+	const MtRewrite *rewrite = &wary;
 	MtCorrelation *correlation = &subquery->correlation;
 	bool is_sorted = subquery->kind == FIRST_ROW || subquery->kind == FIRST_ROWS;
 	List *values =
 		is_sorted || subquery->kind == ONLY_ROW ? subquery->query->targetList : NIL;
 	ListCell *cell;
 
+	/* As in "$1 = '' OR EXISTS (... $1::int)". */
+	wary.doubts_parameters = outer->is_conditional;
 	if (subquery->kind == OTHER ||
 		((is_sorted || subquery->kind == AGGREGATES) &&
 		 mt_shows_given_order(rewrite, subquery->query)) ||
@@ -504,6 +508,7 @@ static Node *
 replace_sublinks(Node *node, Outer *outer)
 {
 	bool always_runs = outer->always_runs;
+	bool is_conditional = outer->is_conditional;
 	bool null_is_false = outer->null_is_false;
 
 	if (node == NULL)
@@ -511,9 +516,11 @@ replace_sublinks(Node *node, Outer *outer)
 	if (IsA(node, SubLink))
 		return replace_sublink(outer, (SubLink *) node);
 	outer->always_runs &= evaluates_all_operands(node);
+	outer->is_conditional |= !evaluates_all_operands(node);
 	outer->null_is_false &= IsA(node, List) || is_andclause(node) || is_orclause(node);
 	node = expression_tree_mutator(node, replace_sublinks, outer);
 	outer->always_runs = always_runs;
+	outer->is_conditional = is_conditional;
 	outer->null_is_false = null_is_false;
 	return node;
 }
@@ -598,6 +605,25 @@ replace_lateral(Outer *outer, RangeTblEntry *entry)
 					read_result(&subquery, lfirst_node(TargetEntry, cell)->expr));
 }
 
+/* Whether one subquery's test may be there to keep rows from a later one that fails. */
+static bool
+has_guarded_subquery(const Outer *outer, List *conjuncts)
+{
+	bool follows_subquery = false;
+	ListCell *cell;
+
+	foreach (cell, conjuncts)
+	{
+		if (!checkExprHasSubLink(lfirst(cell)) || becomes_join(lfirst(cell)) ||
+			!contain_vars_of_level(lfirst(cell), 0))
+			continue;
+		if (follows_subquery && mt_may_fail(outer->rewrite, lfirst(cell)))
+			return true;
+		follows_subquery = true;
+	}
+	return false;
+}
+
 static void
 replace_in_condition(Outer *outer, Node **condition)
 {
@@ -605,6 +631,8 @@ replace_in_condition(Outer *outer, Node **condition)
 	List *after = NIL;
 	ListCell *cell;
 
+	if (has_guarded_subquery(outer, before))
+		return;
 	outer->null_is_false = true;
 	foreach (cell, before)
 		after = lappend(after, becomes_join(lfirst(cell))

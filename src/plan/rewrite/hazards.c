@@ -156,7 +156,8 @@ depends_on_row(Node *node, void *context)
 		return false;
 	return IsA(node, Var) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
 		   IsA(node, GroupingFunc) || IsA(node, SubLink) || IsA(node, CaseTestExpr) ||
-		   (IsA(node, Param) && ((const Param *) node)->paramkind != PARAM_EXTERN) ||
+		   (IsA(node, Param) && (((const Param *) node)->paramkind != PARAM_EXTERN ||
+								 ((const MtRewrite *) context)->doubts_parameters)) ||
 		   expression_tree_walker(node, depends_on_row, context);
 }
 
@@ -270,7 +271,7 @@ may_fail(Node *node, void *context)
 		return expression_tree_walker(node, may_fail, context);
 
 	/* The planner itself evaluates such as now() - interval '1 day', to estimate. */
-	return depends_on_row(node, NULL) || contain_volatile_functions(node);
+	return depends_on_row(node, context) || contain_volatile_functions(node);
 }
 
 bool

@@ -33,9 +33,10 @@ extern PlannedStmt *mt_plan_other_forms(Query *statement, PlannedStmt *plan,
 typedef struct MtRewrite
 {
 	Query *statement;
-	bool read_to_end;	/* every row of the statement's result will be computed */
-	List *failing_ctes; /* the names of those that may raise an error */
-	List *ordered_ctes; /* ... and of those whose rows come in a given order */
+	bool read_to_end;		/* every row of the statement's result will be computed */
+	bool doubts_parameters; /* their values may make an expression fail */
+	List *failing_ctes;		/* the names of those that may raise an error */
+	List *ordered_ctes;		/* ... and of those whose rows come in a given order */
 } MtRewrite;
 
 /* Each changes one level of a statement in place, and returns whether it did. */

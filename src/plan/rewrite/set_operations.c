@@ -180,13 +180,13 @@ as_select(Query *owner, Node *tree, int depth)
 }
 
 static bool
-has_except(const Node *tree)
+removes_rows(const Node *tree)
 {
 	const SetOperationStmt *operation = (const SetOperationStmt *) tree;
 
 	return IsA(tree, SetOperationStmt) &&
-		   (operation->op == SETOP_EXCEPT || has_except(operation->larg) ||
-			has_except(operation->rarg));
+		   (operation->op != SETOP_UNION || removes_rows(operation->larg) ||
+			removes_rows(operation->rarg));
 }
 
 bool
@@ -204,8 +204,9 @@ mt_group_set_operations(const MtRewrite *rewrite, Query *query)
 		castNode(Var, linitial_node(TargetEntry, query->targetList)->expr)->varno;
 	int relation = mt_select_from(query, as_select(query, tree, 1), "set_operation");
 
-	/* A condition that may fail must not see the rows that EXCEPT removes. */
-	rt_fetch(relation, query->rtable)->security_barrier = has_except(tree);
+	/* A condition that may fail must not see the rows that EXCEPT or INTERSECT removes.
+	 */
+	rt_fetch(relation, query->rtable)->security_barrier = removes_rows(tree);
 	ChangeVarNodes((Node *) query->targetList, leftmost, relation, 0);
 	query->setOperations = NULL;
 	return true;
