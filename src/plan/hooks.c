@@ -48,6 +48,12 @@ has_volatile_sublink(Node *node, void *context)
 	return expression_tree_walker(node, has_volatile_sublink, context);
 }
 
+bool
+mt_may_batch(void)
+{
+	return mt_vectorize && !needs_each_row;
+}
+
 typedef struct Statement
 {
 	const char *text;
@@ -79,9 +85,8 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 		CURSOR_OPT_FAST_PLAN;
 
 	/* Planning changes the query. */
-	Query *copy = mt_vectorize && !needs_each_row && mt_has_other_forms(query)
-					  ? copyObject(query)
-					  : NULL;
+	Query *copy =
+		mt_may_batch() && mt_has_other_forms(query) ? copyObject(query) : NULL;
 	Statement statement = {text, options, params};
 	PlannedStmt *plan = plan_form(query, &statement);
 
@@ -110,8 +115,7 @@ add_rel_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rt
 static bool
 may_vectorize(const PlannerInfo *root)
 {
-	return reads_mergetree && mt_vectorize && !needs_each_row &&
-		   root->rowMarks == NIL &&
+	return reads_mergetree && mt_may_batch() && root->rowMarks == NIL &&
 		   (root->parse->commandType == CMD_SELECT ||
 			root->parse->commandType == CMD_INSERT);
 }

@@ -13,6 +13,9 @@
 /* The setting mergetree.vectorize. */
 extern bool mt_vectorize;
 
+/* Whether the statement being planned may evaluate anything ahead of its rows. */
+extern bool mt_may_batch(void);
+
 /* Costs are reckoned in time: a row's passage through a join takes about 80 ns. */
 #define MT_NANOSECONDS(n) ((n) *cpu_tuple_cost / 80)
 

@@ -63,7 +63,7 @@ plan_scan(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 	List *quals = extract_actual_clauses(clauses, false);
 	int nbatch = 0;
 
-	while (mt_vectorize && nbatch < list_length(quals) &&
+	while (mt_may_batch() && nbatch < list_length(quals) &&
 		   mt_runs_on_batches(list_nth(quals, nbatch)))
 		nbatch++;
 
