@@ -299,6 +299,18 @@ is( $node->safe_psql(
 	"56000|56000\n28000\n0",
 	'a savepoint undoes what workers wrote');
 
+# The leader is still making a line's index entry when its worker fails to write a part.
+$node->safe_psql(
+	'postgres', q{
+	CREATE FUNCTION stall(id int) RETURNS int IMMUTABLE PARALLEL SAFE LANGUAGE plpgsql
+	AS 'BEGIN IF id = 14000 THEN PERFORM pg_sleep(100); END IF; RETURN id; END'});
+like(
+	(   outcome(
+			"($columns) USING mergetree WITH (ttl = 'to_timestamp(1 / (id - 15000))')",
+			"CREATE INDEX ON t (stall(id)); COPY t FROM '$plain';"))[0],
+	qr/division by zero.*parallel worker/s,
+	"a worker's error is not taken for the error of the leader's line");
+
 # The quick input functions agree with PostgreSQL's on every spelling.
 my %spellings = (
 	date =>

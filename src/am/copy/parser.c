@@ -42,7 +42,7 @@ struct MtCopyParser
 	ResultRelInfo *target;
 	TupleTableSlot *slot;
 	MtPlainLines *plain; /* NULL if the options allow no plain lines */
-	bool in_line;		 /* an error now would be the current line's */
+	int line_sqlstate;	 /* of the last report that named a line */
 
 	bool is_indexed;
 	bool *index_inputs; /* by column; NULL for all */
@@ -320,11 +320,21 @@ parse_row(MtCopyParser *parser, ExprContext *row_context, const bool *wanted,
 	return NextCopyFrom(parser->copy, row_context, values, nulls);
 }
 
+/* A worker's error can reach the leader in the midst of a line, but never comes here.
+ */
+static void
+name_line(void *arg)
+{
+	MtCopyParser *parser = arg;
+
+	parser->line_sqlstate = geterrcode();
+	CopyFromErrorCallback(parser->copy);
+}
+
 static uint64
 take_rows(MtCopyParser *parser, uint64 lines_before, MtCopyWork work)
 {
-	ErrorContextCallback where = {error_context_stack, CopyFromErrorCallback,
-								  parser->copy};
+	ErrorContextCallback where = {error_context_stack, name_line, parser};
 	ExprContext *row_context = GetPerTupleExprContext(parser->estate);
 	MemoryContext caller = CurrentMemoryContext;
 	TupleTableSlot *slot = parser->slot;
@@ -340,7 +350,6 @@ take_rows(MtCopyParser *parser, uint64 lines_before, MtCopyWork work)
 		ResetExprContext(row_context);
 		ExecClearTuple(slot);
 		error_context_stack = &where;
-		parser->in_line = true;
 		MemoryContextSwitchTo(row_context->ecxt_per_tuple_memory);
 
 		bool found =
@@ -358,7 +367,6 @@ take_rows(MtCopyParser *parser, uint64 lines_before, MtCopyWork work)
 			if (parser->is_indexed && (work & MT_COPY_INDEX))
 				index_row(parser, id);
 		}
-		parser->in_line = false;
 		error_context_stack = where.previous;
 		if (!found)
 			return nrows;
@@ -404,7 +412,7 @@ mt_copy_parse_run(MtCopyParser *parser, const MtCopyRun *run, MtCopyWork work,
 	PG_CATCH();
 	{
 		MemoryContextSwitchTo(caller);
-		if (!parser->in_line || is_about_server(geterrcode()))
+		if (geterrcode() != parser->line_sqlstate || is_about_server(geterrcode()))
 			PG_RE_THROW();
 		error = CopyErrorData();
 		FlushErrorState();
