@@ -97,10 +97,18 @@ $primary->wait_for_catchup($standby);
 $session = $standby->background_psql('postgres', on_error_stop => 0);
 $session->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT count(*) FROM t');
 $offset = -s $standby->logfile;
-$primary->safe_psql('postgres', 'DELETE FROM t WHERE id = 7; VACUUM (TRUNCATE off) t');
-$primary->wait_for_catchup($standby);
-ok($standby->log_contains(qr/conflict[ ]with[ ]recovery/x, $offset),
-	'and before VACUUM takes its rows out of an index');
+$primary->safe_psql('postgres', 'DELETE FROM t WHERE id = 7');
+
+# A worker's snapshot may keep the row for a moment.
+my $cancelled;
+for (1 .. 20)
+{
+	$primary->safe_psql('postgres', 'VACUUM (TRUNCATE off) t; SELECT pg_switch_wal()');
+	$primary->wait_for_catchup($standby);
+	$cancelled = $standby->log_contains(qr/conflict[ ]with[ ]recovery/x, $offset);
+	last if $cancelled;
+}
+ok($cancelled, 'and before VACUUM takes its rows out of an index');
 $session->{run}->kill_kill;
 $primary->safe_psql('postgres', 'DELETE FROM t_twin WHERE id = 7; DROP INDEX t_id');
 
