@@ -86,10 +86,10 @@ typedef struct MtManifest
  * The entries that a snapshot sees; valid until the current memory context is
  * reset.  Reports serializable conflicts with writers that the snapshot misses.
  *
- * SnapshotSelf, or NULL, gives the latest committed state with this transaction's
- * changes.  Other non-MVCC snapshots add the entries that running transactions are
- * adding with MT_CHANGES_ROWS; check xmin and xmax to wait for those.  No row
- * appears in two parts.  Blobs stay readable while the caller has any snapshot.
+ * Any other than an MVCC snapshot, or NULL, gives the latest committed state with this
+ * transaction's changes.  Another's uncommitted part is never shown, since its blob
+ * goes the moment that it aborts; rows.h tells whose its ids are.  No row appears in
+ * two parts.  Blobs stay readable while the caller has any snapshot.
  */
 extern const MtManifest *mt_manifest_get(Relation rel, Snapshot snapshot);
 

@@ -35,7 +35,6 @@ typedef enum Verdict
 	SEEN,
 	ABORTED,
 	MISSED, /* running when the snapshot was taken */
-	PEEKED, /* likewise, but the snapshot takes in uncommitted inserts */
 	OWN
 } Verdict;
 
@@ -309,21 +308,14 @@ current_copy(Relation rel, Snapshot snapshot)
 }
 
 static Verdict
-judge(Writer *writer, Snapshot snapshot, bool peeks)
+judge(Writer *writer, Snapshot snapshot)
 {
 	if (!writer->ended && TransactionIdIsCurrentTransactionId(writer->xid))
 		return OWN;
 	if (writer->ended && writer->outcome == ABORTED)
 		return ABORTED;
 	if (XidInMVCCSnapshot(writer->xid, snapshot))
-	{
-		if (!peeks || !writer->changes_rows)
-			return MISSED;
-		if (TransactionIdIsInProgress(writer->xid) ||
-			TransactionIdDidCommit(writer->xid))
-			return PEEKED;
-		return ABORTED;
-	}
+		return MISSED;
 	if (!writer->ended)
 	{
 		writer->outcome = TransactionIdDidCommit(writer->xid) ? SEEN : ABORTED;
@@ -333,7 +325,7 @@ judge(Writer *writer, Snapshot snapshot, bool peeks)
 }
 
 static bool
-view_serves(const View *view, Snapshot snapshot, bool peeks)
+view_serves(const View *view, Snapshot snapshot)
 {
 	Copy *copy = view->copy;
 
@@ -344,7 +336,7 @@ view_serves(const View *view, Snapshot snapshot, bool peeks)
 		if (i >= view->nunsettled &&
 			TransactionIdPrecedes(copy->writers[i].xid, snapshot->xmin))
 			break;
-		verdict = judge(&copy->writers[i], snapshot, peeks);
+		verdict = judge(&copy->writers[i], snapshot);
 		if (verdict != view->verdicts[i] ||
 			(verdict == OWN && Min(snapshot->curcid, copy->last_cid) != view->cid))
 			return false;
@@ -373,18 +365,16 @@ static bool
 view_shows(const View *view, const MtEntry *entry, Relation rel)
 {
 	Verdict added = verdict_on(view, entry->xmin, entry->cmin);
-	bool complete = entry->extra || entry->extra_size == 0;
 
 	if (verdict_on(view, entry->xmax, entry->cmax) == SEEN)
 		return false;
-	if (added == SEEN && !complete)
+	if (added == SEEN && !entry->extra && entry->extra_size > 0)
 		mt_fork_damaged(rel, MT_TREE_MANIFEST);
-	return added == SEEN ||
-		   (added == PEEKED && entry->add_effect == MT_CHANGES_ROWS && complete);
+	return added == SEEN;
 }
 
 static View *
-build_view(Relation rel, Copy *copy, Snapshot snapshot, bool peeks)
+build_view(Relation rel, Copy *copy, Snapshot snapshot)
 {
 	bool *shown = palloc(copy->all.count);
 	MemoryContext caller = MemoryContextSwitchTo(copy->context);
@@ -396,7 +386,7 @@ build_view(Relation rel, Copy *copy, Snapshot snapshot, bool peeks)
 	dlist_init(&view->pins);
 	for (int i = 0; i < copy->nwriters; i++)
 	{
-		view->verdicts[i] = judge(&copy->writers[i], snapshot, peeks);
+		view->verdicts[i] = judge(&copy->writers[i], snapshot);
 		if (view->verdicts[i] > ABORTED)
 			view->nunsettled = i + 1;
 	}
@@ -449,16 +439,15 @@ report_conflicts(Relation rel, const View *view, Snapshot snapshot)
 }
 
 static View *
-find_view(Relation rel, Snapshot snapshot, bool peeks, int slot)
+find_view(Relation rel, Snapshot snapshot, int slot)
 {
 	Copy *copy = current_copy(rel, snapshot);
 	View *view;
 
 	for (int i = 0; i < 2; i++)
-		if ((view = copy->views[slot ^ i]) != NULL &&
-			view_serves(view, snapshot, peeks))
+		if ((view = copy->views[slot ^ i]) != NULL && view_serves(view, snapshot))
 			return view;
-	view = build_view(rel, copy, snapshot, peeks);
+	view = build_view(rel, copy, snapshot);
 	release_view(copy->views[slot]);
 	copy->views[slot] = view;
 	return view;
@@ -470,7 +459,7 @@ find_view(Relation rel, Snapshot snapshot, bool peeks, int slot)
  * behind in a process that had none.
  */
 static View *
-find_latest_view(Relation rel, bool peeks)
+find_latest_view(Relation rel)
 {
 	static SnapshotData latest = {SNAPSHOT_MVCC};
 	bool had_xmin = TransactionIdIsValid(MyProc->xmin);
@@ -478,7 +467,7 @@ find_latest_view(Relation rel, bool peeks)
 
 	GetSnapshotData(&latest);
 	latest.curcid = InvalidCommandId;
-	view = find_view(rel, &latest, peeks, 1);
+	view = find_view(rel, &latest, 1);
 	if (!had_xmin)
 		MyProc->xmin = TransactionXmin = InvalidTransactionId;
 	return view;
@@ -488,9 +477,7 @@ const MtManifest *
 mt_manifest_get(Relation rel, Snapshot snapshot)
 {
 	bool mvcc = snapshot && snapshot->snapshot_type == SNAPSHOT_MVCC;
-	View *view = mvcc ? find_view(rel, snapshot, false, 0)
-					  : find_latest_view(rel, snapshot && snapshot->snapshot_type !=
-															  SNAPSHOT_SELF);
+	View *view = mvcc ? find_view(rel, snapshot, 0) : find_latest_view(rel);
 
 	pin_to_current_context(view);
 	if (mvcc && view->nunsettled > 0 &&
