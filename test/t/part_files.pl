@@ -191,9 +191,8 @@ is_twin($node, 'gaps', 'and what it moved survives a crash');
 # An abort removes a part's file at any moment, so nobody else may be reading it.
 run(create_twins('keyed') . 'CREATE UNIQUE INDEX ON keyed (id)');
 my %others = map { $_ => 1 } part_files($node);
-my $loader = $node->background_psql('postgres');
-$loader->query_safe(
-	'BEGIN; INSERT INTO keyed ' . rows_from(1) . '; SELECT count(*) FROM keyed');
+run('BEGIN; INSERT INTO keyed ' . rows_from(1) . "; PREPARE TRANSACTION 'keyed'");
+$node->restart;
 my @uncommitted = grep { !$others{$_} } part_files($node);
 is(scalar @uncommitted, 1, 'an open transaction has written a part file');
 truncate $node->data_dir . "/$uncommitted[0]", 0 or BAIL_OUT("truncate: $!");
@@ -205,6 +204,6 @@ like(
 	$error,
 	qr/lock[ ]timeout/x,
 	'a rival for one of its keys waits without reading it');
-$loader->quit;
+run("ROLLBACK PREPARED 'keyed'");
 
 done_testing();
