@@ -346,7 +346,8 @@ memory_used(const GroupTopNode *self)
 static void
 collect(GroupTopNode *self)
 {
-	Size limit = Min(mt_hash_memory(), MaxAllocSize);
+	/* It is tested after a batch, which must have room too. */
+	Size limit = Min(mt_hash_memory(), MaxAllocSize) / 8 * 7;
 	MtBatch *batch;
 
 	while ((batch = mt_source_next(self->node.inputs[0])) != NULL)
