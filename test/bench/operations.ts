@@ -177,9 +177,6 @@ const trials: Record<string, (trial: Trial) => Promise<void>> = {
 				return bestTime(() => trial.session.run(sql));
 			};
 			const inMemory = await time("4GB");
-			const plan = await trial.session.value(`EXPLAIN (ANALYZE, FORMAT JSON) ${sql}`);
-			const peaks = [...plan.matchAll(/"Peak Memory Usage": (\d+)/g)].map(([, n]) => Number(n));
-			trial.figures.set(`${label}: largest table in memory, MB`, Math.max(...peaks) / 1024);
 			trial.figures.set(`${label}: in memory, ms`, inMemory);
 			for (const workMem of ["4MB", "1MB"]) {
 				trial.figures.set(`${label}: work_mem ${workMem} ÷ that`, (await time(workMem)) / inMemory);
