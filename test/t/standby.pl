@@ -152,6 +152,9 @@ command_ok(
 	],
 	'pg_rewind');
 $primary->append_conf('postgresql.conf', $settings);
+
+# The new primary is still merging, which must not cancel the query below.
+$primary->append_conf('postgresql.conf', 'max_standby_streaming_delay = 60s');
 $primary->enable_streaming($standby);
 $primary->start;
 $standby->wait_for_catchup($primary);
