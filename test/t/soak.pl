@@ -159,8 +159,10 @@ is(digest($standby, $_), digest($primary, "${_}_twin"), "the standby has $_")
   for @tables;
 no_stray_files($_, 'no file is left over on the ' . $_->name) for $primary, $standby;
 
-my $expected =
-  qr/deadlock[ ]detected|conflict[ ]with[ ]recovery|could[ ]not[ ](?:receive|send)/x;
+# The last is from a parallel worker that starts after its leader was cancelled.
+my $expected = join q{|}, map { quotemeta } 'deadlock detected',
+  'conflict with recovery', 'could not receive', 'could not send',
+  'canceling autovacuum task', 'could not attach to dynamic shared area';
 for my $node ($primary, $standby)
 {
 	my @errors = grep { /ERROR:|PANIC:|TRAP:|by[ ]signal[ ](?!9)/x && !/$expected/x }
