@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 
 #include "plan/path.h"
+#include "plan/rewrite/rewrite.h"
 
 /* A costly input that is said to have few rows may well have many. */
 #define BENEFIT_OF_DOUBT 0.95
@@ -84,19 +85,7 @@ guard_argument(Expr *argument, Expr *filter)
 {
 	if (filter == NULL || !contain_leaked_vars((Node *) argument))
 		return argument;
-
-	CaseWhen *when = makeNode(CaseWhen);
-	CaseExpr *guard = makeNode(CaseExpr);
-
-	when->expr = filter;
-	when->result = argument;
-	when->location = guard->location = -1;
-	guard->casetype = exprType((Node *) argument);
-	guard->casecollid = exprCollation((Node *) argument);
-	guard->args = list_make1(when);
-	guard->defresult = (Expr *) makeNullConst(
-		guard->casetype, exprTypmod((Node *) argument), guard->casecollid);
-	return (Expr *) guard;
+	return mt_make_if(filter, argument, NULL);
 }
 
 static List *

@@ -28,15 +28,8 @@ oriented(const RestrictInfo *clause, const RelOptInfo *probe, const RelOptInfo *
 		!op_in_opfamily(comparison->opno,
 						lookup_type_cache(left, TYPECACHE_BTREE_OPFAMILY)->btree_opf))
 		return NULL;
-	if (bms_is_subset(clause->left_relids, probe->relids) &&
-		bms_is_subset(clause->right_relids, build->relids))
-		return comparison;
-	if (!bms_is_subset(clause->right_relids, probe->relids) ||
-		!bms_is_subset(clause->left_relids, build->relids))
-		return NULL;
-	comparison = copyObject(comparison);
-	CommuteOpExpr(comparison);
-	return comparison;
+	return mt_probe_side_first(comparison, clause->left_relids, clause->right_relids,
+							   probe, build);
 }
 
 List *

@@ -285,6 +285,20 @@ kind_of(JoinType type)
 	return type == JOIN_RIGHT_ANTI ? MT_JOIN_LONE_BUILD : 0;
 }
 
+OpExpr *
+mt_probe_side_first(OpExpr *comparison, Relids left, Relids right,
+					const RelOptInfo *probe, const RelOptInfo *build)
+{
+	if (bms_is_subset(left, probe->relids) && bms_is_subset(right, build->relids))
+		return comparison;
+	if (!bms_is_subset(right, probe->relids) || !bms_is_subset(left, build->relids) ||
+		!OidIsValid(get_commutator(comparison->opno)))
+		return NULL;
+	comparison = copyObject(comparison);
+	CommuteOpExpr(comparison);
+	return comparison;
+}
+
 /* The equality with the probe side on the left, or NULL if it cannot be hashed. */
 static OpExpr *
 as_hash_clause(OpExpr *equality, Relids left, Relids right, const RelOptInfo *probe,
@@ -292,14 +306,7 @@ as_hash_clause(OpExpr *equality, Relids left, Relids right, const RelOptInfo *pr
 {
 	if (!mt_equality_supported(equality->opno, equality->inputcollid))
 		return NULL;
-	if (bms_is_subset(left, probe->relids) && bms_is_subset(right, build->relids))
-		return equality;
-	if (!bms_is_subset(right, probe->relids) || !bms_is_subset(left, build->relids) ||
-		!OidIsValid(get_commutator(equality->opno)))
-		return NULL;
-	equality = copyObject(equality);
-	CommuteOpExpr(equality);
-	return equality;
+	return mt_probe_side_first(equality, left, right, probe, build);
 }
 
 static OpExpr *

@@ -28,6 +28,10 @@ extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *ou
 							  RelOptInfo *inner, JoinType type,
 							  const JoinPathExtraData *extra);
 
+/* The comparison, commuted if need be; NULL unless each operand reads one side. */
+extern OpExpr *mt_probe_side_first(OpExpr *comparison, Relids left, Relids right,
+								   const RelOptInfo *probe, const RelOptInfo *build);
+
 /*
  * Of some RestrictInfos, a comparison that bounds the probe side from below and one
  * that bounds it from above, with that side on the left.  One may be NULL; or NIL.
