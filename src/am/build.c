@@ -5,6 +5,7 @@
 #include "compat.h"
 
 #include "access/genam.h"
+#include "access/parallel.h"
 #include "access/relscan.h"
 #include "catalog/index.h"
 #include "catalog/pg_am_d.h"
@@ -15,6 +16,7 @@
 
 #include "am/callbacks.h"
 #include "am/slot.h"
+#include "am/withhold.h"
 #include "manifest/manifest.h"
 #include "rows/idset.h"
 #include "table/fetch.h"
@@ -150,6 +152,9 @@ build_index(Relation rel, Relation index, IndexInfo *info, bool allow_sync,
 			mt_manifest_get_all(rel)->of[MT_ENTRY_MUTATION].count > 0)
 			info->ii_BrokenHotChain = true;
 	}
+	if (!IsParallelWorker() && ReindexIsProcessingIndex(RelationGetRelid(index)) &&
+		mt_dropped_ids(rel).last != MT_NO_ROW_ID)
+		mt_withhold_index(RelationGetRelid(index));
 	end_forming(&build.former);
 	table_endscan(scan);
 	UnregisterSnapshot(own_snapshot);

@@ -14,6 +14,7 @@
 
 #include "am/callbacks.h"
 #include "am/slot.h"
+#include "am/withhold.h"
 #include "lifecycle/lifecycle.h"
 #include "table/insert.h"
 #include "table/mask.h"
@@ -205,6 +206,7 @@ process_utility(PlannedStmt *statement, const char *text, bool read_only_tree,
 									   environment, receiver, completion));
 	if (clusters)
 		mt_lifecycle_restore_defaults();
+	mt_withhold_finish();
 }
 
 void
@@ -212,6 +214,7 @@ mt_am_init(void)
 {
 	mt_insert_init();
 	mt_mask_init();
+	mt_withhold_init();
 
 	next_executor_start =
 		ExecutorStart_hook ? ExecutorStart_hook : standard_ExecutorStart;

@@ -16,6 +16,7 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
+#include "storage/procarray.h"
 #include "storage/smgr.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
@@ -132,6 +133,86 @@ copy_in_index_order(Copy *copy, Relation index)
 	index_endscan(scan);
 }
 
+/* The changes to a table's rows that some snapshot may miss. */
+typedef struct RecentChanges
+{
+	TransactionId horizon;
+	TransactionId newest; /* invalid if there is none */
+	double ndeleted;
+} RecentChanges;
+
+static bool
+note_change(RecentChanges *recent, TransactionId xid)
+{
+	if (!TransactionIdIsNormal(xid) || TransactionIdPrecedes(xid, recent->horizon) ||
+		mt_xid_state(xid) == MT_XID_ABORTED)
+		return false;
+	if (TransactionIdFollows(xid, recent->newest))
+		recent->newest = xid;
+	return true;
+}
+
+static void
+note_entries(RecentChanges *recent, Relation rel)
+{
+	const MtManifest *manifest = mt_manifest_get_all(rel);
+
+	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
+		for (int i = 0; i < manifest->of[kind].count; i++)
+		{
+			const MtEntry *entry = &manifest->of[kind].entries[i];
+
+			if (entry->add_effect == MT_CHANGES_ROWS)
+				note_change(recent, entry->xmin);
+			if (entry->retire_effect == MT_CHANGES_ROWS)
+				note_change(recent, entry->xmax);
+		}
+}
+
+static void
+note_rows(RecentChanges *recent, Relation rel)
+{
+	Snapshot snapshot = RegisterSnapshot(mt_snapshot_of_now());
+	int xid_column = mt_schema_get(rel)->ncolumns + 1;
+	MtArena *arena = mt_arena_create();
+	MtFoldMark nothing_folded = {0};
+	MtRowId from = 0;
+	MtBatch *batch;
+
+	while ((batch = mt_fold_read_rows(rel, snapshot, &nothing_folded, NULL, &from,
+									  arena)) != NULL)
+	{
+		const MtVector *xids = mt_batch_column(batch, xid_column);
+
+		for (int row = 0; row < batch->nrows; row++)
+			note_change(recent, (TransactionId) xids->ints[mt_vector_entry(xids, row)]);
+		mt_arena_reset(arena);
+	}
+	mt_arena_destroy(arena);
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+note_deletions(void *arg, MtStamp stamp, const MtRowId *ids, int nids)
+{
+	RecentChanges *recent = arg;
+
+	if (note_change(recent, stamp.xid))
+		recent->ndeleted += nids;
+}
+
+static RecentChanges
+find_recent_changes(Relation rel, TransactionId horizon)
+{
+	RecentChanges recent = {horizon};
+
+	mt_insert_flush(rel);
+	mt_deletions_visit(rel, 0, note_deletions, &recent);
+	note_entries(&recent, rel);
+	note_rows(&recent, rel);
+	return recent;
+}
+
 void
 mt_rewrite_table(Oid relid)
 {
@@ -140,10 +221,11 @@ mt_rewrite_table(Oid relid)
 	Relation to;
 	Oid transient;
 	MtReadVersions versions = MT_VERSIONS_FINAL;
+	RecentChanges recent;
 	Copy copy;
 
 	CheckTableNotInUse(from, "ALTER TABLE");
-	mt_insert_flush(from);
+	recent = find_recent_changes(from, GetOldestNonRemovableTransactionId(from));
 	if (smgrnblocks(RelationGetSmgr(from), MAIN_FORKNUM) == 0)
 	{
 		table_close(from, NoLock);
@@ -165,77 +247,12 @@ mt_rewrite_table(Oid relid)
 	copy = begin_copy(from, to);
 	copy_in_stored_order(&copy, versions, NULL);
 	end_copy(&copy);
+	if (TransactionIdIsValid(recent.newest))
+		mt_manifest_note_rewrite(to, recent.newest);
 	table_close(to, NoLock);
 	table_close(from, NoLock);
 	finish_heap_swap(relid, transient, false, false, true, true, RecentXmin,
 					 ReadNextMultiXactId(), persistence);
-}
-
-static bool
-is_recent(TransactionId xid, TransactionId horizon)
-{
-	return TransactionIdIsNormal(xid) && !TransactionIdPrecedes(xid, horizon) &&
-		   mt_xid_state(xid) != MT_XID_ABORTED;
-}
-
-static bool
-has_recent_parts(Relation rel, TransactionId horizon)
-{
-	const MtManifest *manifest = mt_manifest_get_all(rel);
-
-	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
-		for (int i = 0; i < manifest->of[kind].count; i++)
-		{
-			const MtEntry *entry = &manifest->of[kind].entries[i];
-
-			if ((entry->add_effect == MT_CHANGES_ROWS &&
-				 is_recent(entry->xmin, horizon)) ||
-				(entry->retire_effect == MT_CHANGES_ROWS &&
-				 is_recent(entry->xmax, horizon)))
-				return true;
-		}
-	return false;
-}
-
-static bool
-has_recent_rows(Relation rel, TransactionId horizon)
-{
-	Snapshot snapshot = RegisterSnapshot(mt_snapshot_of_now());
-	int xid_column = mt_schema_get(rel)->ncolumns + 1;
-	MtArena *arena = mt_arena_create();
-	MtFoldMark nothing_folded = {0};
-	MtRowId from = 0;
-	MtBatch *batch;
-	bool found = false;
-
-	while (!found && (batch = mt_fold_read_rows(rel, snapshot, &nothing_folded, NULL,
-												&from, arena)) != NULL)
-	{
-		const MtVector *xids = mt_batch_column(batch, xid_column);
-
-		for (int row = 0; !found && row < batch->nrows; row++)
-			found = is_recent((TransactionId) xids->ints[mt_vector_entry(xids, row)],
-							  horizon);
-		mt_arena_reset(arena);
-	}
-	mt_arena_destroy(arena);
-	UnregisterSnapshot(snapshot);
-	return found;
-}
-
-typedef struct RecentDeletions
-{
-	TransactionId horizon;
-	double count;
-} RecentDeletions;
-
-static void
-count_deletions(void *arg, MtStamp stamp, const MtRowId *ids, int nids)
-{
-	RecentDeletions *recent = arg;
-
-	if (is_recent(stamp.xid, recent->horizon))
-		recent->count += nids;
 }
 
 /*
@@ -249,20 +266,17 @@ mt_copy_for_cluster(Relation old, Relation new, Relation index, bool use_sort,
 					MultiXactId *freeze_multi, double *nrows, double *nremoved,
 					double *nrecently_dead)
 {
-	RecentDeletions recent = {oldest_xmin};
+	RecentChanges recent = find_recent_changes(old, oldest_xmin);
 	Copy copy;
 
-	mt_insert_flush(old);
-	mt_deletions_visit(old, 0, count_deletions, &recent);
-	if (recent.count > 0 || has_recent_parts(old, oldest_xmin) ||
-		has_recent_rows(old, oldest_xmin))
+	if (TransactionIdIsValid(recent.newest))
 	{
 		mt_lifecycle_clone(old, new);
 		mt_lifecycle_keep_defaults(old);
 		mt_activity_note_change(old);
 		*freeze_xid = old->rd_rel->relfrozenxid;
 		*nrows = mt_relation_rows(old);
-		*nrecently_dead = recent.count;
+		*nrecently_dead = recent.ndeleted;
 		return;
 	}
 

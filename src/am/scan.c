@@ -97,7 +97,9 @@ begin_scan(Relation rel, Snapshot snapshot, int nkeys, ScanKey keys,
 		if (keys != NULL)
 			memcpy(scan->rs_key, keys, nkeys * sizeof(ScanKeyData));
 	}
-	if (!(flags & MT_LOOKUP_SCAN))
+	if (flags & MT_LOOKUP_SCAN)
+		mt_manifest_check_snapshot(rel, snapshot);
+	else
 		count_scan((RowScan *) scan);
 	return scan;
 }

@@ -279,3 +279,16 @@ mt_manifest_freeze_own(Relation rel)
 {
 	freeze_entries(rel, InvalidTransactionId);
 }
+
+/* Only the snapshots that miss this transaction see the entry. */
+void
+mt_manifest_note_rewrite(Relation rel, TransactionId last_change)
+{
+	MtEntry entry = {.kind = MT_ENTRY_REWRITE,
+					 .extra = (const char *) &last_change,
+					 .extra_size = sizeof(last_change)};
+
+	mt_manifest_add(rel, &entry, FirstCommandId, MT_CHANGES_ROWS);
+	mt_manifest_freeze_own(rel);
+	mt_manifest_retire(rel, entry.id, FirstCommandId, MT_CHANGES_ROWS);
+}

@@ -22,9 +22,10 @@ typedef enum MtEntryKind
 	MT_ENTRY_FOLD = 2,	   /* extra: which rows and patches are already in parts */
 	MT_ENTRY_MUTATION = 3, /* extra: a lazy update */
 	MT_ENTRY_DETACHED = 4, /* blob: that of part_id, which was set aside */
+	MT_ENTRY_REWRITE = 5,  /* extra: the xid of the last change before a rewrite */
 } MtEntryKind;
 
-#define MT_ENTRY_KINDS 5
+#define MT_ENTRY_KINDS 6
 
 /* Whether adding or retiring an entry changes the rows that the table shows. */
 typedef enum MtEntryEffect
@@ -93,6 +94,9 @@ typedef struct MtManifest
  */
 extern const MtManifest *mt_manifest_get(Relation rel, Snapshot snapshot);
 
+/* Raises a serialization failure if a rewrite has taken the snapshot's view from it. */
+extern void mt_manifest_check_snapshot(Relation rel, Snapshot snapshot);
+
 /* Every stored entry, retired and aborted ones too.  Not cached. */
 extern const MtManifest *mt_manifest_get_all(Relation rel);
 
@@ -132,6 +136,13 @@ extern void mt_manifest_freeze(Relation rel, TransactionId cutoff);
 
 /* Show this transaction's entries to every snapshot.  For a table nobody else sees. */
 extern void mt_manifest_freeze_own(Relation rel);
+
+/*
+ * The table was just written anew, with rows that every snapshot sees.  That is wrong
+ * for a snapshot that misses last_change or an earlier transaction, which is refused
+ * from now on.
+ */
+extern void mt_manifest_note_rewrite(Relation rel, TransactionId last_change);
 
 /* Point an entry at a copy of its blob.  For storage that nobody else sees. */
 extern void mt_manifest_relocate(Relation rel, const MtEntry *entry,

@@ -486,6 +486,32 @@ mt_manifest_get(Relation rel, Snapshot snapshot)
 	return &view->manifest;
 }
 
+void
+mt_manifest_check_snapshot(Relation rel, Snapshot snapshot)
+{
+	if (!snapshot || snapshot->snapshot_type != SNAPSHOT_MVCC)
+		return;
+
+	const MtEntryList *rewrites =
+		&find_view(rel, snapshot, 0)->manifest.of[MT_ENTRY_REWRITE];
+
+	if (rewrites->count == 0)
+		return;
+	if (rewrites->entries[0].extra_size != sizeof(TransactionId))
+		mt_fork_damaged(rel, MT_TREE_MANIFEST);
+	if (!TransactionIdPrecedes(*(const TransactionId *) rewrites->entries[0].extra,
+							   snapshot->xmin))
+		ereport(
+			ERROR,
+			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			 errmsg(
+				 "could not serialize access due to concurrent rewrite of table \"%s\"",
+				 RelationGetRelationName(rel)),
+			 errdetail(
+				 "The table no longer holds its rows as they were when the snapshot was taken."),
+			 errhint("The transaction might succeed if retried.")));
+}
+
 const MtEntry *
 mt_manifest_recall(Relation rel, uint64 id)
 {

@@ -21,6 +21,7 @@
 #include "utils/inval.h"
 #include "utils/ruleutils.h"
 
+#include "rows/stamp.h"
 #include "table/mutation.h"
 
 /* One mutation, ready to run. */
@@ -119,7 +120,10 @@ mt_mutation_command(const MtEntry *mutation)
 	return mutation->extra;
 }
 
-/* Advance *text, which starts as the command, to the next assignment's expression. */
+/*
+ * Advance *text, which starts as the command, to the expression of the next assignment
+ * whose column has not been dropped.
+ */
 static bool
 next_assignment(const MtSchema *schema, const MtEntry *mutation, const char **text,
 				int *column)
@@ -133,7 +137,8 @@ next_assignment(const MtSchema *schema, const MtEntry *mutation, const char **te
 	*text = number + strlen(number) + 1;
 	if (*text == end || *column < 0 || *column >= schema->ncolumns)
 		report_damage();
-	return true;
+	return schema->columns[*column].stored ||
+		   next_assignment(schema, mutation, text, column);
 }
 
 static Node *
@@ -255,6 +260,51 @@ mt_mutation_level(const MtManifest *manifest)
 	for (int i = 0; i < parts->count; i++)
 		level = Max(level, parts->entries[i].mutation_id);
 	return level;
+}
+
+static bool
+column_is_unchanged(const MtSchema *old, const MtSchema *new, int column)
+{
+	return new->columns[column].stored &&new->columns[column].type.oid ==
+		   old->columns[column].type.oid &&new->columns[column].collation ==
+		   old->columns[column].collation;
+}
+
+/* A "$1" in a string constant counts as a column too, which only costs a rewrite. */
+static bool
+inputs_are_unchanged(const MtSchema *old, const MtSchema *new, const char *text)
+{
+	while ((text = strchr(text, '$')) != NULL)
+	{
+		long number = strtol(++text, NULL, 10);
+
+		if (number >= 1 && number <= old->ncolumns &&
+			!column_is_unchanged(old, new, (int) number - 1))
+			return false;
+	}
+	return true;
+}
+
+bool
+mt_mutations_fit(Relation rel, const MtSchema *old, const MtSchema *new)
+{
+	const MtEntryList *mutations = &mt_manifest_get_all(rel)->of[MT_ENTRY_MUTATION];
+
+	for (int i = 0; i < mutations->count; i++)
+	{
+		const MtEntry *mutation = &mutations->entries[i];
+		const char *text;
+		int column;
+
+		if (mt_xid_state(mutation->xmin) == MT_XID_ABORTED || mutation->extra_size == 0)
+			continue;
+		text = mt_mutation_command(mutation);
+		while (next_assignment(new, mutation, &text, &column))
+			if (!column_is_unchanged(old, new, column) ||
+				!inputs_are_unchanged(old, new, text))
+				return false;
+	}
+	return true;
 }
 
 /* A part may stay open for longer than the manifest is kept. */

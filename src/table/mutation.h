@@ -35,6 +35,10 @@ extern bool mt_mutations_pending(const MtManifest *manifest, const MtEntry *part
 /* The id of the newest mutation that shows in the table, written into parts or not. */
 extern uint64 mt_mutation_level(const MtManifest *manifest);
 
+/* Whether the mutations that any snapshot sees still mean the same in a changed table.
+ */
+extern bool mt_mutations_fit(Relation rel, const MtSchema *old, const MtSchema *new);
+
 /* Make a part that was just opened show them. */
 extern void mt_mutations_attach(MtPart *part, const MtSchema *schema,
 								const MtManifest *manifest, const MtEntry *entry);

@@ -117,6 +117,7 @@ open_reader(MtReader *reader)
 	if (scan->snapshot == NULL)
 	{
 		scan->snapshot = mt_snapshot_take(reader->rel, reader->snapshot);
+		mt_manifest_check_snapshot(reader->rel, reader->snapshot);
 		reader->owns_snapshot = true;
 	}
 	scan->schema = schema;

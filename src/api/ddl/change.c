@@ -24,6 +24,7 @@
 #include "manifest/manifest.h"
 #include "schema/refusals.h"
 #include "table/activity.h"
+#include "table/mutation.h"
 
 static MtChange *
 find_change(const MtDdl *statement, Oid relid)
@@ -155,12 +156,12 @@ mt_change_note_rewrite(MtDdl *statement, Relation transient)
 								 PROGRESS_CLUSTER_PHASE_SEQ_SCAN_HEAP);
 }
 
-/* They may read a column that is about to change, so they must be written first. */
+/* Those that only an old snapshot sees count too. */
 static bool
 has_mutations(Relation rel)
 {
 	return mt_is_mergetree(rel) && !IsBinaryUpgrade &&
-		   mt_manifest_get(rel, NULL)->of[MT_ENTRY_MUTATION].count > 0;
+		   mt_manifest_get_all(rel)->of[MT_ENTRY_MUTATION].count > 0;
 }
 
 /* Returns whether the option read the column. */
@@ -194,7 +195,6 @@ mt_change_drop_column(MtDdl *statement, Oid relid, AttrNumber attnum)
 	if (statement != NULL && has_mutations(rel))
 	{
 		change = mt_change_of(statement, relid);
-		change->changes_columns = true;
 		mt_change_pin(change);
 	}
 	definition = mt_definition_read(rel);
@@ -292,16 +292,21 @@ static void
 finish_change(MtChange *change)
 {
 	Relation rel;
-	bool outdated;
+	bool outdated = false;
 
 	if (!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(change->relid)))
 		return;
 	mt_change_settle(change);
 
 	rel = relation_open(change->relid, NoLock);
-	outdated = change->pinned != NULL && !change->rewritten &&
-			   (!storage_still_fits(change->pinned, mt_schema_build(rel)) ||
-				(change->changes_columns && has_mutations(rel)));
+	if (change->pinned != NULL && !change->rewritten)
+	{
+		const MtSchema *schema = mt_schema_build(rel);
+
+		outdated =
+			!storage_still_fits(change->pinned, schema) ||
+			(has_mutations(rel) && !mt_mutations_fit(rel, change->pinned, schema));
+	}
 	if (mt_is_mergetree(rel))
 		mt_activity_note_change(rel);
 	relation_close(rel, NoLock);

@@ -63,7 +63,6 @@ typedef struct MtChange
 	/* The description of the old storage, if the statement may outdate it. */
 	const MtSchema *pinned;
 	bool rewritten;
-	bool changes_columns; /* it drops or retypes one */
 
 	/* A dropped column that the engine needs; an error unless the table goes too. */
 	const char *lost_column;

@@ -318,12 +318,7 @@ prepare_columns(MtDdl *statement, Oid relid, bool retypes)
 
 		if (mt_is_mergetree_oid(table) ? retypes || is_summing(table)
 									   : retypes && is_parent)
-		{
-			MtChange *change = mt_change_of(statement, table);
-
-			change->changes_columns |= retypes;
-			mt_change_pin(change);
-		}
+			mt_change_pin(mt_change_of(statement, table));
 	}
 }
 
