@@ -95,7 +95,7 @@ format:
 
 BENCH_COMMANDS = bench-results bench-operations bench-partitioning bench-advice bench-psql
 TOOLS += bench $(BENCH_COMMANDS)
-BENCH = $(SETUP) node && test/node_modules/.bin/tsx test/bench/main.ts
+BENCH = $(SETUP) node vmtouch && test/node_modules/.bin/tsx test/bench/main.ts
 bench:
 	@$(BENCH) reports
 $(BENCH_COMMANDS):

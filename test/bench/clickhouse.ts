@@ -33,16 +33,16 @@ function typeName(column: Column): string {
 }
 
 export class ClickHouse implements Engine {
-	private readonly directory: string;
+	readonly path: string;
 	private session?: Session;
 
 	constructor(private readonly dataset: Dataset) {
-		this.directory = join(dataset.directory, `clickhouse${dataset.variant}`);
+		this.path = join(dataset.directory, `clickhouse${dataset.variant}`);
 	}
 
 	private text(sql: string): string {
 		if (!this.session) {
-			this.session = new Session(this.directory);
+			this.session = new Session(this.path);
 			const settings = [
 				`max_threads = ${options.cores}`,
 				`max_insert_threads = ${options.cores}`,
@@ -64,7 +64,7 @@ export class ClickHouse implements Engine {
 	}
 
 	async reset(): Promise<void> {
-		rmSync(this.directory, { recursive: true, force: true });
+		rmSync(this.path, { recursive: true, force: true });
 		await this.version();
 	}
 
@@ -75,7 +75,7 @@ export class ClickHouse implements Engine {
 		this.text(`CREATE TABLE ${name} (${columnList(table, typeName)}) ENGINE = ${engine}
 			${partitionBy ? `PARTITION BY ${partitionBy}` : ""} ORDER BY ${key}`);
 		this.text(`INSERT INTO ${name} FROM INFILE ${literal(this.dataset.file(name))} FORMAT CSV`);
-		run("sync", "--file-system", this.directory);
+		run("sync", "--file-system", this.path);
 	}
 
 	settle(): Promise<void> {

@@ -14,16 +14,16 @@ function typeName({ type, scale }: Column): string {
 }
 
 export class DuckDB implements Engine {
-	private readonly file: string;
+	readonly path: string;
 	private instance?: DuckDBInstance;
 	private connection?: DuckDBConnection;
 
 	constructor(private readonly dataset: Dataset) {
-		this.file = join(dataset.directory, "duckdb.db");
+		this.path = join(dataset.directory, "duckdb.db");
 	}
 
 	private async read(sql: string) {
-		this.instance ??= await DuckDBInstance.create(this.file, {
+		this.instance ??= await DuckDBInstance.create(this.path, {
 			threads: String(options.cores),
 			autoinstall_known_extensions: "false",
 		});
@@ -36,7 +36,7 @@ export class DuckDB implements Engine {
 	}
 
 	async reset(): Promise<void> {
-		for (const suffix of ["", ".wal"]) rmSync(this.file + suffix, { force: true });
+		for (const suffix of ["", ".wal"]) rmSync(this.path + suffix, { force: true });
 		await this.read("SELECT 1");
 	}
 

@@ -9,6 +9,8 @@ export interface Answer {
 }
 
 export interface Engine {
+	/** The file or directory that holds its data. */
+	readonly path: string;
 	version(): Promise<string>;
 	/** Discards whatever an earlier run loaded. */
 	reset(): Promise<void>;

@@ -10,7 +10,7 @@ import { partitioning } from "./partitioning.js";
 import { databaseName } from "./postgres.js";
 import { race } from "./race.js";
 import { problems, uncheckedQueries, workloadTable } from "./report.js";
-import { isPostgres } from "./results.js";
+import { isPostgres, modeOf } from "./results.js";
 import { Server, settingsFor } from "./server.js";
 import { progress } from "./util.js";
 
@@ -41,7 +41,8 @@ async function reports(): Promise<void> {
 		await dataset.generate();
 		for (const mode of options.modes) {
 			for (const engine of engines) {
-				if (isPostgres(engine) || mode === options.modes[0]) await race(engine, dataset, mode);
+				const first = options.modes.find((m) => modeOf(engine, m) === modeOf(engine, mode));
+				if (mode === first) await race(engine, dataset, mode);
 			}
 			printResults(dataset, mode);
 		}

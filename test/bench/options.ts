@@ -6,7 +6,7 @@ import { fileURLToPath } from "node:url";
 export const engineNames = ["heap", "mergetree", "clickhouse", "duckdb"] as const;
 export type EngineName = (typeof engineNames)[number];
 
-export const modes = ["tuned", "default", "icu"] as const;
+export const modes = ["tuned", "default", "icu", "cold"] as const;
 export type Mode = (typeof modes)[number];
 
 function words(name: string): string[] {

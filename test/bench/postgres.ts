@@ -40,6 +40,10 @@ export class Postgres implements Engine {
 		this.database = databaseName(dataset, mode);
 	}
 
+	get path(): string {
+		return this.server.data;
+	}
+
 	private async session(): Promise<Session> {
 		if (!this.connection) {
 			this.connection = await this.server.connect(this.database);

@@ -1,6 +1,6 @@
 /** Loads a dataset into one engine and times its queries. */
 import type { Dataset } from "./dataset.js";
-import { difference, type Engine } from "./engine.js";
+import { type Answer, difference, type Engine } from "./engine.js";
 import { type EngineName, type Mode, options } from "./options.js";
 import { Postgres } from "./postgres.js";
 import { chosenQueries, isPostgres, Results } from "./results.js";
@@ -33,21 +33,48 @@ async function load(engine: Engine, dataset: Dataset, results: Results): Promise
 	results.load.write({ version: await engine.version(), seconds, bytes });
 }
 
-async function timeQueries(engine: Engine, dataset: Dataset, results: Results): Promise<void> {
+interface Run {
+	answer: Answer;
+	milliseconds: number;
+}
+
+async function warmRun(engine: Engine, sql: string): Promise<Run> {
+	const answer = await engine.query(sql);
+	return { answer, milliseconds: await bestTime(() => engine.query(sql)) };
+}
+
+/** One run in an engine that has just started, with none of its data in memory. */
+async function coldRun(engine: Engine, sql: string): Promise<Run> {
+	try {
+		await engine.query("SELECT 1");
+		run("vmtouch", "-eq", engine.path);
+		const start = performance.now();
+		const answer = await engine.query(sql);
+		return { answer, milliseconds: performance.now() - start };
+	} finally {
+		await engine.close();
+	}
+}
+
+async function timeQueries(
+	dataset: Dataset,
+	results: Results,
+	measure: (sql: string, n: number) => Promise<Run>,
+): Promise<void> {
 	const queries = dataset.statements("queries.sql", results.engine);
 	const timings = results.timings.read() ?? {};
 	const answers = results.heapAnswers.read() ?? {};
+	progress(`${dataset.id}: timing ${results.engine}`);
 	for (const n of chosenQueries(dataset)) {
-		const sql = queries[n - 1] ?? "";
 		try {
-			const answer = await engine.query(sql);
+			const { answer, milliseconds } = await measure(queries[n - 1] ?? "", n);
 			if (results.engine === "heap") {
 				answers[n] = answer;
 				results.heapAnswers.write(answers);
 			}
 			const expected = answers[n];
 			timings[n] = {
-				milliseconds: await bestTime(() => engine.query(sql)),
+				milliseconds,
 				problem: expected && difference(expected, answer),
 				checked: Boolean(expected),
 			};
@@ -55,10 +82,6 @@ async function timeQueries(engine: Engine, dataset: Dataset, results: Results): 
 			timings[n] = { problem: String(error).slice(0, 300) };
 		}
 		results.timings.write(timings);
-		if ((options.explain || options.profile) && timings[n].milliseconds) {
-			console.log(`\n-- ${dataset.name} ${n}: ${sql.slice(0, 400)}`);
-			await engine.inspect?.(sql);
-		}
 	}
 }
 
@@ -70,9 +93,22 @@ export async function race(name: EngineName, dataset: Dataset, mode: Mode): Prom
 			progress(`${dataset.id}: loading ${name}`);
 			await load(engine, dataset, results);
 		}
-		progress(`${dataset.id}: timing ${name}`);
-		await timeQueries(engine, dataset, results);
+		if (mode !== "cold") {
+			await timeQueries(dataset, results, async (sql, n) => {
+				const result = await warmRun(engine, sql);
+				if (options.explain || options.profile) {
+					console.log(`\n-- ${dataset.name} ${n}: ${sql.slice(0, 400)}`);
+					await engine.inspect?.(sql);
+				}
+				return result;
+			});
+		}
 	} finally {
 		await engine.close();
+	}
+	if (mode === "cold") {
+		await timeQueries(dataset, results, async (sql) =>
+			coldRun(await open(name, dataset, mode), sql),
+		);
 	}
 }

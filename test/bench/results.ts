@@ -37,6 +37,11 @@ export function isPostgres(engine: EngineName): engine is "heap" | "mergetree" {
 	return engine === "heap" || engine === "mergetree";
 }
 
+/** Settings and collations are PostgreSQL's: the peers always have the same. */
+export function modeOf(engine: EngineName, mode: Mode): Mode {
+	return isPostgres(engine) || mode === "cold" ? mode : "tuned";
+}
+
 export class Results {
 	readonly load: Stored<Load>;
 	readonly timings: Stored<Record<number, Timing>>;
@@ -47,8 +52,7 @@ export class Results {
 		readonly engine: EngineName,
 		wantedMode: Mode,
 	) {
-		// Modes are PostgreSQL's: the peers always run the same way.
-		const mode = isPostgres(engine) ? wantedMode : "tuned";
+		const mode = modeOf(engine, wantedMode);
 		const database = databaseName(dataset, mode);
 		// Results lie beside the data that they describe, and are deleted with it.
 		const home = {

@@ -60,7 +60,7 @@ export class Session {
 
 export class Server {
 	readonly directory: string;
-	private readonly data: string;
+	readonly data: string;
 	private readonly bin: string;
 	private readonly kill = () => this.stop("immediate");
 
