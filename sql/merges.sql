@@ -153,6 +153,20 @@ UPDATE vetted SET at = '5874897-01-01';
 SELECT mergetree.optimize('vetted');
 TABLE vetted;
 
+-- A new ttl is tried on the rows that are there, in parts and in row form.
+CREATE TABLE aging (k int, days int) USING mergetree WITH (order_by = 'k');
+SELECT count(mergetree.stop_merges('aging'));
+INSERT INTO aging SELECT k, k FROM generate_series(0, 19999) k;
+INSERT INTO aging VALUES (-1, -1);
+ALTER TABLE aging SET (ttl = $$date '2200-01-01' + 1 / days$$);
+ALTER TABLE aging SET (ttl = $$date '2200-01-01' + 1 / (days + 1)$$);
+ALTER TABLE aging ADD born date DEFAULT '999999-01-01', SET (ttl = 'born');
+DELETE FROM aging WHERE k <= 0;
+ALTER TABLE aging SET (ttl = $$date '2200-01-01' + 1 / days / (days + 1)$$);
+SELECT count(mergetree.optimize('aging', final => true));
+SELECT count(*) FROM aging;
+DROP TABLE aging;
+
 -- A temporary table is merged by its own session.
 CREATE TEMP TABLE scratch (k int) USING mergetree WITH (order_by = 'k', parts_to_throw_insert = 5, parts_to_delay_insert = 5);
 DO $$ BEGIN FOR i IN 1..1000 LOOP INSERT INTO scratch VALUES (i); COMMIT; END LOOP; END $$;

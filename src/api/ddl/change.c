@@ -25,6 +25,7 @@
 #include "schema/refusals.h"
 #include "table/activity.h"
 #include "table/mutation.h"
+#include "table/vet.h"
 
 static MtChange *
 find_change(const MtDdl *statement, Oid relid)
@@ -288,6 +289,13 @@ storage_still_fits(const MtSchema *old, const MtSchema *new)
 	return true;
 }
 
+static bool
+has_new_ttl(const MtSchema *old, const MtSchema *new)
+{
+	return new->ttl != NULL &&
+		   (old->ttl == NULL || !equal(old->ttl->expr, new->ttl->expr));
+}
+
 static void
 finish_change(MtChange *change)
 {
@@ -306,6 +314,8 @@ finish_change(MtChange *change)
 		outdated =
 			!storage_still_fits(change->pinned, schema) ||
 			(has_mutations(rel) && !mt_mutations_fit(rel, change->pinned, schema));
+		if (!outdated && has_new_ttl(change->pinned, schema))
+			mt_vet_ttl(rel, schema);
 	}
 	if (mt_is_mergetree(rel))
 		mt_activity_note_change(rel);
