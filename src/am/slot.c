@@ -10,7 +10,6 @@
 #include "access/htup_details.h"
 #include "access/sysattr.h"
 #include "access/xact.h"
-#include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
@@ -354,33 +353,16 @@ mt_slot_note_inserted(TupleTableSlot *base, Relation rel, MtRowId id, MtStamp st
 }
 
 void
-mt_slot_limit_columns(TupleTableSlot *base, const Bitmapset *columns)
+mt_slot_limit_to_inputs(TupleTableSlot *base, List *expressions, Index varno,
+						Bitmapset *columns)
 {
 	Slot *slot = (Slot *) base;
 	int natts = base->tts_tupleDescriptor->natts;
 
 	if (base->tts_ops != &mt_slot_ops)
 		return;
+	columns = bms_join(columns, mt_columns_read(expressions, varno, natts));
 	slot->wanted = MemoryContextAlloc(base->tts_mcxt, natts * sizeof(bool));
 	for (int column = 0; column < natts; column++)
 		slot->wanted[column] = bms_is_member(column, columns);
-}
-
-void
-mt_slot_limit_to_inputs(TupleTableSlot *slot, List *expressions, Index varno,
-						Bitmapset *columns)
-{
-	Bitmapset *attributes = NULL;
-
-	pull_varattnos((Node *) expressions, varno, &attributes);
-	for (int member = -1; (member = bms_next_member(attributes, member)) >= 0;)
-	{
-		int attnum = member + FirstLowInvalidHeapAttributeNumber;
-
-		if (attnum == InvalidAttrNumber)
-			return;
-		if (attnum > 0)
-			columns = bms_add_member(columns, attnum - 1);
-	}
-	mt_slot_limit_columns(slot, columns);
 }

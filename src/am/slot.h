@@ -33,12 +33,9 @@ extern void mt_slot_note_inserted(TupleTableSlot *slot, Relation rel, MtRowId id
 								  MtStamp stamp, bool locked);
 
 /*
- * Promise that only these columns (attnum - 1) of stored rows will be looked at.
- * The others read as NULL and are never decoded.
+ * Promise that only these columns (attnum - 1) of stored rows, and those that the
+ * expressions read, will be looked at.  The others read as NULL and are never decoded.
  */
-extern void mt_slot_limit_columns(TupleTableSlot *slot, const Bitmapset *columns);
-
-/* The same for these columns and those that the expressions read from a relation. */
 extern void mt_slot_limit_to_inputs(TupleTableSlot *slot, List *expressions,
 									Index varno, Bitmapset *columns);
 

@@ -40,15 +40,7 @@ refuse(const Feature *feature, const char *obstacle, const char *reason)
 static bool
 reads_any(Node *expr, const Bitmapset *columns)
 {
-	Bitmapset *attnums = NULL;
-
-	pull_varattnos(expr, 1, &attnums);
-	if (columns != NULL && bms_is_member(-FirstLowInvalidHeapAttributeNumber, attnums))
-		return true; /* the whole row */
-	for (int c = -1; (c = bms_next_member(columns, c)) >= 0;)
-		if (bms_is_member(c + 1 - FirstLowInvalidHeapAttributeNumber, attnums))
-			return true;
-	return false;
+	return bms_overlap(mt_columns_read(expr, 1, MaxHeapAttributeNumber), columns);
 }
 
 static PublicationActions

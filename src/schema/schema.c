@@ -132,6 +132,22 @@ describe_column(TupleDesc desc, int index)
 	return column;
 }
 
+Bitmapset *
+mt_columns_read(const void *exprs, Index varno, int ncolumns)
+{
+	Bitmapset *attributes = NULL;
+	Bitmapset *columns = NULL;
+
+	pull_varattnos(unconstify(void *, exprs), varno, &attributes);
+	if (bms_is_member(-FirstLowInvalidHeapAttributeNumber, attributes))
+		return bms_add_range(NULL, 0, ncolumns - 1);
+	for (int member = -FirstLowInvalidHeapAttributeNumber;
+		 (member = bms_next_member(attributes, member)) >= 0;)
+		columns =
+			bms_add_member(columns, member + FirstLowInvalidHeapAttributeNumber - 1);
+	return columns;
+}
+
 MtRowExpr
 mt_row_expr(Expr *expr)
 {
@@ -162,13 +178,12 @@ describe_keys(List *terms)
 		const TypeCacheEntry *type;
 
 		key->value = mt_row_expr(term->expr);
-		type = lookup_type_cache(key->value.type.oid,
-								 TYPECACHE_BTREE_OPFAMILY | TYPECACHE_LT_OPR |
-									 TYPECACHE_GT_OPR | TYPECACHE_EQ_OPR);
+		type = lookup_type_cache(key->value.type.oid, TYPECACHE_BTREE_OPFAMILY |
+														  TYPECACHE_LT_OPR |
+														  TYPECACHE_GT_OPR);
 		key->opfamily = type->btree_opf;
 		key->opcintype = type->btree_opintype;
 		key->sort_operator = term->descending ? type->gt_opr : type->lt_opr;
-		key->equal_operator = type->eq_opr;
 		key->descending = term->descending;
 		key->nulls_first = term->nulls_first;
 	}

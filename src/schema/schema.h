@@ -90,7 +90,6 @@ typedef struct MtKey
 	Oid opfamily;
 	Oid opcintype;
 	Oid sort_operator; /* "<", or ">" if descending */
-	Oid equal_operator;
 	bool descending;
 	bool nulls_first; /* in stored order, whatever the direction */
 } MtKey;
@@ -169,6 +168,9 @@ extern bool mt_equal_means_identical(const MtKey *key);
 
 /* Whether rows with equal sort keys always share a partition.  There must be one. */
 extern bool mt_partition_follows_key(const MtSchema *schema);
+
+/* The columns (attnum - 1) that expressions read of a relation; all for a whole row. */
+extern Bitmapset *mt_columns_read(const void *exprs, Index varno, int ncolumns);
 
 /* Describe an analyzed expression over stored columns. */
 extern MtRowExpr mt_row_expr(Expr *expr);

@@ -4,13 +4,12 @@
  */
 #include "compat.h"
 
-#include "access/sysattr.h"
 #include "executor/executor.h"
 #include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 
 #include "exec/node/emitter.h"
 #include "rows/id.h"
+#include "schema/schema.h"
 
 #define FIRST_WINDOW_ROWS 64
 
@@ -21,19 +20,12 @@ columns_read(const MtNode *node)
 	const Scan *scan = &mt_node_plan(node)->scan;
 	TupleDesc desc = node->css.ss.ss_ScanTupleSlot->tts_tupleDescriptor;
 	Index varno = scan->scanrelid > 0 ? scan->scanrelid : (Index) INDEX_VAR;
-	Bitmapset *attributes = NULL;
-	Bitmapset *columns = NULL;
-
-	pull_varattnos((Node *) scan->plan.targetlist, varno, &attributes);
-	pull_varattnos((Node *) scan->plan.qual, varno, &attributes);
-
-	bool whole_row = bms_is_member(-FirstLowInvalidHeapAttributeNumber, attributes);
+	Bitmapset *columns = mt_columns_read(
+		list_make2(scan->plan.targetlist, scan->plan.qual), varno, desc->natts);
 
 	for (int i = 0; i < desc->natts; i++)
-		if (!TupleDescAttr(desc, i)->attisdropped &&
-			(whole_row ||
-			 bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, attributes)))
-			columns = bms_add_member(columns, i);
+		if (TupleDescAttr(desc, i)->attisdropped)
+			columns = bms_del_member(columns, i);
 	return columns;
 }
 

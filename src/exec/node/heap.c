@@ -10,14 +10,13 @@
 
 #include "access/detoast.h"
 #include "access/heapam.h"
-#include "access/sysattr.h"
-#include "optimizer/optimizer.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "exec/node/tuples.h"
+#include "schema/schema.h"
 
 /* Batches start small and grow, so that a LIMIT above reads little ahead. */
 #define MAX_BATCH_ROWS 2048
@@ -173,13 +172,12 @@ describe_columns(HeapSource *heap)
 {
 	const Scan *plan = (const Scan *) heap->scan->ps.plan;
 	TupleDesc desc = RelationGetDescr(heap->scan->ss_currentRelation);
-	Bitmapset *attributes = NULL;
+	Bitmapset *columns =
+		mt_columns_read(list_make2(plan->plan.targetlist, plan->plan.qual),
+						plan->scanrelid, desc->natts);
 
-	pull_varattnos((Node *) plan->plan.targetlist, plan->scanrelid, &attributes);
-	pull_varattnos((Node *) plan->plan.qual, plan->scanrelid, &attributes);
-	if (attributes != NULL)
-		heap->ncolumns =
-			bms_prev_member(attributes, -1) + FirstLowInvalidHeapAttributeNumber;
+	if (columns != NULL)
+		heap->ncolumns = bms_prev_member(columns, -1) + 1;
 	heap->types = palloc(sizeof(MtType) * heap->ncolumns);
 	heap->alignments = palloc(heap->ncolumns);
 	heap->wanted = palloc(sizeof(bool) * heap->ncolumns);
@@ -187,8 +185,7 @@ describe_columns(HeapSource *heap)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 
-		heap->wanted[i] =
-			bms_is_member(i + 1 - FirstLowInvalidHeapAttributeNumber, attributes);
+		heap->wanted[i] = bms_is_member(i, columns);
 		heap->types[i] = heap->wanted[i] ? mt_type_of(attribute->atttypid)
 										 : (MtType){.length = attribute->attlen};
 		heap->alignments[i] = (uint8) (att_align_nominal(1, attribute->attalign) - 1);
