@@ -78,6 +78,11 @@ INSERT INTO crowd SELECT *, v % 40 FROM crowd_on_heap;
 DELETE FROM crowd WHERE a = 500;
 DELETE FROM crowd_on_heap WHERE a = 500;
 SELECT rest, digest('crowd', rest) = digest('crowd_on_heap', rest) AS agrees FROM cases WHERE source = 'plain';
+BEGIN;
+DECLARE merging NO SCROLL CURSOR FOR SELECT * FROM crowd ORDER BY a, b;
+MOVE 60000 IN merging;
+SELECT sum(total_bytes) < 8e6 AS bounded FROM pg_backend_memory_contexts WHERE name = 'mergetree reader';
+COMMIT;
 SET max_parallel_workers_per_gather = 2;
 SELECT digest('crowd', 'ORDER BY a, b') = digest('crowd_on_heap', 'ORDER BY a, b') AS agrees_in_parallel;
 

@@ -10,6 +10,7 @@
 
 #define ARENA_ALIGN 32
 #define FIRST_BLOCK_SIZE ((Size) 4 * 1024)
+#define TIGHT_BLOCK_SIZE ((Size) 2048 - offsetof(ArenaBlock, bytes))
 #define MAX_BLOCK_SIZE ((Size) 1024 * 1024)
 
 /* A granule's text fits.  A larger block was for one huge value, and is not kept. */
@@ -29,6 +30,7 @@ struct MtArena
 	ArenaBlock *used;
 	ArenaBlock *spare;
 	Size next_size;
+	Size growth_limit; /* of next_size */
 	MemoryContext owner;
 	MemoryContext scratch; /* made on first use */
 };
@@ -40,6 +42,16 @@ mt_arena_create(void)
 
 	arena->owner = CurrentMemoryContext;
 	arena->next_size = FIRST_BLOCK_SIZE;
+	arena->growth_limit = MAX_BLOCK_SIZE;
+	return arena;
+}
+
+MtArena *
+mt_arena_create_tight(void)
+{
+	MtArena *arena = mt_arena_create();
+
+	arena->next_size = arena->growth_limit = TIGHT_BLOCK_SIZE;
 	return arena;
 }
 
@@ -114,7 +126,7 @@ start_block(MtArena *arena, Size size)
 			arena->spare = block->next;
 			pfree(block);
 		}
-		arena->next_size = Min(block_size * 4, MAX_BLOCK_SIZE);
+		arena->next_size = Min(block_size * 4, arena->growth_limit);
 		block = MemoryContextAllocHuge(arena->owner,
 									   offsetof(ArenaBlock, bytes) + block_size);
 		block->size = block_size;

@@ -16,6 +16,10 @@ typedef struct MtArena MtArena;
 
 /* The arena lives in the current memory context, and ends with it. */
 extern MtArena *mt_arena_create(void);
+
+/* For one of hundreds: it takes little more than it is asked for. */
+extern MtArena *mt_arena_create_tight(void);
+
 extern void mt_arena_destroy(MtArena *arena);
 extern void mt_arena_reset(MtArena *arena);
 

@@ -12,6 +12,7 @@
 
 #include "exec/join/rescans.h"
 #include "exec/node/id_order.h"
+#include "schema/schema.h"
 
 typedef struct ScanNode
 {
@@ -214,14 +215,19 @@ scan_begin(CustomScanState *state, EState *estate, int eflags)
 	mt_node_begin(&scan->node, eflags);
 
 	List *batch_quals = scan->node.filtered->quals;
+	List *quals = list_concat_copy(batch_quals, state->ss.ps.plan->qual);
+	int natts = RelationGetNumberOfAttributes(rel);
+	Bitmapset *columns =
+		mt_columns_read(list_make2(state->ss.ps.plan->targetlist, quals),
+						((const Scan *) state->ss.ps.plan)->scanrelid, natts);
 
 	scan->condition = mt_condition_create(
-		rel, list_concat_copy(batch_quals, state->ss.ps.plan->qual),
-		list_nth_int(settings, MT_SCAN_TRUSTED_QUALS), &state->ss.ps);
+		rel, quals, list_nth_int(settings, MT_SCAN_TRUSTED_QUALS), &state->ss.ps);
 
 	MtReadOptions options = {.condition = scan->condition,
 							 .order = list_nth_int(settings, MT_SCAN_ORDER),
 							 .order_keys = list_nth_int(settings, MT_SCAN_ORDER_KEYS),
+							 .columns = bms_add_member(columns, MT_ID_COLUMN(natts)),
 							 .same_batches = (eflags & EXEC_FLAG_BACKWARD) != 0};
 
 	scan->reader = mt_reader_begin(rel, estate->es_snapshot, &options);

@@ -17,10 +17,6 @@
 /* A claim is at most this share of what is left, so that processes end together. */
 #define CLAIM_DIVISOR 32
 
-/* What a granule of a few columns takes while it is merged with others. */
-#define HELD_GRANULE_KB 2048
-#define MIN_WHOLE_GRANULES 16
-
 /*
  * Reading in no order numbers the granules of all inputs in one sequence of
  * units.  One more unit follows, for the row-form rows.
@@ -131,9 +127,8 @@ open_reader(MtReader *reader)
 		if (!mt_scan_combines_rows(scan) && options->order_keys > 0)
 			scan->order->nkeys = Min(options->order_keys, schema->nkeys);
 		/* Whoever chooses the parts has also chosen how many fit. */
-		scan->whole_granules = reader->owns_snapshot
-								   ? Max(work_mem / HELD_GRANULE_KB, MIN_WHOLE_GRANULES)
-								   : INT_MAX;
+		scan->memory = reader->owns_snapshot ? get_hash_memory_limit() : SIZE_MAX;
+		scan->columns = options->columns;
 		scan->scratch = mt_arena_create();
 		scan->by_partition = !scan->in_order && schema->partition != NULL &&
 							 mt_partition_follows_key(schema);

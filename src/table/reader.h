@@ -98,6 +98,7 @@ typedef struct MtReadOptions
 	MtReadOrder order;
 	int order_keys; /* how many leading keys the order is wanted on; 0 for all */
 	MtReadVersions versions;
+	const Bitmapset *columns; /* those likely to be read, if not all; to plan memory */
 	bool same_batches; /* on a rescan under the same condition; see mt_reader_next */
 } MtReadOptions;
 
@@ -142,6 +143,12 @@ extern void mt_reader_detach(MtReader *reader);
 extern void mt_reader_survey(MtReader *reader);
 
 extern uint64 mt_reader_counter(const MtReader *reader, MtReadCounter counter);
+
+/*
+ * If the batch is a granule less its dead rows: the whole granule, and a bit for each
+ * live row.  Otherwise NULL.  Only what cannot fail may be computed for dead rows.
+ */
+extern MtBatch *mt_live_granule(const MtBatch *batch, const uint64 **live);
 
 /*
  * The stored statistics of a column of the current batch.  min and max are

@@ -10,7 +10,7 @@
 #include "portability/instr_time.h"
 
 #include "exec/expr/node.h"
-#include "table/read/live.h"
+#include "table/reader.h"
 
 /* Quals are timed for the first batches, and then now and again. */
 #define FIRST_TIMED_BATCHES 4

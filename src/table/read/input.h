@@ -47,10 +47,11 @@ typedef struct MtScan
 	MtKeyOrder *order;
 	bool in_order; /* the caller wants the order too */
 	bool backward;
-	bool by_partition;		 /* each partition can be read by itself */
-	MtReadVersions versions; /* never DEFAULT, and ALL in a plain table */
-	int whole_granules;		 /* how many may be held before slices are */
-	MtArena *scratch;		 /* for slices */
+	bool by_partition;		  /* each partition can be read by itself */
+	MtReadVersions versions;  /* never DEFAULT, and ALL in a plain table */
+	Size memory;			  /* for the rows that are held to be merged */
+	const Bitmapset *columns; /* as in MtReadOptions */
+	MtArena *scratch;		  /* for slices */
 
 	/* The row-form rows that may have the wanted keys; NULL if all are read. */
 	MtCandidates *candidates;

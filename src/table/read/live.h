@@ -19,12 +19,6 @@
 extern MtBatch *mt_live_rows(const MtSnapshotPart *part, int granule, MtBatch *stored,
 							 const MtRow *rows, int nrows);
 
-/*
- * If the batch is a granule less its dead rows: the whole granule, and a bit for each
- * live row.  Otherwise NULL.  Only what cannot fail may be computed for dead rows.
- */
-extern MtBatch *mt_live_granule(const MtBatch *batch, const uint64 **live);
-
 /* As mt_reader_summary(), for such a batch. */
 extern bool mt_live_summary(MtBatch *batch, int column, const MtType *type,
 							MtBatchSummary *summary);

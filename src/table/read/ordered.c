@@ -27,10 +27,6 @@
 /* Merged rows go out a granule's worth at a time, to bound a wide table's memory. */
 #define MIN_BATCH_ROWS 1024
 
-/* Smaller slices would be slow, and larger ones save little. */
-#define MIN_SLICE_ROWS 256
-#define MAX_SLICE_ROWS 2048
-
 /* An input's granules in the current layer that are still unread. */
 typedef struct Cursor
 {
@@ -58,6 +54,7 @@ typedef struct Held
 	MtRun rest;
 	MtQualSet proven;
 	MtArena *arena;
+	int weight; /* see mt_whole_weight; 0 for a slice */
 } Held;
 
 struct MtOrderedRead
@@ -76,8 +73,10 @@ struct MtOrderedRead
 	Held *held;
 	int nheld;
 	int capacity;
-	int newly_held; /* since the last round was tried */
-	int long_key;	/* the held granules of one key at which they are next combined */
+	MtHoldLimits limits; /* of the layer */
+	int64 weight;		 /* of all that are held */
+	int newly_held;		 /* since the last round was tried */
+	int long_key; /* the held granules of one key at which they are next combined */
 
 	MtArena *round_arena;
 	MtOutput round;
@@ -178,6 +177,7 @@ mt_ordered_start(MtOrderedRead *read)
 	read->layers = mt_layers_create(read->scan);
 	binaryheap_reset(read->queue);
 	read->nheld = read->newly_held = 0;
+	read->weight = 0;
 	read->long_key = MAX_GRANULES_OF_KEY;
 	read->returned = read->round.nrows = 0;
 }
@@ -222,6 +222,7 @@ start_layer(MtOrderedRead *read)
 {
 	if (!mt_layers_next(read->layers, &read->layer))
 		return false;
+	read->limits = mt_hold_limits(read->scan, read->layer.inputs, read->layer.ninputs);
 	for (int s = 0; s < read->layer.ninputs; s++)
 	{
 		MtScanInput *input = read->layer.inputs[s];
@@ -303,7 +304,7 @@ pass_through(const MtOrderedRead *read, MtReadBatch *result)
 }
 
 static Held *
-spare_slot(MtOrderedRead *read)
+spare_slot(MtOrderedRead *read, int weight)
 {
 	MemoryContext caller = MemoryContextSwitchTo(read->scan->context);
 
@@ -320,9 +321,16 @@ spare_slot(MtOrderedRead *read)
 
 	Held *slot = &read->held[read->nheld];
 
+	/* An arena keeps its memory, which is far more than a slice needs. */
+	if (slot->weight > 0 && weight == 0)
+	{
+		mt_arena_destroy(slot->arena);
+		slot->arena = NULL;
+	}
 	if (slot->arena == NULL)
-		slot->arena = mt_arena_create();
+		slot->arena = mt_arena_create_tight();
 	mt_arena_reset(slot->arena);
+	slot->weight = weight;
 	MemoryContextSwitchTo(caller);
 	return slot;
 }
@@ -333,20 +341,20 @@ hold(MtOrderedRead *read, Held *slot, MtBatch *rows, MtQualSet proven)
 	slot->proven = proven;
 	slot->rest = (MtRun){rows, mt_key_columns(read->scan->order, rows), 0, rows->nrows};
 	clip_to_layer(read, slot->rest.keys, &slot->rest.begin, &slot->rest.end);
-	read->nheld += slot->rest.begin < slot->rest.end;
 	read->newly_held++;
+	if (slot->rest.begin == slot->rest.end)
+		return;
+	read->nheld++;
+	read->weight += slot->weight;
 }
 
-/* All inputs' slices together take as much as the granules that are held whole. */
 static void
 hold_slice(MtOrderedRead *read, Remainder *remainder)
 {
 	const MtScan *scan = read->scan;
-	int64 share = (int64) scan->whole_granules * MT_BATCH_ROWS / read->layer.ninputs;
-	Held *slot = spare_slot(read);
-	MtBatch *slice = mt_slices_take(
-		&remainder->slices, (int) Min(Max(share, MIN_SLICE_ROWS), MAX_SLICE_ROWS),
-		slot->arena);
+	Held *slot = spare_slot(read, 0);
+	MtBatch *slice =
+		mt_slices_take(&remainder->slices, read->limits.slice_rows, slot->arena);
 
 	hold(read, slot, slice, remainder->proven);
 	if (remainder->slices.remaining == 0)
@@ -362,14 +370,15 @@ hold_slice(MtOrderedRead *read, Remainder *remainder)
 static Remainder *
 remainder_for(const MtOrderedRead *read, Cursor *cursor)
 {
-	if (read->nheld < read->scan->whole_granules || cursor->input->sorter != NULL)
+	if (cursor->input->sorter != NULL ||
+		read->weight + mt_whole_weight(cursor->input) <= read->limits.weight)
 		return NULL;
 	if (cursor->remainder == NULL)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(read->scan->context);
 
 		cursor->remainder = palloc0(sizeof(Remainder));
-		cursor->remainder->arena = mt_arena_create();
+		cursor->remainder->arena = mt_arena_create_tight();
 		MemoryContextSwitchTo(caller);
 	}
 	return cursor->remainder->slices.remaining == 0 ? cursor->remainder : NULL;
@@ -466,7 +475,7 @@ read_granule(MtOrderedRead *read, MtReadBatch *result)
 							 result) &&
 			   pass_through(read, result);
 
-	Held *slot = remainder == NULL ? spare_slot(read) : NULL;
+	Held *slot = remainder == NULL ? spare_slot(read, mt_whole_weight(at.input)) : NULL;
 
 	if (!mt_input_read(scan, at.input, at.granule, false,
 					   slot != NULL ? slot->arena : read->batch_arena, result))
@@ -499,6 +508,7 @@ release_used_up(MtOrderedRead *read)
 {
 	int kept = 0;
 
+	read->weight = 0;
 	for (int h = 0; h < read->nheld; h++)
 		if (read->held[h].rest.begin < read->held[h].rest.end)
 		{
@@ -506,6 +516,7 @@ release_used_up(MtOrderedRead *read)
 
 			read->held[h] = read->held[kept];
 			read->held[kept++] = held;
+			read->weight += held.weight;
 		}
 	read->nheld = kept;
 }
@@ -618,7 +629,7 @@ shorten_long_key(MtOrderedRead *read, MtKeyRef key)
 		return;
 	}
 
-	Held *held = spare_slot(read);
+	Held *held = spare_slot(read, 0);
 	MtBatch *row = mt_copy_first_row(schema, take_from_round(read), held->arena);
 
 	hold(read, held, row, read->round_proven);

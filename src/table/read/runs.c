@@ -37,6 +37,7 @@ typedef struct Merge
 	MtRunMerger *merger;
 	const MtRun *runs;
 	int nruns;
+	int nrows;
 	MtArena *arena;
 	Sequence *sequences; /* one for each run, then the results of merges */
 	int free_bits;
@@ -354,11 +355,9 @@ make_sequence(MtArena *arena, int count)
 					  mt_arena_array(arena, MtRowRef, count), count};
 }
 
-static Sequence
-merge_two(const Merge *merge, Sequence shorter, Sequence longer)
+static void
+merge_two(const Merge *merge, Sequence shorter, Sequence longer, Sequence out)
 {
-	Sequence out = make_sequence(merge->arena, shorter.count + longer.count);
-
 	CHECK_FOR_INTERRUPTS();
 	if (longer.count / SKEW > shorter.count)
 		merge_skewed(merge, shorter, longer, out);
@@ -366,7 +365,6 @@ merge_two(const Merge *merge, Sequence shorter, Sequence longer)
 		merge_even(merge, true, shorter, longer, out);
 	else
 		merge_even(merge, false, shorter, longer, out);
-	return out;
 }
 
 static int
@@ -383,20 +381,18 @@ compare_lengths(const void *a, const void *b)
 static Sequence
 concatenate(const Merge *merge)
 {
+	Sequence all = make_sequence(merge->arena, merge->nrows);
 	int count = 0;
 
-	for (int r = 0; r < merge->nruns; r++)
-		count += merge->sequences[r].count;
-
-	Sequence all = make_sequence(merge->arena, count);
-
-	count = 0;
 	for (int r = 0; r < merge->nruns; count += merge->sequences[r++].count)
 		copy_rows(&all, count, &merge->sequences[r], 0, merge->sequences[r].count);
 	return all;
 }
 
-/* Results come in rising length, so they form a second sorted queue. */
+/*
+ * Results come in rising length, so they form a second sorted queue.  They are used up
+ * in that order too, and so can share a ring with three places for each row.
+ */
 static Sequence
 merge_all(const Merge *merge)
 {
@@ -404,6 +400,10 @@ merge_all(const Merge *merge)
 	int next_run = 0;
 	int next_result = merge->nruns;
 	int end = merge->nruns;
+	Size places = (Size) Min(merge->nruns - 1, 3) * merge->nrows;
+	uint64 *prefixes = mt_arena_array(merge->arena, uint64, places);
+	MtRowRef *refs = mt_arena_array(merge->arena, MtRowRef, places);
+	Size place = 0;
 
 	qsort(sequences, merge->nruns, sizeof(Sequence), compare_lengths);
 	while (end < 2 * merge->nruns - 1)
@@ -417,7 +417,14 @@ merge_all(const Merge *merge)
 				pair[i] = sequences[next_run++];
 			else
 				pair[i] = sequences[next_result++];
-		sequences[end++] = merge_two(merge, pair[0], pair[1]);
+
+		int count = pair[0].count + pair[1].count;
+
+		if (place + count > places)
+			place = 0;
+		sequences[end] = (Sequence){prefixes + place, refs + place, count};
+		merge_two(merge, pair[0], pair[1], sequences[end++]);
+		place += count;
 	}
 	return sequences[end - 1];
 }
@@ -463,6 +470,7 @@ mt_merge_runs(MtRunMerger *merger, const MtRun *runs, int nruns, bool find_repea
 		for (int i = 0; i < count; i++)
 			sequence.refs[i] = first + i;
 		merge.sequences[r] = sequence;
+		merge.nrows += count;
 	}
 	if (nruns > 1 || find_repeats)
 		pack_prefixes(&merge);

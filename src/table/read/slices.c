@@ -9,6 +9,19 @@
 
 #include "table/read/slices.h"
 
+/* Smaller slices would be slow, and larger ones save little. */
+#define MIN_SLICE_ROWS 64
+#define MAX_SLICE_ROWS 2048
+
+/* However small a granule is, its part keeps read buffers while it is held. */
+#define MIN_WEIGHT 1024
+
+/* This many are held whole however wide the rows are.  Any scan takes one. */
+#define MIN_WHOLE_GRANULES 4
+
+/* What merging runs, and applying an engine, take for each row. */
+#define MERGE_BYTES 64
+
 typedef struct Slice
 {
 	MtBatch batch;
@@ -17,6 +30,67 @@ typedef struct Slice
 	int granule;
 	const MtRow *rows;
 } Slice;
+
+int
+mt_whole_weight(const MtScanInput *input)
+{
+	if (input->sorter != NULL)
+		return (int) Min(input->nrows, MT_BATCH_ROWS);
+
+	/* The last granule is seldom full. */
+	const MtPartInfo *info = mt_part_info(input->stored->part);
+	int counted = Max(info->ngranules - 1, 1);
+
+	return (int) Max(info->granule_starts[counted] / counted, MIN_WEIGHT);
+}
+
+/* What a row of a part takes when it is decoded. */
+static uint64
+row_bytes(const MtScan *scan, MtPart *part)
+{
+	const MtSchema *schema = scan->schema;
+	uint64 bytes = sizeof(Datum) * scan->order->nkeys;
+
+	for (int c = 0; c < schema->ncolumns; c++)
+	{
+		bool is_read = scan->columns == NULL || bms_is_member(c, scan->columns);
+
+		for (int k = 0; k < scan->order->nkeys; k++)
+			is_read |= bms_is_member(c, schema->keys[k].value.inputs);
+		if (is_read)
+			bytes += sizeof(Datum);
+		if (is_read && !schema->columns[c].type.by_value)
+			bytes += mt_part_column_size(part, c).uncompressed_bytes /
+					 mt_part_info(part)->nrows;
+	}
+	return bytes;
+}
+
+MtHoldLimits
+mt_hold_limits(const MtScan *scan, MtScanInput *const *inputs, int ninputs)
+{
+	uint64 all_weight = 0;
+	uint64 all_bytes = 0;
+	uint64 heaviest = 0;
+
+	for (int i = 0; i < ninputs; i++)
+		if (inputs[i]->sorter == NULL && inputs[i]->search.nruns > 0)
+		{
+			uint64 weight = mt_whole_weight(inputs[i]);
+
+			all_weight += weight;
+			all_bytes += weight * row_bytes(scan, inputs[i]->stored->part);
+			heaviest = Max(heaviest, weight);
+		}
+
+	uint64 width = all_bytes / Max(all_weight, 1) + MERGE_BYTES;
+	uint64 rows = Max(scan->memory / width, MIN_WHOLE_GRANULES * heaviest);
+
+	/* If not all fit, half of the memory is for slices. */
+	return (MtHoldLimits){.weight = (int64) (all_weight <= rows ? rows : rows / 2),
+						  .slice_rows = (int) Min(
+							  Max(rows / 2 / ninputs, MIN_SLICE_ROWS), MAX_SLICE_ROWS)};
+}
 
 static void *
 copy_array(MtArena *arena, const void *array, Size size)
@@ -28,12 +102,23 @@ static const Datum *
 copy_pointers(MtArena *arena, const MtVector *vector, const MtType *type)
 {
 	Datum *datums = mt_arena_array0(arena, Datum, vector->nentries);
+	Size total = 0;
 
 	for (int i = 0; i < vector->nentries; i++)
 		if (!mt_vector_entry_is_null(vector, i))
-			datums[i] = PointerGetDatum(
-				copy_array(arena, DatumGetPointer(vector->datums[i]),
-						   datumGetSize(vector->datums[i], false, type->length)));
+			total += MAXALIGN(datumGetSize(vector->datums[i], false, type->length));
+
+	char *next = mt_arena_alloc(arena, total);
+
+	for (int i = 0; i < vector->nentries; i++)
+		if (!mt_vector_entry_is_null(vector, i))
+		{
+			Size size = datumGetSize(vector->datums[i], false, type->length);
+
+			datums[i] =
+				PointerGetDatum(memcpy(next, DatumGetPointer(vector->datums[i]), size));
+			next += MAXALIGN(size);
+		}
 	return datums;
 }
 
@@ -120,7 +205,6 @@ mt_marks_of_row(const MtKeyOrder *order, const MtKeyColumn *keys, int row,
 				MtArena *arena)
 {
 	MtKeyColumn *marks = mt_arena_array(arena, MtKeyColumn, order->nkeys);
-	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
 
 	for (int k = 0; k < order->nkeys; k++)
 	{
@@ -129,11 +213,13 @@ mt_marks_of_row(const MtKeyOrder *order, const MtKeyColumn *keys, int row,
 		bool *nulls = mt_arena_array(arena, bool, 2);
 
 		nulls[0] = nulls[1] = keys[k].nulls != NULL && keys[k].nulls[row];
-		values[0] = values[1] =
-			nulls[0] ? (Datum) 0
-					 : datumCopy(keys[k].values[row], type->by_value, type->length);
+		values[0] = keys[k].values[row];
+		if (!nulls[0] && !type->by_value)
+			values[0] = PointerGetDatum(
+				copy_array(arena, DatumGetPointer(values[0]),
+						   datumGetSize(values[0], false, type->length)));
+		values[1] = values[0];
 		marks[k] = (MtKeyColumn){values, nulls};
 	}
-	MemoryContextSwitchTo(caller);
 	return marks;
 }

@@ -11,6 +11,19 @@
 
 #include "table/read/input.h"
 
+typedef struct MtHoldLimits
+{
+	int64 weight; /* of the granules that are held whole at one time */
+	int slice_rows;
+} MtHoldLimits;
+
+/* How a merge of these searched inputs stays within the scan's memory. */
+extern MtHoldLimits mt_hold_limits(const MtScan *scan, MtScanInput *const *inputs,
+								   int ninputs);
+
+/* What holding one of an input's granules whole counts as, in rows. */
+extern int mt_whole_weight(const MtScanInput *input);
+
 typedef struct MtSlices
 {
 	MtScan *scan;
