@@ -7,9 +7,6 @@
 
 #include "manifest/manifest.h"
 
-/* The entries (const MtEntry *), of any age, whose blob is a file that exists. */
-extern List *mt_entries_with_files(Relation rel);
-
 /* The copy has a new id, and belongs to the current subtransaction. */
 extern MtBlob mt_copy_blob(const MtBlobSource *source, Relation to);
 

@@ -25,8 +25,9 @@
 
 static object_access_hook_type next_object_access_hook;
 
-List *
-mt_entries_with_files(Relation rel)
+/* The entries (const MtEntry *), of any age, whose blob is a file that exists. */
+static List *
+entries_with_files(Relation rel)
 {
 	const MtManifest *manifest;
 	List *entries = NIL;
@@ -56,7 +57,7 @@ mt_lifecycle_file_bytes(Relation rel)
 	uint64 bytes = 0;
 	ListCell *cell;
 
-	foreach (cell, mt_entries_with_files(rel))
+	foreach (cell, entries_with_files(rel))
 		bytes += mt_blob_bytes_on_disk(&((const MtEntry *) lfirst(cell))->blob);
 	return bytes;
 }
@@ -127,7 +128,7 @@ inspect_remains(void *arg)
 	Remains *remains = arg;
 
 	remains->merges_stopped = mt_meta_get(remains->rel, MT_COUNTER_MERGES_STOPPED) != 0;
-	remains->files = mt_entries_with_files(remains->rel);
+	remains->files = entries_with_files(remains->rel);
 }
 
 /* Returns whether the table's merges were stopped. */
@@ -246,7 +247,7 @@ mt_lifecycle_nontransactional_truncate(Relation rel)
 	bool stopped = mt_meta_get(rel, MT_COUNTER_MERGES_STOPPED) != 0;
 	ListCell *cell;
 
-	foreach (cell, mt_entries_with_files(rel))
+	foreach (cell, entries_with_files(rel))
 		mt_blob_free(rel, &((const MtEntry *) lfirst(cell))->blob, 1);
 	RelationTruncate(rel, 0);
 	if (stopped)
@@ -302,7 +303,7 @@ mt_lifecycle_clone(Relation from, Relation to)
 	target = RelationGetSmgr(to);
 	RelationCopyStorage(RelationGetSmgr(from), target, MAIN_FORKNUM,
 						to->rd_rel->relpersistence);
-	foreach (cell, mt_entries_with_files(from))
+	foreach (cell, entries_with_files(from))
 	{
 		const MtEntry *entry = lfirst(cell);
 		const MtEntry *detached =

@@ -17,7 +17,6 @@
 #include "access/xact.h"
 #include "lib/ilist.h"
 #include "manifest/stored.h"
-#include "storage/fork.h"
 #include "storage/predicate.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"

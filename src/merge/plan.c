@@ -105,8 +105,9 @@ mt_max_part_bytes(Relation rel)
 	return RelationIsPermanent(rel) ? bytes : fmin(bytes, MT_BLOB_MAX_EXTENT / 2.0);
 }
 
-double
-mt_disk_allowance(Relation rel)
+/* The largest merge that the free disk allows. */
+static double
+disk_allowance(Relation rel)
 {
 	char *path = GetDatabasePath(MyDatabaseId, rel->rd_locator.spcOid);
 	struct statvfs disk;
@@ -147,7 +148,7 @@ mt_planner_create(Relation rel, const MtCensus *census, bool allow_large)
 		.claims = mt_claims_on(RelationGetRelid(rel)),
 		.status = mt_status_read(RelationGetRelid(rel)),
 		.limits = {.max_bytes = mt_max_part_bytes(rel),
-				   .disk_bytes = mt_disk_allowance(rel),
+				   .disk_bytes = disk_allowance(rel),
 				   .worker_bytes = allow_large ? INFINITY : MT_SMALL_MERGE_BYTES,
 				   .crowded_parts = crowded},
 		.now = GetCurrentTimestamp(),

@@ -65,9 +65,6 @@ extern int mt_planner_fan_in(const MtPlanner *planner, const List *parts);
 /* The largest part that background merges write into the table. */
 extern double mt_max_part_bytes(Relation rel);
 
-/* The largest merge that the free disk allows. */
-extern double mt_disk_allowance(Relation rel);
-
 /* The id of the newest mutation in the manifest, or 0. */
 extern uint64 mt_newest_mutation(const MtManifest *manifest);
 

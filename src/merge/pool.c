@@ -56,8 +56,8 @@ mt_pool_count(const MtWorker *workers, MtWorkerState state)
 	return count;
 }
 
-int
-mt_pool_large_limit(void)
+static int
+large_limit(void)
 {
 	return Max(1, mt_max_merge_workers - 1);
 }
@@ -68,14 +68,13 @@ mt_pool_has_room_for_large(void)
 	int running = mt_pool_count(mt_pool_lock(), MT_WORKER_LARGE_MERGE);
 
 	mt_pool_unlock();
-	return running < mt_pool_large_limit();
+	return running < large_limit();
 }
 
 bool
 mt_pool_begin_large(void)
 {
-	bool room =
-		mt_pool_count(mt_pool_lock(), MT_WORKER_LARGE_MERGE) < mt_pool_large_limit();
+	bool room = mt_pool_count(mt_pool_lock(), MT_WORKER_LARGE_MERGE) < large_limit();
 
 	if (room)
 		mt_my_worker->state = MT_WORKER_LARGE_MERGE;

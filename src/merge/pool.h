@@ -51,7 +51,6 @@ extern MtWorker *mt_pool_lock(void);
 extern void mt_pool_unlock(void);
 
 extern int mt_pool_count(const MtWorker *workers, MtWorkerState state);
-extern int mt_pool_large_limit(void);
 
 /* Whether one more large merge may run, and the attempt to be that one. */
 extern bool mt_pool_has_room_for_large(void);

@@ -115,12 +115,6 @@ mt_task_create(const MtSnapshot *table, const MtChoice *choice, bool expire)
 }
 
 static void
-write_to_blob(void *blob, const void *bytes, Size size)
-{
-	mt_blob_write(blob, bytes, size);
-}
-
-static void
 append_batch(MtTask *task, MtPartWriter *writer, MtExpiry *expiry,
 			 const MtReadBatch *batch)
 {
@@ -148,8 +142,9 @@ write_merged(MtTask *task)
 	MtReader *reader = mt_reader_begin_parts(rel, &task->inputs, &options);
 	MtExpiry *expiry = mt_expiry_begin(task->schema);
 	MtBlobWriter *blob = mt_blob_begin(rel, MT_BLOB_ANYWHERE);
-	MtPartWriter *writer = mt_part_writer_create(
-		task->schema, info->partition, info->partition_is_null, write_to_blob, blob);
+	MtPartWriter *writer =
+		mt_part_writer_create(task->schema, info->partition, info->partition_is_null,
+							  mt_part_sink_blob, blob);
 	const MtReadBatch *batch;
 
 	while ((batch = mt_reader_next(reader)) != NULL)

@@ -111,9 +111,6 @@ extern MtOpenColumn *mt_part_open_column(MtPart *part, int column);
 /* The column's number in the footer, or -1 if the part lacks it. */
 extern int mt_part_stored_column(const MtPart *part, int column);
 
-/* Whether the column's bounds and bloom filters still hold. */
-extern bool mt_part_order_is_current(const MtPart *part, int column);
-
 /*
  * Reading a section.  Until it is closed, the current memory context is that of
  * the loaded part, so what is parsed from it stays.

@@ -247,8 +247,9 @@ mt_part_stored_column(const MtPart *part, int column)
 	return column < nstored && part->schema->columns[column].stored ? column : -1;
 }
 
-bool
-mt_part_order_is_current(const MtPart *part, int column)
+/* Whether the column's bounds and bloom filters still hold. */
+static bool
+order_is_current(const MtPart *part, int column)
 {
 	int stored = mt_part_stored_column(part, column);
 
@@ -310,7 +311,7 @@ load_stats(MtPart *part, int column)
 		return stats;
 	}
 
-	bool current = mt_part_order_is_current(part, column);
+	bool current = order_is_current(part, column);
 	const MtColumnStats **stats = &part->loaded->columns[stored].stats[current];
 
 	if (*stats == NULL)
@@ -361,7 +362,7 @@ mt_part_has_bloom_filter(MtPart *part, int column)
 
 	return stored >= 0 && !mt_part_is_overlaid(part, column) &&
 		   part->loaded->footer.columns[stored].bloom_marks.size > 0 &&
-		   mt_part_order_is_current(part, column);
+		   order_is_current(part, column);
 }
 
 MtColumnSize

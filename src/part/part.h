@@ -46,7 +46,7 @@ typedef struct MtPartInfo
 	Datum partition;
 } MtPartInfo;
 
-/* A part that was never stored; see mt_part_writer_finish_in_memory. */
+/* A part's bytes in memory, as the fuzzer has them. */
 typedef struct MtPartImage
 {
 	const char *bytes;

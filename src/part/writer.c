@@ -51,7 +51,6 @@ struct MtPartWriter
 	const MtSchema *schema;
 	MtPartSink sink;
 	void *sink_arg;
-	MtBytesOut image; /* without a sink */
 	uint64 written;
 	Size waiting;
 
@@ -70,6 +69,12 @@ struct MtPartWriter
 	MtDatumList partition;
 	MtIdMapBuilder *id_map;
 };
+
+void
+mt_part_sink_blob(void *blob, const void *bytes, Size size)
+{
+	mt_blob_write(blob, bytes, size);
+}
 
 static MtCompression
 compression_of(MtCompressionOption option)
@@ -164,10 +169,7 @@ emit(void *arg, const MtBytesOut *bytes)
 	MtSection section = {writer->written, bytes->size};
 	MemoryContext own = MemoryContextSwitchTo(writer->parent);
 
-	if (writer->sink != NULL)
-		writer->sink(writer->sink_arg, bytes->bytes, bytes->size);
-	else
-		mt_put_bytes(&writer->image, bytes->bytes, bytes->size);
+	writer->sink(writer->sink_arg, bytes->bytes, bytes->size);
 	MemoryContextSwitchTo(own);
 	writer->written += bytes->size;
 	return section;
@@ -639,25 +641,13 @@ write_rest(MtPartWriter *writer)
 	return written;
 }
 
-MtPartImage
-mt_part_writer_finish_in_memory(MtPartWriter *writer, MtWrittenPart *written)
-{
-	MemoryContext caller = MemoryContextSwitchTo(writer->context);
-
-	*written = write_rest(writer);
-
-	MtPartImage image = {writer->image.bytes, writer->image.size};
-
-	MemoryContextSwitchTo(caller);
-	MemoryContextDelete(writer->context);
-	return image;
-}
-
 MtWrittenPart
 mt_part_writer_finish(MtPartWriter *writer)
 {
-	MtWrittenPart written;
+	MemoryContext caller = MemoryContextSwitchTo(writer->context);
+	MtWrittenPart written = write_rest(writer);
 
-	mt_part_writer_finish_in_memory(writer, &written);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(writer->context);
 	return written;
 }

@@ -28,10 +28,12 @@ typedef struct MtWrittenPart
 /* Takes the part's bytes in order. */
 typedef void (*MtPartSink)(void *arg, const void *bytes, Size size);
 
+/* The sink whose argument is an MtBlobWriter. */
+extern void mt_part_sink_blob(void *blob, const void *bytes, Size size);
+
 /*
- * The writer has a memory context of its own below the current one.  With a
- * NULL sink, the part is kept in memory.  The partition value is copied, and
- * ignored if the table has no partition key.
+ * The writer has a memory context of its own below the current one.  The
+ * partition value is copied, and ignored if the table has no partition key.
  */
 extern MtPartWriter *mt_part_writer_create(const MtSchema *schema, Datum partition,
 										   bool partition_is_null, MtPartSink sink,
@@ -50,11 +52,7 @@ extern void mt_part_writer_append(MtPartWriter *writer, MtBatch *batch);
 extern bool mt_part_writer_copy_granule(MtPartWriter *writer, MtPart *source,
 										int granule);
 
-/* Both free the writer.  With no rows, nothing is written and nrows is 0. */
+/* Frees the writer.  With no rows, nothing is written and nrows is 0. */
 extern MtWrittenPart mt_part_writer_finish(MtPartWriter *writer);
-
-/* The image is in the context that was current when the writer was created. */
-extern MtPartImage mt_part_writer_finish_in_memory(MtPartWriter *writer,
-												   MtWrittenPart *written);
 
 #endif

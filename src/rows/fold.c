@@ -174,13 +174,9 @@ measure_item(void *arg, uint64 key, const void *payload, Size size)
 	MtRowId first;
 	MtRowHeader header = mt_row_item_header(measure->rel, key, payload, size, &first);
 
-	if (!mt_stamp_visible(header.inserted, measure->snapshot))
+	if (header.kind == MT_ROW_RESERVED ||
+		!mt_stamp_visible(header.inserted, measure->snapshot))
 		return true;
-	if (header.kind == MT_ROW_RESERVED)
-	{
-		measure->totals.reservations++;
-		return true;
-	}
 	measure->totals.rows++;
 	measure->totals.bytes += item->row.form == MT_FORM_OVERFLOW ? item->size : size;
 	measure->totals.transactions += header.inserted.xid != measure->last_xid;

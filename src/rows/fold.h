@@ -91,7 +91,6 @@ typedef struct MtUnfolded
 	uint64 bytes;
 	uint64 transactions; /* that inserted them, counted by runs of ids */
 	uint64 deletions;	 /* logged since the mark */
-	uint64 reservations; /* left by bulk inserts; only a fold clears them away */
 } MtUnfolded;
 
 extern MtUnfolded mt_fold_measure(Relation rel, Snapshot snapshot,

@@ -27,7 +27,7 @@ struct MtBlobWriter
 	MemoryContext context;
 	int level; /* of the subtransaction that began it */
 
-	char *held; /* pages; plain bytes for MT_BLOB_MEMORY */
+	char *held; /* pages */
 	Size capacity;
 	BlockNumber npassed; /* pages no longer held */
 	BufFile *spill;
@@ -43,11 +43,8 @@ mt_blob_begin(Relation rel, MtBlobPlace place)
 	writer->context = CurrentMemoryContext;
 	writer->capacity = BLCKSZ;
 	writer->held = palloc_aligned(BLCKSZ, PG_IO_ALIGN_SIZE, 0);
-	if (place != MT_BLOB_MEMORY)
-	{
-		writer->blob.id = mt_random_id();
-		writer->level = GetCurrentTransactionNestLevel();
-	}
+	writer->blob.id = mt_random_id();
+	writer->level = GetCurrentTransactionNestLevel();
 	return writer;
 }
 
@@ -135,13 +132,6 @@ mt_blob_write(MtBlobWriter *writer, const void *bytes, Size size)
 {
 	const char *next = bytes;
 
-	if (writer->place == MT_BLOB_MEMORY && size > 0)
-	{
-		hold_at_least(writer, writer->blob.size + size);
-		memcpy(writer->held + writer->blob.size, bytes, size);
-		writer->blob.size += size;
-		return;
-	}
 	while (size > 0)
 	{
 		Size page = writer->blob.size / MT_BLOB_PAGE_BYTES - writer->npassed;
@@ -205,7 +195,6 @@ mt_blob_finish(MtBlobWriter *writer)
 {
 	MtBlob blob;
 
-	Assert(writer->place != MT_BLOB_MEMORY);
 	if (OidIsValid(writer->blob.file))
 	{
 		pass_held_on(writer);
@@ -216,17 +205,6 @@ mt_blob_finish(MtBlobWriter *writer)
 	blob = writer->blob;
 	free_writer(writer);
 	return blob;
-}
-
-char *
-mt_blob_finish_memory(MtBlobWriter *writer, uint64 *size)
-{
-	char *bytes = writer->held;
-
-	Assert(writer->place == MT_BLOB_MEMORY);
-	*size = writer->blob.size;
-	pfree(writer);
-	return bytes;
 }
 
 void

@@ -30,7 +30,6 @@ typedef enum MtBlobPlace
 {
 	MT_BLOB_EXTENT,	  /* always in the main fork */
 	MT_BLOB_ANYWHERE, /* a file if large; only for the blob of a manifest entry */
-	MT_BLOB_MEMORY,	  /* no table: see mt_blob_finish_memory() */
 } MtBlobPlace;
 
 /* Bytes of a blob in each page.  Reads that cover whole pages save a copy. */
@@ -46,9 +45,8 @@ extern MtBlobWriter *mt_blob_begin(Relation rel, MtBlobPlace place);
 extern void mt_blob_write(MtBlobWriter *writer, const void *bytes, Size size);
 extern uint64 mt_blob_written(const MtBlobWriter *writer);
 
-/* Each of these three frees the writer. */
+/* Both free the writer. */
 extern MtBlob mt_blob_finish(MtBlobWriter *writer);
-extern char *mt_blob_finish_memory(MtBlobWriter *writer, uint64 *size);
 extern void mt_blob_discard(MtBlobWriter *writer);
 
 /* Write an extent in one call. */

@@ -58,8 +58,6 @@ extern void mt_fork_stamp(Relation rel, const MtLeafStamp *stamp);
  * locked exclusively.  True if more remain. */
 extern bool mt_fork_lower_trees(Relation rel, BlockNumber limit, int most);
 
-pg_noreturn extern void mt_fork_damaged(Relation rel, BlockNumber block);
-
 /* A nonzero number that no other process will draw. */
 extern uint64 mt_random_id(void);
 

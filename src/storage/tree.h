@@ -107,6 +107,7 @@ extern void mt_leaf_remove(MtLeaf *leaf, const uint16 *items, int nitems,
 #define MT_LEAF_MAX_ITEMS (BLCKSZ / MT_TREE_ITEM_SPACE(1))
 
 pg_noreturn extern void mt_leaf_damaged(const MtLeaf *leaf);
+pg_noreturn extern void mt_fork_damaged(Relation rel, BlockNumber block);
 
 static inline int
 mt_leaf_count(const MtLeaf *leaf)

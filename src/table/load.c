@@ -156,18 +156,13 @@ mt_load_pending_row(MtLoad *load, int64 n, Datum *values, bool *nulls)
 	return load->ids_follow_arrival ? id : MT_NO_ROW_ID;
 }
 
-static void
-write_to_blob(void *blob, const void *bytes, Size size)
-{
-	mt_blob_write(blob, bytes, size);
-}
-
 static MtEntry
 write_part(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena *arena)
 {
 	MtBlobWriter *blob = mt_blob_begin(load->rel, MT_BLOB_ANYWHERE);
-	MtPartWriter *writer = mt_part_writer_create(
-		load->schema, range->partition, range->partition_is_null, write_to_blob, blob);
+	MtPartWriter *writer =
+		mt_part_writer_create(load->schema, range->partition, range->partition_is_null,
+							  mt_part_sink_blob, blob);
 	int granule_rows = mt_part_granule_rows(load->schema);
 
 	for (int64 done = 0; done < range->nrows; done += granule_rows)

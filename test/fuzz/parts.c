@@ -46,12 +46,18 @@ row_ids(MtArena *arena, int seed, int nrows)
 	return mt_vector_make(arena, MT_REP_INT, ids, NULL, nrows);
 }
 
+static void
+write_to_memory(void *out, const void *bytes, Size size)
+{
+	appendBinaryStringInfo(out, bytes, (int) size);
+}
+
 static MtPartImage
 write_part(int seed)
 {
+	StringInfo image = makeStringInfo();
 	MtPartWriter *writer =
-		mt_part_writer_create(&schema, (Datum) seed, false, NULL, NULL);
-	MtWrittenPart written;
+		mt_part_writer_create(&schema, (Datum) seed, false, write_to_memory, image);
 	MtBatch batch;
 
 	mt_batch_init(&batch, mt_arena_create(), FUZZ_TYPES + 1, 1 + seed, NULL);
@@ -60,7 +66,8 @@ write_part(int seed)
 			fuzz_vector(batch.arena, &fuzz_types[c], seed * 8 + c, batch.nrows);
 	batch.columns[FUZZ_TYPES] = row_ids(batch.arena, seed, batch.nrows);
 	mt_part_writer_append(writer, &batch);
-	return mt_part_writer_finish_in_memory(writer, &written);
+	mt_part_writer_finish(writer);
+	return (MtPartImage){image->data, image->len};
 }
 
 static void

@@ -92,7 +92,7 @@ as_word(MtBytes bytes)
 	int16 two;
 
 	if (bytes.length == sizeof(int64))
-		return (int64) mt_load_8(bytes.data);
+		return (int64) mt_load64(bytes.data);
 	if (bytes.length == sizeof(four))
 		return *(int32 *) memcpy(&four, bytes.data, sizeof(four));
 	return *(int16 *) memcpy(&two, bytes.data, sizeof(two));

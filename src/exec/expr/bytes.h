@@ -5,6 +5,7 @@
 #ifndef MT_EXPR_BYTES_H
 #define MT_EXPR_BYTES_H
 
+#include "column/codec/stream.h"
 #include "column/vector.h"
 
 typedef struct MtBytes
@@ -30,15 +31,6 @@ mt_bytes_unpadded(MtBytes bytes)
 	return bytes;
 }
 
-static inline uint64
-mt_load_8(const char *bytes)
-{
-	uint64 word;
-
-	memcpy(&word, bytes, sizeof(word));
-	return word;
-}
-
 /* Up to eight bytes as a word that tells strings of one length apart. */
 static inline uint64
 mt_load_short(const char *bytes, int length)
@@ -60,8 +52,8 @@ mt_same_bytes(const char *a, const char *b, int length)
 {
 	if (length <= 8)
 		return mt_load_short(a, length) == mt_load_short(b, length);
-	return mt_load_8(a + length - 8) == mt_load_8(b + length - 8) &&
-		   (length <= 16 ? mt_load_8(a) == mt_load_8(b)
+	return mt_load64(a + length - 8) == mt_load64(b + length - 8) &&
+		   (length <= 16 ? mt_load64(a) == mt_load64(b)
 						 : memcmp(a, b, length - 8) == 0);
 }
 
@@ -87,8 +79,8 @@ mt_mix_bytes(uint64 hash, MtBytes bytes)
 	if (bytes.length <= 8)
 		return mt_mix(hash, mt_load_short(bytes.data, bytes.length));
 	for (int i = 0; i < bytes.length - 8; i += 8)
-		hash = mt_mix(hash, mt_load_8(bytes.data + i));
-	return mt_mix(hash, mt_load_8(bytes.data + bytes.length - 8));
+		hash = mt_mix(hash, mt_load64(bytes.data + i));
+	return mt_mix(hash, mt_load64(bytes.data + bytes.length - 8));
 }
 
 #endif

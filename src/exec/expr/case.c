@@ -112,7 +112,7 @@ map_string(MtCaseMap *map, MtBytes string, char *out)
 		for (int i = 0; i < string.length; i += 8)
 		{
 			int at = Min(i, string.length - 8);
-			uint64 word = mt_load_8(string.data + at);
+			uint64 word = mt_load64(string.data + at);
 
 			seen |= word;
 			word = flip_letters(word, first);

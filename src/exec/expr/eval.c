@@ -53,12 +53,6 @@ mt_build_constant(MtExpr *expr)
 	expr->is_prepared = true;
 }
 
-const MtVector *
-mt_null_constant(MtArena *arena, const MtType *type)
-{
-	return mt_vector_constant(arena, type, (Datum) 0, true);
-}
-
 /* The node's result for this batch or for one that it selects from, if it has one. */
 static const MtVector *
 recall(const MtExpr *expr, const MtBatch *batch)
@@ -80,7 +74,7 @@ mt_expr_eval(MtExpr *expr, MtBatch *batch)
 	const MtVector *result;
 
 	if (unlikely(batch->nrows == 0))
-		return mt_null_constant(batch->arena, &expr->type);
+		return mt_vector_constant(batch->arena, &expr->type, (Datum) 0, true);
 	if (expr->nargs == 0 && expr->compute != NULL)
 		return expr->compute(expr, batch);
 	if (expr->result_batch_number == expr->scope->batch_number &&

@@ -97,8 +97,6 @@ extern bool mt_expr_is_safe(const MtExpr *expr);
 /* Is that also faster than to pick the rows out? */
 extern bool mt_expr_is_cheap(const MtExpr *expr);
 
-extern const MtVector *mt_null_constant(MtArena *arena, const MtType *type);
-
 /* Builders.  One that returns false has changed nothing. */
 extern void mt_build_column(MtExpr *expr);
 extern void mt_build_constant(MtExpr *expr);

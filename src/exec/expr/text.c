@@ -90,7 +90,7 @@ character_bytes(MtBytes string, int64 count, bool utf8)
 	if (count <= 0 || count >= string.length || !utf8)
 		return (int) Max(0, Min(count, string.length));
 	for (; count >= 8 && at + 8 <= string.length; at += 8)
-		count -= 8 - mt_continuation_bytes(mt_load_8(string.data + at));
+		count -= 8 - mt_continuation_bytes(mt_load64(string.data + at));
 	for (; at < string.length && (mt_is_continuation(string.data[at]) || count-- > 0);
 		 at++)
 		;
