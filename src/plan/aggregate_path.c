@@ -7,7 +7,6 @@
  */
 #include "compat.h"
 
-#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
@@ -15,8 +14,6 @@
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
 #include "rewrite/rewriteManip.h"
-#include "utils/fmgroids.h"
-#include "utils/memutils.h"
 
 #include "plan/path.h"
 #include "plan/rewrite/rewrite.h"
@@ -36,7 +33,6 @@ typedef struct Grouping
 	List *result_inputs; /* see MT_AGGREGATE_INPUTS */
 	List *columns;		 /* the child's target */
 	double row_time;	 /* in nanoseconds */
-	bool keeps_values;	 /* an ordered aggregate holds all of a group in memory */
 } Grouping;
 
 typedef enum GroupingField
@@ -100,8 +96,6 @@ aggregate_inputs(Grouping *grouping, const Aggref *aggref)
 		inputs =
 			lappend_int(inputs, mt_list_position(&grouping->columns,
 												 guard_argument(lfirst(cell), filter)));
-	grouping->keeps_values |= aggref->aggorder != NIL && aggref->aggdistinct == NIL &&
-							  aggref->aggfnoid != F_MODE;
 	grouping->row_time += aggref->aggdistinct != NIL ? 10 : 0.8;
 	return inputs;
 }
@@ -237,15 +231,6 @@ drop_sorted_grouping(RelOptInfo *rel)
 }
 
 static bool
-groups_fit_memory(const Grouping *grouping, const RelOptInfo *input, double groups)
-{
-	double bytes = input->cheapest_total_path->rows * sizeof(int64);
-
-	return bytes < MaxAllocSize && bytes / (grouping->sets != NIL ? 1 : groups) <=
-									   (double) get_hash_memory_limit();
-}
-
-static bool
 add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *target,
 		  List *grouping_sets)
 {
@@ -265,8 +250,6 @@ add_paths(Grouping *grouping, RelOptInfo *input, RelOptInfo *rel, PathTarget *ta
 	if (grouping->sets == NIL)
 		groups = mt_limit_groups(root, grouping->keys, input->cheapest_total_path->rows,
 								 groups);
-	if (grouping->keeps_values && !groups_fit_memory(grouping, input, groups))
-		return false;
 
 	Path *serial = mt_cheapest_input(root, input->pathlist, false);
 	Path *partial = mt_cheapest_input(root, input->partial_pathlist, true);

@@ -44,6 +44,9 @@ typedef struct MtAccumulatorMethods
 
 	/* Optional: like add, given only the rows whose one argument is not NULL. */
 	MtAccumulatorAdd add_values;
+
+	/* Optional: how many of some groups, at least one, have results that fit. */
+	int (*count_fitting)(const MtAccumulator *accumulator, int first, int count);
 } MtAccumulatorMethods;
 
 struct MtAccumulator

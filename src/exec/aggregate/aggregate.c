@@ -32,6 +32,7 @@ typedef struct AggregateNode
 	MtResults detail_results; /* with sets: grouped by all keys */
 	MtGroups *detail;
 	List *distinct; /* for each lane its groups, or NULL */
+	MtListPool lists;
 	bool has_plain; /* some rows must go straight to their groups */
 
 	bool aggregated;
@@ -244,6 +245,7 @@ restart(AggregateNode *self, MtTeam *team)
 			mt_groups_restart(lfirst(cell), team, stream++);
 	if (self->detail != NULL)
 		mt_groups_restart(self->detail, NULL, 0);
+	mt_list_pool_restart(&self->lists, team, stream);
 	mt_arena_reset(self->arena);
 }
 
@@ -418,12 +420,14 @@ aggregate_begin(CustomScanState *state, EState *estate, int eflags)
 	describe_keys(self);
 	self->node.finish = aggregate_finish;
 	self->arena = mt_arena_create();
-	self->results = mt_results_create(&self->node, self->nkeys);
+	self->lists.usage = &self->usage;
+	self->results = mt_results_create(&self->node, self->nkeys, &self->lists);
 
 	self->node.nstreams = 1 + count_distinct_lanes(self);
 
 	Size memory = mt_hash_memory() / (self->node.nstreams + (self->sets != NIL));
 
+	self->node.nstreams += self->lists.memory != NULL;
 	self->groups = mt_groups_create(self->nfinal, self->equalities,
 									self->results.accumulators, memory, &self->usage);
 	foreach (cell, self->results.lanes)
@@ -439,7 +443,8 @@ aggregate_begin(CustomScanState *state, EState *estate, int eflags)
 	self->has_plain |= !distinct_sees_all;
 	if (self->sets != NIL && self->has_plain)
 	{
-		self->detail_results = mt_results_create(&self->node, self->nkeys);
+		self->detail_results =
+			mt_results_create(&self->node, self->nkeys, &self->lists);
 		self->detail =
 			mt_groups_create(self->nkeys, self->equalities,
 							 self->detail_results.accumulators, memory, &self->usage);

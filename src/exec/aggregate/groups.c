@@ -358,6 +358,8 @@ merge_partitions(MtGroups *groups)
 bool
 mt_groups_next(MtGroups *groups, MtGroupSlice *slice)
 {
+	ListCell *cell;
+
 	while (groups->next_group == mt_keys_count(groups->keys))
 	{
 		empty_table(groups);
@@ -366,6 +368,14 @@ mt_groups_next(MtGroups *groups, MtGroupSlice *slice)
 	}
 	slice->first = groups->next_group;
 	slice->count = Min(mt_keys_count(groups->keys) - slice->first, SLICE_ROWS);
+	foreach (cell, groups->accumulators)
+	{
+		const MtAccumulator *accumulator = lfirst(cell);
+
+		if (accumulator->methods->count_fitting != NULL)
+			slice->count = accumulator->methods->count_fitting(
+				accumulator, slice->first, slice->count);
+	}
 	groups->next_group += slice->count;
 	return true;
 }

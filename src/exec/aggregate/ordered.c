@@ -2,8 +2,8 @@
  * ordered.c
  *		Aggregates that see their input in order: string_agg and its kin, and mode().
  *
- * A group keeps its rows, which take about as much room as its result will.  At the
- * end many groups are sorted at once, and given to the aggregate's own functions.
+ * A group keeps its rows in a list.  At the end many small groups are sorted at once,
+ * or a large one by ranges, and given to the aggregate's own functions.
  * mode() is given each distinct value with its count, and keeps only the best.
  */
 #include "compat.h"
@@ -12,14 +12,14 @@
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/typcache.h"
 
-#include "column/sort.h"
-#include "exec/aggregate/lists.h"
 #include "exec/aggregate/statistics.h"
-#include "exec/table/order.h"
+#include "exec/table/ranges.h"
 
 #define MAX_COLUMNS 8
+#define SLICE_ROWS 2048
 
 /* A row is a word of NULL flags, and then each value in whole words. */
 typedef struct Ordered
@@ -28,8 +28,9 @@ typedef struct Ordered
 	const Aggref *aggref;
 	List *columns; /* the expressions that a row has */
 	MtType types[MAX_COLUMNS];
-	MtAccumulator *generic;
-	SortSupportData order; /* for mode(), whose list is a count and then a row */
+	int nkeys;
+	MtOrderKey *keys;
+	MtAccumulator *generic; /* NULL for mode(), whose list is a count and then a row */
 } Ordered;
 
 typedef struct Row
@@ -118,7 +119,8 @@ append_row(Ordered *self, MtList *list, const Row *row)
 	for (int c = 0; c < ncolumns; c++)
 		size += row->nulls[c] ? 0 : words_of(&self->types[c], row->values[c]);
 	if (size > (Size) (list->capacity - list->count))
-		mt_list_enlarge(&self->lists, list, size);
+		(self->generic != NULL ? mt_list_make_room : mt_list_enlarge)(&self->lists,
+																	  list, size);
 
 	int64 *flags = list->words + list->count;
 	int64 *next = flags + 1;
@@ -171,7 +173,7 @@ offer_mode(Ordered *self, MtList *list, int64 count, const Row *row)
 	{
 		read_row(self, list->words + 1, &best);
 		if (ApplySortComparator(row->values[0], false, best.values[0], false,
-								&self->order) >= 0)
+								&self->keys->support) >= 0)
 			return;
 	}
 	list->count = 0;
@@ -215,143 +217,210 @@ ordered_add(MtAccumulator *accumulator, const MtNumbering *grouping,
 	MemoryContextSwitchTo(caller);
 }
 
-MtAccumulator *
-mt_ordered_aggregate_create(const Aggref *aggref, PlanState *parent)
+/* A result is about as long as its list. */
+static int
+ordered_count_fitting(const MtAccumulator *accumulator, int first, int count)
 {
-	bool is_mode = aggref->aggfnoid == F_MODE;
-	Ordered *self = mt_lists_create(sizeof(Ordered), ordered_add,
-									is_mode ? merge_mode : mt_list_append);
-	ListCell *cell;
+	const MtList *lists = ((const MtLists *) accumulator)->lists + first;
+	int64 room = mt_list_max_words() - mt_list_length(&lists[0]);
+	int fitting = 1;
 
-	self->aggref = aggref;
-	self->columns = mt_ordered_aggregate_columns(aggref);
-	foreach (cell, self->columns)
-		self->types[foreach_current_index(cell)] = mt_type_of(exprType(lfirst(cell)));
-	if (is_mode)
-		mt_order_init(&self->order, mt_distinct_clause(aggref)->sortop,
-					  exprCollation(linitial(self->columns)), false);
-	else
-		self->generic = mt_generic_create(aggref, parent);
-	return &self->lists.accumulator;
-}
-
-/* The rows of some groups, by column. */
-typedef struct Table
-{
-	MtRowOrder order;
-	uint32 *groups;
-	Datum *values[MAX_COLUMNS];
-	bool *nulls[MAX_COLUMNS];
-} Table;
-
-static void
-read_groups(const Ordered *self, const MtList *const *lists, int ngroups, Table *table)
-{
-	int ncolumns = list_length(self->columns);
-	uint32 count = 0;
-	Row row;
-
-	for (int g = 0; g < ngroups; g++)
-		for (const int64 *next = lists[g]->words;
-			 next < lists[g]->words + lists[g]->count; count++)
-			next = read_row(self, next, &row);
-	table->order = mt_row_order_create(count);
-	table->groups = mt_huge_array(uint32, count, 0);
-	for (int c = 0; c < ncolumns; c++)
-	{
-		table->values[c] = mt_huge_array(Datum, count, 0);
-		table->nulls[c] = mt_huge_array(bool, count, 0);
-	}
-	count = 0;
-	for (int g = 0; g < ngroups; g++)
-	{
-		table->order.starts[count] = true;
-		for (const int64 *next = lists[g]->words;
-			 next < lists[g]->words + lists[g]->count; count++)
-		{
-			next = read_row(self, next, &row);
-			table->groups[count] = g;
-			for (int c = 0; c < ncolumns; c++)
-			{
-				table->values[c][count] = row.values[c];
-				table->nulls[c][count] = row.nulls[c];
-			}
-		}
-	}
+	while (fitting < count && (room -= mt_list_length(&lists[fitting])) >= 0)
+		fitting++;
+	return fitting;
 }
 
 static void
-sort_groups(const Ordered *self, Table *table)
+describe_order(Ordered *self)
 {
-	MtSortKey *keys = palloc(sizeof(MtSortKey) * list_length(order_of(self->aggref)));
-	int nkeys = 0;
 	ListCell *cell;
 
+	self->keys = palloc(sizeof(MtOrderKey) * list_length(order_of(self->aggref)));
 	foreach (cell, order_of(self->aggref))
 	{
 		SortGroupClause *clause = lfirst_node(SortGroupClause, cell);
 		Node *expr = get_sortgroupclause_expr(clause, self->aggref->args);
-		int c = position_of(self->columns, expr);
+		MtOrderKey *key = &self->keys[self->nkeys];
 
-		if (c >= 0)
-			keys[nkeys++] = (MtSortKey){
-				self->types[c].int_order ? MT_SORT_INTS : MT_SORT_DATUMS,
-				(const int64 *) table->values[c],
-				table->nulls[c],
-				clause->sortop ==
-					lookup_type_cache(exprType(expr), TYPECACHE_GT_OPR)->gt_opr,
-				clause->nulls_first,
-				&self->types[c],
-				clause->sortop,
-				exprCollation(expr)};
+		*key = (MtOrderKey){position_of(self->columns, expr), clause->sortop};
+		mt_order_init(&key->support, clause->sortop, exprCollation(expr),
+					  clause->nulls_first);
+		self->nkeys += key->column >= 0;
 	}
-	mt_row_order_refine(&table->order, keys, nkeys);
 }
 
-static const MtVector *
-sorted_argument(const Ordered *self, const Table *table, MtArena *arena,
-				const Expr *expr, uint32 first, int count)
+MtAccumulator *
+mt_ordered_aggregate_create(const Aggref *aggref, PlanState *parent, MtListPool *pool)
 {
-	int c = position_of(self->columns, expr);
+	bool is_mode = aggref->aggfnoid == F_MODE;
+	Ordered *self = mt_lists_create(sizeof(Ordered), pool, ordered_add,
+									is_mode ? merge_mode : mt_list_append);
+	ListCell *cell;
+
+	self->lists.methods.count_fitting = ordered_count_fitting;
+	self->aggref = aggref;
+	self->columns = mt_ordered_aggregate_columns(aggref);
+	foreach (cell, self->columns)
+		self->types[foreach_current_index(cell)] = mt_type_of(exprType(lfirst(cell)));
+	describe_order(self);
+	if (!is_mode)
+		self->generic = mt_generic_create(aggref, parent);
+	return &self->lists.accumulator;
+}
+
+/* The rows of some groups, on their way from the lists to the aggregate. */
+typedef struct Sorter
+{
+	const Ordered *ordered;
+	MtArena *arena;
+	int ngroups;
+	uint32 *starts; /* of each group in the store, and then a sentinel */
+	MtRowStore rows;
+	MtRanges *ranges; /* for a lone group that does not fit */
+
+	/* Read, but not yet in the store. */
+	int npending;
+	Datum values[MAX_COLUMNS][SLICE_ROWS];
+	bool nulls[MAX_COLUMNS][SLICE_ROWS];
+} Sorter;
+
+static const MtVector *
+sorted_argument(const Sorter *sorter, const Expr *expr, const uint32 *rows, int count)
+{
+	int c = position_of(sorter->ordered->columns, expr);
 	MtType type = mt_type_of(exprType((const Node *) expr));
 
-	if (c < 0)
-		return mt_vector_constant(arena, &type, ((const Const *) expr)->constvalue,
-								  ((const Const *) expr)->constisnull);
+	if (c >= 0)
+		return mt_store_gather(&sorter->rows.columns[c], sorter->arena, rows, count,
+							   false);
+	return mt_vector_constant(sorter->arena, &type, ((const Const *) expr)->constvalue,
+							  ((const Const *) expr)->constisnull);
+}
 
-	Datum *values = mt_arena_array(arena, Datum, count);
-	bool *nulls = mt_arena_array(arena, bool, count);
+/* Sort the store's rows within their groups, and move them to the aggregate. */
+static void
+feed_sorted(Sorter *sorter)
+{
+	const Ordered *self = sorter->ordered;
+	MtRowOrder order = mt_row_order_create(sorter->rows.nrows);
+	uint32 group = 0;
 
-	for (int i = 0; i < count; i++)
+	for (int g = 0; g < sorter->ngroups; g++)
+		order.starts[sorter->starts[g]] = true;
+	mt_order_refine(&order, &sorter->rows, self->keys, self->nkeys);
+	for (uint32 first = 0; first < order.count; first += SLICE_ROWS)
 	{
-		values[i] = table->values[c][table->order.rows[first + i]];
-		nulls[i] = table->nulls[c][table->order.rows[first + i]];
+		int count = (int) Min(order.count - first, SLICE_ROWS);
+		uint32 *groups = mt_arena_array(sorter->arena, uint32, count);
+		const MtVector *arguments[FUNC_MAX_ARGS];
+
+		for (int i = 0; i < count; i++)
+		{
+			while (first + i >= sorter->starts[group + 1])
+				group++;
+			groups[i] = group;
+		}
+		for (int a = 0; a < list_length(self->aggref->aggargtypes); a++)
+			arguments[a] = sorted_argument(
+				sorter, list_nth_node(TargetEntry, self->aggref->args, a)->expr,
+				order.rows + first, count);
+		self->generic->methods->add(
+			self->generic, &(MtNumbering){sorter->arena, count, 0, groups}, arguments);
+		mt_arena_reset(sorter->arena);
+		CHECK_FOR_INTERRUPTS();
 	}
-	return mt_vector_from_datums(arena, &type, values, nulls, count);
+	pfree(order.rows);
+	pfree(order.starts);
+	mt_row_store_reset(&sorter->rows);
 }
 
 static void
-feed_sorted(const Ordered *self, const Table *table)
+store_pending(Sorter *sorter)
 {
-	const List *entries = self->aggref->args;
-	MtArena *arena = mt_arena_create();
+	const Ordered *self = sorter->ordered;
+	MtArena *arena = sorter->arena;
+	MtBatch batch;
 
-	for (uint32 first = 0; first < table->order.count; first += MT_BATCH_ROWS)
+	if (sorter->npending == 0)
+		return;
+	mt_batch_init(&batch, arena, sorter->rows.ncolumns, sorter->npending, NULL);
+	for (int c = 0; c < batch.ncolumns; c++)
+		batch.columns[c] = mt_vector_from_datums(
+			arena, &self->types[c], sorter->values[c], sorter->nulls[c], batch.nrows);
+	mt_row_store_append(&sorter->rows, &batch);
+	mt_arena_reset(arena);
+	sorter->npending = 0;
+	if (sorter->ngroups > 1 || !mt_too_many_to_sort(&sorter->rows))
+		return;
+	if (self->nkeys == 0)
 	{
-		int count = (int) Min(table->order.count - first, MT_BATCH_ROWS);
-		const MtVector *arguments[FUNC_MAX_ARGS];
-
-		for (int a = 0; a < list_length(self->aggref->aggargtypes); a++)
-			arguments[a] = sorted_argument(self, table, arena,
-										   list_nth_node(TargetEntry, entries, a)->expr,
-										   first, count);
-		self->generic->methods->add(
-			self->generic, &(MtNumbering){arena, count, 0, table->groups + first},
-			arguments);
-		mt_arena_reset(arena);
-		CHECK_FOR_INTERRUPTS();
+		feed_sorted(sorter);
+		return;
 	}
-	mt_arena_destroy(arena);
+	if (sorter->ranges == NULL)
+		sorter->ranges = mt_ranges_create(&sorter->rows, self->types, self->keys,
+										  self->nkeys, self->lists.pool->usage);
+	mt_ranges_take(sorter->ranges);
+}
+
+static void
+read_list(Sorter *sorter, const MtList *list)
+{
+	const Ordered *self = sorter->ordered;
+	const int64 *next;
+	Row row = {0};
+
+	for (int p = 0, n; (next = mt_list_piece(&self->lists, list, p, &n)) != NULL; p++)
+	{
+		for (const int64 *end = next + n; next < end;)
+		{
+			next = read_row(self, next, &row);
+			for (int c = 0; c < sorter->rows.ncolumns; c++)
+			{
+				sorter->values[c][sorter->npending] = row.values[c];
+				sorter->nulls[c][sorter->npending] = row.nulls[c];
+			}
+			if (++sorter->npending == SLICE_ROWS)
+				store_pending(sorter);
+		}
+		if (list->chunks != NULL)
+			store_pending(sorter);
+	}
+}
+
+static void
+feed_groups(const Ordered *self, const MtList *const *lists, int ngroups)
+{
+	MemoryContext work = AllocSetContextCreate(
+		CurrentMemoryContext, "mergetree ordered aggregate", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(work);
+	Sorter *sorter = palloc(sizeof(Sorter));
+
+	sorter->ordered = self;
+	sorter->arena = mt_arena_create();
+	sorter->ngroups = ngroups;
+	sorter->starts = palloc(sizeof(uint32) * (ngroups + 1));
+	sorter->starts[ngroups] = PG_UINT32_MAX;
+	sorter->ranges = NULL;
+	sorter->npending = 0;
+	mt_row_store_init(&sorter->rows, list_length(self->columns), self->types);
+	for (int g = 0; g < ngroups; g++)
+	{
+		sorter->starts[g] = sorter->rows.nrows + sorter->npending;
+		read_list(sorter, lists[g]);
+	}
+	store_pending(sorter);
+	if (sorter->ranges == NULL)
+		feed_sorted(sorter);
+	else
+	{
+		mt_ranges_take(sorter->ranges);
+		while (mt_ranges_next(sorter->ranges))
+			feed_sorted(sorter);
+		mt_ranges_destroy(sorter->ranges);
+	}
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(work);
 }
 
 static const MtVector *
@@ -378,16 +447,13 @@ mt_ordered_aggregate_result(MtAccumulator *accumulator, MtArena *arena, int firs
 {
 	const Ordered *self = (const Ordered *) accumulator;
 	const MtList **lists = mt_arena_array(arena, const MtList *, nrows);
-	Table table;
 
 	for (int i = 0; i < nrows; i++)
 		lists[i] = &self->lists.lists[first + (rows != NULL ? rows[i] : i)];
 	if (self->generic == NULL)
 		return modes(self, arena, lists, nrows);
-	read_groups(self, lists, nrows, &table);
-	sort_groups(self, &table);
 	mt_accumulator_resize(self->generic, 0);
 	mt_accumulator_resize(self->generic, nrows);
-	feed_sorted(self, &table);
+	feed_groups(self, lists, nrows);
 	return mt_generic_result(self->generic, arena, 0, NULL, nrows);
 }

@@ -1,126 +1,20 @@
 /*
  * percentile.c
  *		percentile_cont and percentile_disc, by selection instead of sorting.
- *
- * A group's values are kept as words that order as they do.  The one of a given
- * rank is found by counting them into ranges and descending into one range, which
- * is linear whatever the values.
  */
 #include "compat.h"
 
 #include <math.h>
 
 #include "catalog/pg_type.h"
-#include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "port/pg_bitutils.h"
 #include "utils/array.h"
-#include "utils/float.h"
 #include "utils/fmgroids.h"
 #include "utils/typcache.h"
 
-#include "column/loops.h"
-#include "column/simd.h"
 #include "column/sort.h"
-#include "exec/aggregate/lists.h"
+#include "exec/aggregate/ranks.h"
 #include "exec/aggregate/statistics.h"
-
-#define MAX_RANGE_BITS 11
-
-static void
-lists_add(MtAccumulator *accumulator, const MtNumbering *grouping,
-		  const MtVector *const *arguments)
-{
-	MtLists *self = (MtLists *) accumulator;
-	const MtVector *vector =
-		mt_vector_flatten(grouping->arena, arguments[0], grouping->nrows);
-	const uint32 *groups = mt_numbering_by_row(grouping);
-	const int64 *words = vector->ints;
-	const bool *nulls = vector->nulls;
-	bool floats = vector->rep == MT_REP_FLOAT;
-	int nrows = grouping->nrows;
-
-	for (int i = 0; i < nrows; i++)
-	{
-		MtList *list = &self->lists[groups[i]];
-		int64 word = words[i];
-
-		if (unlikely(list->count == list->capacity))
-			mt_list_enlarge(self, list, 1);
-
-		/* A NaN comes last, whatever its sign. */
-		if (floats)
-			word = isnan(DatumGetFloat8(word)) ? word & PG_INT64_MAX
-											   : mt_flip_negative(word);
-		list->words[list->count] = word;
-		list->count += nulls == NULL || !nulls[i];
-	}
-}
-
-MtAccumulator *
-mt_value_list_create(void)
-{
-	return mt_lists_create(sizeof(MtLists), lists_add, mt_list_append);
-}
-
-/* The value with rank others before it.  The values are reordered. */
-static int64
-select_rank(int64 *values, int count, int rank)
-{
-	for (;;)
-	{
-		int sizes[1 << MAX_RANGE_BITS];
-		int64 min;
-		int64 max;
-
-		CHECK_FOR_INTERRUPTS();
-		mt_find_bounds(values, NULL, count, &min, &max);
-		if (min == max || rank == 0 || rank == count - 1)
-			return rank == 0 ? min : max;
-
-		int bits = Min(pg_leftmost_one_pos32(count) + 1, MAX_RANGE_BITS);
-		int shift = Max(pg_leftmost_one_pos64((uint64) max - min) + 1 - bits, 0);
-		uint64 range = 0;
-		int kept = 0;
-
-		memset(sizes, 0, sizeof(int) << bits);
-		for (int i = 0; i < count; i++)
-			sizes[((uint64) values[i] - min) >> shift]++;
-		for (; rank >= sizes[range]; range++)
-			rank -= sizes[range];
-		if (shift == 0)
-			return min + (int64) range;
-		for (int i = 0; i < count; i++)
-		{
-			int64 value = values[i];
-
-			if (((uint64) value - min) >> shift == range)
-			{
-				values[i] = values[kept];
-				values[kept++] = value;
-			}
-		}
-		count = kept;
-	}
-}
-
-/* The value of the rank after that of the given one. */
-static MT_KERNEL int64
-select_next(const int64 *restrict values, int count, int rank, int64 value)
-{
-	int64 next = PG_INT64_MAX;
-	int64 nabove = 0;
-
-	for (int i = 0; i < count; i++)
-	{
-		int64 above = -(int64) (values[i] > value);
-		int64 candidate = (values[i] & above) | (PG_INT64_MAX & ~above);
-
-		next = Min(next, candidate);
-		nabove -= above;
-	}
-	return count - nabove > rank + 1 ? value : next;
-}
 
 /* What an aggregate asks for. */
 typedef struct Question
@@ -184,34 +78,78 @@ mt_percentile_supported(const Aggref *aggref)
 	return parse_question(aggref, &question);
 }
 
-static Datum
-answer(const Question *question, const MtList *list, double fraction)
+/* Where a fraction falls among some values, in the order that was asked for. */
+static double
+place_of(const Question *question, double fraction, int64 count)
 {
-	int last = list->count - 1;
-	double place = question->continuous ? fraction * last
-										: Max(ceil(fraction * list->count), 1) - 1;
-	bool between = place > floor(place);
-	int rank = question->descending ? last - (int) ceil(place) : (int) place;
-	int64 lower = select_rank(list->words, list->count, rank);
+	return question->continuous ? fraction * (double) (count - 1)
+								: Max(ceil(fraction * (double) count), 1) - 1;
+}
 
-	if (question->type.rep != MT_REP_FLOAT)
-		return Int64GetDatum(lower);
-	if (!between)
-		return Int64GetDatum(mt_flip_negative(lower));
+static int
+compare_ranks(const void *a, const void *b)
+{
+	return (((const MtRank *) a)->rank > ((const MtRank *) b)->rank) -
+		   (((const MtRank *) a)->rank < ((const MtRank *) b)->rank);
+}
 
-	int64 upper = select_next(list->words, list->count, rank, lower);
-	double from =
-		DatumGetFloat8(mt_flip_negative(question->descending ? upper : lower));
-	double to = DatumGetFloat8(mt_flip_negative(question->descending ? lower : upper));
+static int64
+rank_at(const Question *question, double place, int64 count)
+{
+	return question->descending ? count - 1 - (int64) place : (int64) place;
+}
 
-	return Float8GetDatum(from + (place - floor(place)) * (to - from));
+static Datum
+value_at(const Question *question, const MtRank *ranks, double place, int64 count)
+{
+	MtRank wanted = {rank_at(question, place, count)};
+	const MtRank *found = question->nfractions == 1
+							  ? &ranks[ranks->rank != wanted.rank]
+							  : bsearch(&wanted, ranks, 2 * (Size) question->nfractions,
+										sizeof(MtRank), compare_ranks);
+
+	return Int64GetDatum(question->type.rep == MT_REP_FLOAT
+							 ? mt_flip_negative(found->word)
+							 : found->word);
+}
+
+/* There is room for two ranks for each fraction. */
+static void
+answer(const Question *question, const MtAccumulator *values, int group, int64 count,
+	   MtRank *ranks, Datum *answers)
+{
+	int nranks = 0;
+
+	for (int f = 0; f < question->nfractions; f++, nranks += 2)
+	{
+		double place = place_of(question, question->fractions[f], count);
+
+		ranks[nranks + question->descending].rank = rank_at(question, place, count);
+		ranks[nranks + !question->descending].rank =
+			rank_at(question, ceil(place), count);
+	}
+	if (question->nfractions > 1)
+		qsort(ranks, nranks, sizeof(MtRank), compare_ranks);
+	mt_select_ranks(values, group, ranks, nranks);
+	for (int f = 0; f < question->nfractions; f++)
+	{
+		double place = place_of(question, question->fractions[f], count);
+
+		answers[f] = value_at(question, ranks, place, count);
+		if (place == floor(place))
+			continue;
+
+		double from = DatumGetFloat8(answers[f]);
+		double to = DatumGetFloat8(value_at(question, ranks, ceil(place), count));
+
+		answers[f] = Float8GetDatum(from + (place - floor(place)) * (to - from));
+	}
 }
 
 const MtVector *
-mt_percentile_result(const Aggref *aggref, MtAccumulator *accumulator, MtArena *arena,
+mt_percentile_result(const Aggref *aggref, MtAccumulator *values, MtArena *arena,
 					 int first, const MtRow *rows, int nrows)
 {
-	const MtList *lists = ((MtLists *) accumulator)->lists + first;
 	MtType result_type = mt_type_of(aggref->aggtype);
 	Datum *results = mt_arena_array0(arena, Datum, nrows);
 	bool *nulls = mt_arena_array(arena, bool, nrows);
@@ -222,16 +160,17 @@ mt_percentile_result(const Aggref *aggref, MtAccumulator *accumulator, MtArena *
 
 	const MtType *type = &question.type;
 	Datum *answers = mt_arena_array(arena, Datum, question.nfractions);
+	MtRank *ranks = mt_arena_array(arena, MtRank, 2 * question.nfractions);
 
 	for (int i = 0; i < nrows; i++)
 	{
-		const MtList *list = &lists[rows != NULL ? rows[i] : i];
+		int group = first + (rows != NULL ? rows[i] : i);
+		int64 count = mt_value_list_count(values, group);
 
-		nulls[i] = list->count == 0;
+		nulls[i] = count == 0;
 		if (nulls[i])
 			continue;
-		for (int f = 0; f < question.nfractions; f++)
-			answers[f] = answer(&question, list, question.fractions[f]);
+		answer(&question, values, group, count, ranks, answers);
 		results[i] = !question.is_array
 						 ? answers[0]
 						 : PointerGetDatum(construct_array(answers, question.nfractions,

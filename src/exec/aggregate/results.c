@@ -19,6 +19,7 @@
 #include "utils/numeric.h"
 #include "utils/typcache.h"
 
+#include "exec/aggregate/ranks.h"
 #include "exec/aggregate/results.h"
 #include "exec/aggregate/statistics.h"
 #include "exec/expr/wide.h"
@@ -46,7 +47,8 @@ typedef enum Function
 	/* Only to tell accumulators apart, as the values above also do. */
 	COUNT_NULLS,
 	SUM_SQUARES,
-	HUGE_FLOAT
+	HUGE_FLOAT,
+	COUNT_REPEATS
 } Function;
 
 struct MtResult
@@ -244,11 +246,13 @@ lane_for(MtResults *results, MtLane wanted)
 typedef struct Request
 {
 	MtNode *node;
+	MtListPool *pool;
 	MtResults *results;
 	MtLane *lane;
 	Expr *expr;
 	List *columns;
 	MtValueCount counts;
+	MtAccumulator *repeats;
 } Request;
 
 static MtAccumulator *
@@ -271,11 +275,13 @@ create_accumulator(const Request *request, Function kind, Oid collation)
 			return mt_square_sum_create(request->counts);
 		case SUM_INTERVAL:
 			return mt_interval_sum_create(request->counts);
+		case COUNT_REPEATS:
+			return mt_value_counts_create(request->pool);
 		case PERCENTILE:
-			return mt_value_list_create();
+			return mt_value_list_create(request->pool, request->repeats);
 		case ORDERED:
-			return mt_ordered_aggregate_create((Aggref *) request->expr,
-											   &request->node->css.ss.ps);
+			return mt_ordered_aggregate_create(
+				(Aggref *) request->expr, &request->node->css.ss.ps, request->pool);
 		case HUGE_FLOAT:
 			return mt_huge_float_create();
 		case LEAST:
@@ -380,6 +386,8 @@ create_result(Request *request)
 		request->counts.rows = accumulator_for(request, COUNT_ROWS);
 		request->counts.nulls = accumulator_for(request, COUNT_NULLS);
 	}
+	if (function == PERCENTILE)
+		request->repeats = accumulator_for(request, COUNT_REPEATS);
 	result->function = function;
 	result->counts = request->counts;
 	if (function == AVG_FLOAT)
@@ -397,7 +405,7 @@ create_result(Request *request)
 }
 
 MtResults
-mt_results_create(MtNode *node, int nkeys)
+mt_results_create(MtNode *node, int nkeys, MtListPool *pool)
 {
 	List *entries = mt_node_plan(node)->custom_scan_tlist;
 	MtResults results = {0};
@@ -408,7 +416,7 @@ mt_results_create(MtNode *node, int nkeys)
 		Expr *expr =
 			list_nth_node(TargetEntry, entries, nkeys + foreach_current_index(cell))
 				->expr;
-		Request request = {node, &results, NULL, expr, lfirst(cell)};
+		Request request = {node, pool, &results, NULL, expr, lfirst(cell)};
 		MtResult *result = IsA(expr, GroupingFunc) ? NULL : create_result(&request);
 
 		results.results = lappend(results.results, result);

@@ -9,6 +9,7 @@
 #define MT_RESULTS_H
 
 #include "exec/aggregate/groups.h"
+#include "exec/aggregate/lists.h"
 #include "exec/node/node.h"
 
 /* An accumulator and the input columns that it takes. */
@@ -51,7 +52,7 @@ typedef struct MtResults
  * For the entries of an aggregate node's scan tuple after the keys.  Each call
  * gives new accumulators, in the same order.
  */
-extern MtResults mt_results_create(MtNode *node, int nkeys);
+extern MtResults mt_results_create(MtNode *node, int nkeys, MtListPool *pool);
 
 /* For the given rows of a slice, or for all if rows is NULL. */
 extern const MtVector *mt_result_column(const MtResult *result, MtArena *arena,

@@ -5,7 +5,7 @@
 #ifndef MT_STATISTICS_H
 #define MT_STATISTICS_H
 
-#include "exec/aggregate/accumulator.h"
+#include "exec/aggregate/lists.h"
 
 /* moments.c */
 
@@ -30,11 +30,8 @@ extern MtMomentStep mt_moment_step_for(Oid transition);
 
 extern bool mt_percentile_supported(const Aggref *aggref);
 
-/* Keeps all the values of each group, for any number of percentiles. */
-extern MtAccumulator *mt_value_list_create(void);
-
 /* For the given rows of the groups from first on, or for all if rows is NULL. */
-extern const MtVector *mt_percentile_result(const Aggref *aggref, MtAccumulator *lists,
+extern const MtVector *mt_percentile_result(const Aggref *aggref, MtAccumulator *values,
 											MtArena *arena, int first,
 											const MtRow *rows, int nrows);
 
@@ -46,7 +43,7 @@ extern bool mt_ordered_aggregate_supported(const Aggref *aggref);
 /* What its accumulator takes.  That of mode() also takes each value's count. */
 extern List *mt_ordered_aggregate_columns(const Aggref *aggref);
 extern MtAccumulator *mt_ordered_aggregate_create(const Aggref *aggref,
-												  PlanState *parent);
+												  PlanState *parent, MtListPool *pool);
 extern const MtVector *mt_ordered_aggregate_result(MtAccumulator *accumulator,
 												   MtArena *arena, int first,
 												   const MtRow *rows, int nrows);
