@@ -22,6 +22,7 @@ CREATE TABLE on_parts.customers USING mergetree WITH (order_by = 'tier') AS TABL
 CREATE TABLE on_parts.orders USING mergetree WITH (order_by = 'day') AS TABLE on_heap.orders;
 ANALYZE on_heap.customers, on_heap.orders, on_parts.customers, on_parts.orders;
 
+CREATE FUNCTION refuse() RETURNS int STABLE LANGUAGE plpgsql AS $$BEGIN RAISE data_exception; END$$;
 CREATE TABLE queries (n serial, rewritten bool, query text, answer text);
 INSERT INTO queries (rewritten, query) VALUES
 -- Aggregates over no rows, and NULL keys.
@@ -91,7 +92,19 @@ INSERT INTO queries (rewritten, query) VALUES
          HAVING max(id) < 1190 AND 100 / (SELECT sum(units) FROM orders WHERE customer = c.id) > 1'),
 (false, 'SELECT id FROM customers c WHERE (SELECT count(*) FROM orders WHERE customer = c.id) > 0
          AND 9 / (SELECT count(*) FROM orders WHERE customer = c.id AND id + 1 > 0) = 0 AND id BETWEEN 1170 AND 1230'),
+(false, 'SELECT (SELECT sum(CASE WHEN units = 0 THEN refuse() ELSE 1 END) FROM orders WHERE customer = c.id)
+         FROM customers c WHERE id + 0 < 1190'),
+(false, 'SELECT (SELECT bit_and(CASE WHEN units = 0 AND price > 5 THEN B''1'' ELSE B''11'' END) FROM orders WHERE customer = c.id)
+         FROM customers c WHERE id + 0 < 1190'),
+-- Errors for rows that LIMIT drops after a sort.
+(true, 'SELECT id, (SELECT price FROM orders WHERE customer = c.id) FROM customers c WHERE id > 0 ORDER BY -id LIMIT 290'),
+(true, 'SELECT * FROM (SELECT id, 100 / (SELECT count(*) FROM orders WHERE customer = c.id) FROM customers c
+        WHERE id > 11 ORDER BY id + 0) s LIMIT 900'),
+(true, 'SELECT id, 100 / n FROM (SELECT id, (SELECT count(*) FROM orders WHERE customer = c.id) n FROM customers c) s
+        ORDER BY n DESC, id LIMIT 900'),
 -- CTEs.
+(true, 'WITH RECURSIVE a AS (SELECT id, 1 / (id - 5) FROM customers)
+        SELECT id, (SELECT count(*) FROM orders WHERE customer = a.id) FROM a'),
 (true, 'WITH o AS (SELECT * FROM orders WHERE units > 0)
         SELECT (SELECT sum(price) FROM o WHERE 100 / units > 20), (SELECT max(name) FROM o)'),
 (true, 'WITH a AS (TABLE orders), b AS (SELECT a.* FROM a JOIN customers c ON c.id = customer)
@@ -172,6 +185,14 @@ PREPARE optional(text) AS SELECT count(*) FROM customers c JOIN orders o ON o.id
 WHERE $1 = '' OR EXISTS (SELECT FROM orders WHERE customer = c.id AND units = $1::int);
 SET plan_cache_mode = force_generic_plan;
 EXECUTE optional('');
+PREPARE gated(text) AS SELECT count(*) FROM orders JOIN customers c ON c.id = customer WHERE $1 <> '' AND tier = $1::int;
+EXECUTE gated('');
+PREPARE filtered(int) AS SELECT count(CASE WHEN units > 9 / $1 THEN 1 END) FILTER (WHERE $1 <> 0) FROM orders;
+EXECUTE filtered(0);
+
+-- Estimates of a large table's rows evaluate no more than PostgreSQL's own.
+CREATE TABLE numbers USING mergetree WITH (order_by = 'n') AS SELECT generate_series(1, 70000) n;
+SELECT count(*) FROM numbers WHERE coalesce(n, refuse()) > 5 AND CASE WHEN n < 0 THEN n = refuse() ELSE true END;
 
 -- Subqueries that share a lookup still need the right to each column, and see only their rows.
 CREATE ROLE regress_clerk;
@@ -202,6 +223,6 @@ RESET ALL;
 SET client_min_messages = warning;
 DROP SCHEMA on_heap, on_parts CASCADE;
 DROP TABLE queries;
-DROP FUNCTION answer, is_rewritten;
+DROP FUNCTION refuse, answer, is_rewritten;
 DROP COLLATION folded;
 DROP ROLE regress_clerk;

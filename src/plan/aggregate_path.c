@@ -15,11 +15,9 @@
 #include "optimizer/paths.h"
 #include "rewrite/rewriteManip.h"
 
+#include "plan/expressions.h"
+#include "plan/hazards.h"
 #include "plan/path.h"
-#include "plan/rewrite/rewrite.h"
-
-/* A costly input that is said to have few rows may well have many. */
-#define BENEFIT_OF_DOUBT 0.95
 
 typedef struct Grouping
 {
@@ -79,7 +77,9 @@ key_positions(const Grouping *grouping, List *references)
 static Expr *
 guard_argument(Expr *argument, Expr *filter)
 {
-	if (filter == NULL || !contain_leaked_vars((Node *) argument))
+	if (filter == NULL ||
+		!(contain_leaked_vars((Node *) argument) ||
+		  mt_may_fail(&(MtDoubts){.in_branch = true}, (Node *) argument)))
 		return argument;
 	return mt_make_if(filter, argument, NULL);
 }
@@ -192,7 +192,7 @@ create_aggregate_path(const Grouping *grouping, RelOptInfo *rel, PathTarget *tar
 	CustomPath *path = mt_path_create(rel, target, &methods, list_make1(input));
 	double share = partial ? mt_parallel_share(input->parallel_workers) : 1;
 	double row_time = grouping->row_time * (1 + Min(groups / 50000, 3));
-	Cost cost = mt_batch_cost(root, input) * BENEFIT_OF_DOUBT +
+	Cost cost = mt_batch_cost(root, input) * MT_BENEFIT_OF_DOUBT +
 				MT_NANOSECONDS(5000 + input->rows * row_time + groups * share * 15);
 
 	if (needs_only_summaries(grouping, input))

@@ -19,9 +19,6 @@
 
 #include "plan/path.h"
 
-/* PostgreSQL's sort does as well on fewer. */
-#define MIN_INPUT_ROWS 2000
-
 static Plan *
 plan_group_sort(PlannerInfo *root, RelOptInfo *rel, CustomPath *path, List *tlist,
 				List *clauses, List *children)
@@ -40,7 +37,7 @@ choose_input(PlannerInfo *root, const RelOptInfo *rel, bool partial)
 	Path *input = mt_cheapest_input(
 		root, partial ? rel->partial_pathlist : rel->pathlist, partial);
 
-	return input != NULL && input->rows >= MIN_INPUT_ROWS &&
+	return input != NULL && input->rows >= MT_MIN_SORTED_ROWS &&
 				   mt_path_makes_batches(input)
 			   ? input
 			   : NULL;

@@ -18,14 +18,19 @@
 
 bool mt_vectorize = true;
 
-/* The statement being planned reads a mergetree table. */
-static bool reads_mergetree;
+/* What is known of the statement being planned. */
+typedef struct Planning
+{
+	bool reads_mergetree;
 
-/* It has a subquery that must run exactly once for each row, as batches do not. */
-static bool needs_each_row;
+	/* It has a subquery that must run exactly once for each row, as batches do not. */
+	bool needs_each_row;
 
-/* It is a cursor that, without saying SCROLL, may move backward if its plan can. */
-static bool may_scroll;
+	/* It is a cursor that, without saying SCROLL, may move backward if its plan can. */
+	bool may_scroll;
+} Planning;
+
+static Planning planning;
 
 static planner_hook_type next_planner;
 static set_rel_pathlist_hook_type next_rel_paths;
@@ -51,7 +56,7 @@ has_volatile_sublink(Node *node, void *context)
 bool
 mt_may_batch(void)
 {
-	return mt_vectorize && !needs_each_row;
+	return mt_vectorize && !planning.needs_each_row;
 }
 
 typedef struct Statement
@@ -70,17 +75,12 @@ plan_form(Query *query, void *context)
 		query, statement->text, statement->options, statement->params);
 }
 
-/* Folding a constant may plan another statement in the middle of this one. */
 static PlannedStmt *
-plan_statement(Query *query, const char *text, int options, ParamListInfo params)
+plan_best_form(Query *query, const char *text, int options, ParamListInfo params)
 {
-	bool outer_reads = reads_mergetree;
-	bool outer_needs = needs_each_row;
-	bool outer_scrolls = may_scroll;
-
-	reads_mergetree = false;
-	needs_each_row = has_volatile_sublink((Node *) query, NULL);
-	may_scroll =
+	planning.reads_mergetree = false;
+	planning.needs_each_row = has_volatile_sublink((Node *) query, NULL);
+	planning.may_scroll =
 		(options & (CURSOR_OPT_FAST_PLAN | CURSOR_OPT_SCROLL | CURSOR_OPT_NO_SCROLL)) ==
 		CURSOR_OPT_FAST_PLAN;
 
@@ -90,16 +90,32 @@ plan_statement(Query *query, const char *text, int options, ParamListInfo params
 	Statement statement = {text, options, params};
 	PlannedStmt *plan = plan_form(query, &statement);
 
-	if (copy != NULL && reads_mergetree)
+	if (copy != NULL && planning.reads_mergetree)
 		plan = mt_plan_other_forms(copy, plan, options, plan_form, &statement);
 
 	/* Kernels gain nothing by it, and compiling the rest often takes longer than the
 	 * query. */
-	if (reads_mergetree && mt_vectorize && plan->commandType == CMD_SELECT)
+	if (planning.reads_mergetree && mt_vectorize && plan->commandType == CMD_SELECT)
 		plan->jitFlags = PGJIT_NONE;
-	reads_mergetree = outer_reads;
-	needs_each_row = outer_needs;
-	may_scroll = outer_scrolls;
+	return plan;
+}
+
+/* Folding a constant may plan another statement in this one, and catch its error. */
+static PlannedStmt *
+plan_statement(Query *query, const char *text, int options, ParamListInfo params)
+{
+	const Planning outer = planning;
+	PlannedStmt *plan;
+
+	PG_TRY();
+	{
+		plan = plan_best_form(query, text, options, params);
+	}
+	PG_FINALLY();
+	{
+		planning = outer;
+	}
+	PG_END_TRY();
 	return plan;
 }
 
@@ -108,14 +124,14 @@ add_rel_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rt
 {
 	if (next_rel_paths != NULL)
 		next_rel_paths(root, rel, index, rte);
-	reads_mergetree |= mt_add_scan_paths(root, rel, rte);
+	planning.reads_mergetree |= mt_add_scan_paths(root, rel, rte);
 }
 
 /* EvalPlanQual feeds single rows to a plan, which only a scan can take. */
 static bool
 may_vectorize(const PlannerInfo *root)
 {
-	return reads_mergetree && mt_may_batch() && root->rowMarks == NIL &&
+	return planning.reads_mergetree && mt_may_batch() && root->rowMarks == NIL &&
 		   (root->parse->commandType == CMD_SELECT ||
 			root->parse->commandType == CMD_INSERT);
 }
@@ -154,7 +170,7 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 	else if (stage == UPPERREL_DISTINCT)
 		mt_add_distinct_paths(root, input, rel);
 	else if (stage == UPPERREL_ORDERED)
-		mt_add_order_paths(root, input, rel, may_scroll);
+		mt_add_order_paths(root, input, rel, planning.may_scroll);
 }
 
 /* The only key of a grouped subquery is unique, but may be taken to have 200 values. */

@@ -19,18 +19,12 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "plan/expressions.h"
+#include "plan/hazards.h"
 #include "plan/path.h"
-#include "plan/rewrite/rewrite.h"
 
 /* Every change of a time zone's offset that skips a day is this near to 2000. */
 #define ZONE_HISTORY_DAYS 100000
-
-static Expr *
-call(Oid function, List *args)
-{
-	return (Expr *) makeFuncExpr(function, get_func_rettype(function), args, InvalidOid,
-								 InvalidOid, COERCE_EXPLICIT_CALL);
-}
 
 static Expr *
 date_constant(DateADT date)
@@ -44,14 +38,17 @@ static Expr *
 day_of(Expr *value, bool zoned)
 {
 	if (exprType((Node *) value) != DATEOID)
-		return call(zoned ? F_DATE_TIMESTAMPTZ : F_DATE_TIMESTAMP, list_make1(value));
+		return mt_make_call(zoned ? F_DATE_TIMESTAMPTZ : F_DATE_TIMESTAMP,
+							list_make1(value));
 	if (!zoned)
 		return value;
 	return mt_make_if(
 		make_andclause(list_make2(
-			call(F_DATE_GT, list_make2(value, date_constant(-ZONE_HISTORY_DAYS))),
-			call(F_DATE_LT, list_make2(value, date_constant(ZONE_HISTORY_DAYS))))),
-		day_of(call(F_TIMESTAMPTZ_DATE, list_make1(value)), true), value);
+			mt_make_call(F_DATE_GT,
+						 list_make2(value, date_constant(-ZONE_HISTORY_DAYS))),
+			mt_make_call(F_DATE_LT,
+						 list_make2(value, date_constant(ZONE_HISTORY_DAYS))))),
+		day_of(mt_make_call(F_TIMESTAMPTZ_DATE, list_make1(value)), true), value);
 }
 
 /* For a date that equals a timestamp, as when generate_series() makes a calendar. */
@@ -75,7 +72,6 @@ or_zero(Expr *value)
 {
 	Oid type = exprType((Node *) value);
 	char category = TypeCategory(type);
-	CoalesceExpr *coalesce = makeNode(CoalesceExpr);
 	const char *zero = type == UUIDOID ? "00000000000000000000000000000000"
 					   : category == TYPCATEGORY_DATETIME ? "2000-01-01 00:00"
 														  : "0";
@@ -87,16 +83,12 @@ or_zero(Expr *value)
 		return NULL;
 
 	Type entry = typeidType(type);
+	Const *constant =
+		makeConst(type, -1, exprCollation((Node *) value), typeLen(entry),
+				  stringTypeDatum(entry, pstrdup(zero), -1), false, typeByVal(entry));
 
-	coalesce->coalescetype = type;
-	coalesce->coalescecollid = exprCollation((Node *) value);
-	coalesce->location = -1;
-	coalesce->args =
-		list_make2(value, makeConst(type, -1, coalesce->coalescecollid, typeLen(entry),
-									stringTypeDatum(entry, pstrdup(zero), -1), false,
-									typeByVal(entry)));
 	ReleaseSysCache(entry);
-	return (Expr *) coalesce;
+	return mt_make_coalesce(value, (Expr *) constant);
 }
 
 static Expr *
@@ -149,7 +141,7 @@ mt_implied_equality(Expr *condition)
 	/* As keys, the operands are computed for rows that meet no other. */
 	if (!IsA(condition, BoolExpr) ||
 		list_length(((const BoolExpr *) condition)->args) > 2 ||
-		mt_may_fail(&(MtRewrite){0}, (Node *) condition))
+		mt_may_fail(&(MtDoubts){0}, (Node *) condition))
 		return NULL;
 
 	const List *args = ((const BoolExpr *) condition)->args;

@@ -10,8 +10,8 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "plan/hazards.h"
 #include "plan/path.h"
-#include "plan/rewrite/rewrite.h"
 
 /* The comparison with the probe side on the left, or NULL. */
 static OpExpr *
@@ -48,7 +48,7 @@ mt_join_bounds(List *clauses, const RelOptInfo *probe, const RelOptInfo *build)
 
 		/* Bounds are computed for all rows, before any other clause is tested. */
 		if (comparison == NULL ||
-			(has_guard && mt_may_fail(&(MtRewrite){0}, (Node *) comparison)))
+			(has_guard && mt_may_fail(&(MtDoubts){0}, (Node *) comparison)))
 			continue;
 
 		int strategy = get_op_opfamily_strategy(

@@ -29,12 +29,6 @@
 /* A hash table of more keys is beyond every cache. */
 #define CACHED_KEYS 1000000
 
-/*
- * A nested loop wins ties by its startup cost, and is ruinous if a costly input that
- * is said to have few rows has many.
- */
-#define BENEFIT_OF_DOUBT 0.98
-
 /* Of a join's outer rows, at least this share is taken to pass a test for absence. */
 #define MIN_UNMATCHED_SHARE 0.05
 
@@ -478,7 +472,7 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 		probe_time += 15 + probe->pathtarget->width;
 	}
 
-	Cost startup = mt_batch_cost(root, build) * BENEFIT_OF_DOUBT +
+	Cost startup = mt_batch_cost(root, build) * MT_BENEFIT_OF_DOUBT +
 				   MT_NANOSECONDS((shared ? 1000000 : 5000) + build->rows * build_time);
 
 	bool drops_lone_probes =
@@ -492,8 +486,9 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 	path->path.rows =
 		clamp_row_est(rel->rows * mt_parallel_share(probe->parallel_workers));
 	mt_path_set_costs(
-		path, startup + (shared ? probe_cost : probe->startup_cost) * BENEFIT_OF_DOUBT,
-		startup + probe_cost * BENEFIT_OF_DOUBT +
+		path,
+		startup + (shared ? probe_cost : probe->startup_cost) * MT_BENEFIT_OF_DOUBT,
+		startup + probe_cost * MT_BENEFIT_OF_DOUBT +
 			path->path.rows *
 				(MT_NANOSECONDS(0.5 * list_length(rel->reltarget->exprs)) +
 				 mt_placeholder_cost(rel)) +

@@ -21,8 +21,7 @@
 /* For a count that is known only at run time. */
 #define ASSUMED_LIMIT 100
 
-/* PostgreSQL's sort does as well on fewer. */
-#define MIN_SORTED_ROWS 2000
+/* In nanoseconds: what reading batches must save for fewer rows to get our sort. */
 #define MIN_SAVED_TIME 200000
 
 static Plan *
@@ -163,7 +162,7 @@ add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted,
 
 	/* Few rows may be what is left of many, which only we can read as batches. */
 	if (enable_sort && !may_scroll &&
-		(rows >= MIN_SORTED_ROWS ||
+		(rows >= MT_MIN_SORTED_ROWS ||
 		 (!wants_few && input->total_cost - mt_batch_cost(root, input) >
 							MT_NANOSECONDS(MIN_SAVED_TIME))))
 		path = mt_path_sort(root, path, order, rows, root->sort_pathkeys);

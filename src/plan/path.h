@@ -22,6 +22,16 @@ extern bool mt_may_batch(void);
 /* How much less an expression costs on batches. */
 #define MT_VECTOR_SPEEDUP 16
 
+/*
+ * The share of its inputs' cost that a hashing operator is charged.  A nested loop or a
+ * sort wins ties by its startup cost, and is ruinous if a costly input that is said
+ * to have few rows has many.
+ */
+#define MT_BENEFIT_OF_DOUBT 0.97
+
+/* PostgreSQL's sort does as well on fewer. */
+#define MT_MIN_SORTED_ROWS 2000
+
 /* Return whether the relation is a mergetree table. */
 extern bool mt_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry *rte);
 extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,

@@ -134,7 +134,6 @@ decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes
 static Path *
 create_scan_path(const MtScanInfo *scan, const MtScanShape *shape, int workers)
 {
-
 	RelOptInfo *rel = scan->rel;
 	CustomPath *path = mt_path_create(rel, rel->reltarget, &scan_path_methods, NIL);
 	double share = mt_parallel_share(workers);
@@ -194,18 +193,38 @@ has_unknown_parameter(Node *node, void *context)
 			expression_tree_walker(node, has_unknown_parameter, context));
 }
 
-/* False for comparisons of columns with constants, of which there may be thousands. */
 static bool
-may_fold(Node *node, void *context)
+needs_folding(Node *operand)
 {
-	if (IsA(node, OpExpr))
-	{
-		const List *args = ((const OpExpr *) node)->args;
+	return !IsA(operand, Const) && !contain_var_clause(operand);
+}
 
-		return !IsA(linitial(args), Var) || !IsA(llast(args), Const);
-	}
-	return (!IsA(node, List) && !IsA(node, BoolExpr)) ||
-		   expression_tree_walker(node, may_fold, context);
+/*
+ * Evaluate the stable operands of comparisons, as PostgreSQL does to estimate them.
+ * Others, such as a branch of CASE, may raise an error that no row would meet.
+ */
+static Node *
+fold_operands(Node *node, PlannerInfo *root)
+{
+	if (IsA(node, List) || IsA(node, BoolExpr))
+		return expression_tree_mutator(node, fold_operands, root);
+
+	List *operands = IsA(node, OpExpr)				? ((OpExpr *) node)->args
+					 : IsA(node, ScalarArrayOpExpr) ? ((ScalarArrayOpExpr *) node)->args
+													: NIL;
+
+	if (list_length(operands) != 2 ||
+		needs_folding(linitial(operands)) == needs_folding(lsecond(operands)))
+		return node;
+	node = copyObject(node);
+
+	ListCell *cell;
+
+	foreach (cell, IsA(node, OpExpr) ? ((OpExpr *) node)->args
+									 : ((ScalarArrayOpExpr *) node)->args)
+		if (needs_folding(lfirst(cell)))
+			lfirst(cell) = estimate_expression_value(root, lfirst(cell));
+	return node;
 }
 
 /* The parts themselves know best, but only about constants. */
@@ -221,14 +240,12 @@ estimate_read(const MtScanInfo *scan, List *quals)
 	if (by_key.fraction * rel->tuples <= FEW_ROWS_READ)
 		return by_key;
 
-	bool folds = may_fold((Node *) quals, NULL);
-	Node *folded =
-		folds ? estimate_expression_value(scan->root, (Node *) quals) : (Node *) quals;
+	Node *folded = fold_operands((Node *) quals, scan->root);
 	MtReadEstimate by_parts = mt_reader_estimate(
 		scan->table, (List *) folded, count_trusted(rel, rel->baserestrictinfo));
 
 	if (by_key.fraction < by_parts.fraction &&
-		(rel->lateral_relids != NULL || (folds && has_unknown_parameter(folded, NULL))))
+		(rel->lateral_relids != NULL || has_unknown_parameter(folded, NULL)))
 		by_parts.fraction = by_key.fraction;
 	return by_parts;
 }

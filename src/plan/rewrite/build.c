@@ -4,17 +4,14 @@
  */
 #include "compat.h"
 
-#include "catalog/pg_aggregate.h"
-#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_clause.h"
 #include "parser/parse_oper.h"
 #include "parser/parse_relation.h"
-#include "utils/lsyscache.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 Query *
 mt_select_create(void)
@@ -77,62 +74,6 @@ mt_select_key(Query *query, Expr *expr)
 	clause->tleSortGroupRef = assignSortGroupRef(entry, query->targetList);
 	query->groupClause = lappend(query->groupClause, clause);
 	return entry;
-}
-
-Expr *
-mt_make_aggregate(Oid function, Expr *argument)
-{
-	Aggref *aggref = makeNode(Aggref);
-
-	aggref->aggfnoid = function;
-	aggref->aggtype = get_func_rettype(function);
-	aggref->aggkind = AGGKIND_NORMAL;
-	aggref->aggstar = argument == NULL;
-	aggref->aggno = aggref->aggtransno = aggref->location = -1;
-	if (argument != NULL)
-	{
-		aggref->aggargtypes = list_make1_oid(exprType((Node *) argument));
-		aggref->args = list_make1(makeTargetEntry(argument, 1, NULL, false));
-	}
-	return (Expr *) aggref;
-}
-
-Expr *
-mt_make_bigint(int64 value)
-{
-	return (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
-							  Int64GetDatum(value), false, true);
-}
-
-Expr *
-mt_make_null_test(Expr *argument, NullTestType type)
-{
-	NullTest *test = makeNode(NullTest);
-
-	test->arg = argument;
-	test->nulltesttype = type;
-	test->location = -1;
-	return (Expr *) test;
-}
-
-Expr *
-mt_make_if(Expr *condition, Expr *then, Expr *otherwise)
-{
-	CaseWhen *when = makeNode(CaseWhen);
-	CaseExpr *choice = makeNode(CaseExpr);
-
-	when->expr = condition;
-	when->result = then;
-	when->location = choice->location = -1;
-	choice->casetype = exprType((Node *) then);
-	choice->casecollid = exprCollation((Node *) then);
-	choice->args = list_make1(when);
-	choice->defresult =
-		otherwise != NULL
-			? otherwise
-			: (Expr *) makeNullConst(choice->casetype, exprTypmod((Node *) then),
-									 choice->casecollid);
-	return (Expr *) choice;
 }
 
 List *

@@ -12,6 +12,7 @@
 
 #include "plan/path.h"
 #include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 #include "schema/schema.h"
 
 /* A plan is good enough if planning again would take about as long as running it. */
@@ -91,6 +92,20 @@ mt_has_other_forms(Query *statement)
 	return false;
 }
 
+static bool
+sorts_for_few(Node *node, const bool *under_limit)
+{
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, sorts_for_few,
+									  unconstify(bool *, under_limit));
+
+	Query *query = (Query *) node;
+	bool limited = *under_limit || query->limitCount != NULL;
+
+	return (limited && query->sortClause != NIL) ||
+		   query_tree_walker(query, sorts_for_few, &limited, 0);
+}
+
 /* A CTE is met before any that refers to it. */
 static bool
 classify_ctes(Node *node, MtRewrite *rewrite)
@@ -103,10 +118,10 @@ classify_ctes(Node *node, MtRewrite *rewrite)
 	{
 		CommonTableExpr *cte = lfirst(cell);
 
-		if (((const Query *) node)->hasRecursive || mt_may_fail(rewrite, cte->ctequery))
-			rewrite->failing_ctes =
-				lappend(rewrite->failing_ctes, makeString(cte->ctename));
-		if (((const Query *) node)->hasRecursive ||
+		if (cte->cterecursive || mt_may_fail(&rewrite->doubts, cte->ctequery))
+			rewrite->doubts.ctes =
+				lappend(rewrite->doubts.ctes, makeString(cte->ctename));
+		if (cte->cterecursive ||
 			mt_has_given_order(rewrite, castNode(Query, cte->ctequery)))
 			rewrite->ordered_ctes =
 				lappend(rewrite->ordered_ctes, makeString(cte->ctename));
@@ -188,6 +203,9 @@ mt_plan_other_forms(Query *statement, PlannedStmt *plan, int cursor_options,
 	/* The planner would do the same, so the cost stays as it is. */
 	apply_rule((Node *) statement, &(Pass){rewrite, mt_inline_private_ctes});
 	classify_ctes((Node *) statement, &rewrite);
+	rewrite.sorts_for_few =
+		sorts_for_few((Node *) statement, &(bool){!rewrite.read_to_end}) &&
+		mt_may_fail(&rewrite.doubts, (Node *) statement);
 	for (size_t step = 0; step < lengthof(steps); step++)
 	{
 		Query *best = rewrite.statement;

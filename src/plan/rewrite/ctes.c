@@ -11,7 +11,7 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 /* CTEs that use each other would otherwise multiply without bound. */
 #define MAX_COPIES 12
@@ -78,9 +78,9 @@ inline_cte(Query *query, CommonTableExpr *cte, List *references, bool barrier)
 }
 
 static bool
-may_inline(const Query *query, const CommonTableExpr *cte)
+may_inline(const CommonTableExpr *cte)
 {
-	return !query->hasRecursive && cte->ctematerialized != CTEMaterializeAlways &&
+	return !cte->cterecursive && cte->ctematerialized != CTEMaterializeAlways &&
 		   castNode(Query, cte->ctequery)->commandType == CMD_SELECT &&
 		   !contain_volatile_functions(cte->ctequery);
 }
@@ -99,7 +99,7 @@ mt_inline_private_ctes(const MtRewrite *rewrite, Query *query)
 		if (cte->cterefcount == 0 ||
 			(cte->cterefcount > 1 && cte->ctematerialized != CTEMaterializeNever))
 			continue;
-		if (may_inline(query, cte))
+		if (may_inline(cte))
 			inline_cte(query, cte, references_to(query, cte), false);
 		else
 			cte->ctematerialized = CTEMaterializeAlways;
@@ -110,8 +110,13 @@ mt_inline_private_ctes(const MtRewrite *rewrite, Query *query)
 bool
 mt_inline_shared_ctes(const MtRewrite *rewrite, Query *query)
 {
+	/* A recursive term would compute its copy again for each step. */
+	if (query->hasRecursive)
+		return false;
+
 	int count = list_length(query->cteList);
-	bool barrier = count > 0 && mt_may_fail(rewrite, (Node *) rewrite->statement);
+	bool barrier =
+		count > 0 && mt_may_fail(&rewrite->doubts, (Node *) rewrite->statement);
 
 	/* The last first, so that the copies that it makes of others are counted. */
 	for (int i = count - 1; i >= 0; i--)
@@ -120,7 +125,7 @@ mt_inline_shared_ctes(const MtRewrite *rewrite, Query *query)
 		List *references = references_to(query, cte);
 
 		if (references != NIL && list_length(references) <= MAX_COPIES &&
-			may_inline(query, cte) && mt_is_repeatable(cte->ctequery))
+			may_inline(cte) && mt_is_repeatable(cte->ctequery))
 			inline_cte(query, cte, references, barrier);
 	}
 	return list_length(query->cteList) < count;

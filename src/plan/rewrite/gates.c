@@ -11,7 +11,7 @@
 #include "optimizer/optimizer.h"
 #include "rewrite/rewriteManip.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 static bool
 is_gate(Node *conjunct)
@@ -37,8 +37,11 @@ mt_join_gates(const MtRewrite *rewrite, Query *query)
 			others = lappend(others, lfirst(cell));
 	}
 
-	/* Scans and joins may now run although the gate is shut. */
-	if (gates == NIL || mt_may_fail_early(rewrite))
+	/* Scans and joins may now run although the gate, such as $1 <> '', is shut. */
+	MtDoubts doubts = rewrite->doubts;
+
+	doubts.parameters = true;
+	if (gates == NIL || mt_may_fail_early(&doubts, rewrite->statement))
 		return false;
 
 	Query *gate = mt_select_create();

@@ -13,7 +13,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 /* CASE takes a time that grows with its branches. */
 #define MAX_ROWS 64

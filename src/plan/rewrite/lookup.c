@@ -33,7 +33,7 @@ is_deterministic(Oid collation)
  * GROUP BY takes for equal; else 0.
  */
 static int
-strategy_for(Oid operator, Oid collation, const Expr *operand)
+strategy_for(Oid opno, Oid collation, const Expr *operand)
 {
 	Oid family =
 		lookup_type_cache(exprType((const Node *) operand), TYPECACHE_BTREE_OPFAMILY)
@@ -43,7 +43,7 @@ strategy_for(Oid operator, Oid collation, const Expr *operand)
 	if (mt_group_clause(operand) == NULL ||
 		(own != collation && !(is_deterministic(own) && is_deterministic(collation))))
 		return 0;
-	return get_op_opfamily_strategy(operator, family);
+	return get_op_opfamily_strategy(opno, family);
 }
 
 static bool
@@ -60,16 +60,16 @@ add_comparison(MtCorrelation *correlation, OpExpr *comparison)
 
 	Node *own = linitial(comparison->args);
 	Node *key = lsecond(comparison->args);
-	Oid operator= comparison->opno;
+	Oid opno = comparison->opno;
 	Oid collation = comparison->inputcollid;
 	ListCell *cell;
 
 	/* A key must be NULL, and so match nothing, if its relation's row is. */
 	if (contain_vars_of_level(own, 1) || contain_var_clause(key) ||
 		contain_aggs_of_level(key, 1) || checkExprHasSubLink(key) ||
-		contain_nonstrict_functions(key) || !op_strict(operator) ||
-		(strategy_for(operator, collation, (Expr *) key) == 0 &&
-		 strategy_for(get_negator(operator), collation, (Expr *) key) !=
+		contain_nonstrict_functions(key) || !op_strict(opno) ||
+		(strategy_for(opno, collation, (Expr *) key) == 0 &&
+		 strategy_for(get_negator(opno), collation, (Expr *) key) !=
 			 BTEqualStrategyNumber))
 		return false;
 	foreach (cell, pull_vars_of_level(key, 1))
@@ -80,12 +80,12 @@ add_comparison(MtCorrelation *correlation, OpExpr *comparison)
 			return false;
 	}
 
-	bool hashes = contain_var_clause(own) && op_hashjoinable(operator, exprType(own));
+	bool hashes = contain_var_clause(own) && op_hashjoinable(opno, exprType(own));
 
 	correlation->has_equality |= hashes;
 	correlation->by_equality &=
 		hashes && !checkExprHasSubLink(own) &&
-		strategy_for(operator, collation, (Expr *) own) == BTEqualStrategyNumber;
+		strategy_for(opno, collation, (Expr *) own) == BTEqualStrategyNumber;
 	correlation->comparisons = lappend(correlation->comparisons, comparison);
 	return true;
 }

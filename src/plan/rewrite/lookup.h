@@ -13,7 +13,7 @@
 #ifndef MT_LOOKUP_H
 #define MT_LOOKUP_H
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 typedef struct MtCorrelation
 {

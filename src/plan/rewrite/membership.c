@@ -15,7 +15,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 static Expr *
 exists(Query *query)
@@ -102,8 +102,8 @@ mt_membership_is_unknown(const MtRewrite *rewrite, const SubLink *in)
 	if (in->subLinkType != ANY_SUBLINK || !IsA(equality, OpExpr) ||
 		!op_hashjoinable(equality->opno, exprType(linitial(equality->args))) ||
 		!op_strict(equality->opno) || contain_vars_of_level(in->subselect, 1) ||
-		has_sublinks(in->subselect, NULL) || mt_may_fail(rewrite, (Node *) in) ||
-		!mt_is_repeatable((Node *) in))
+		has_sublinks(in->subselect, NULL) ||
+		mt_may_fail(&rewrite->doubts, (Node *) in) || !mt_is_repeatable((Node *) in))
 		return NULL;
 	return mt_make_if(
 		mt_make_null_test(copyObject((Expr *) linitial(equality->args)), IS_NULL),
@@ -141,7 +141,7 @@ mt_join_not_in(const MtRewrite *rewrite, Query *query)
 
 	/* As joins, they would come after conditions that they may have been guarding. */
 	if (list_length(conditions) == list_length(conjuncts) ||
-		mt_may_fail(rewrite, (Node *) query->jointree) ||
+		mt_may_fail(&rewrite->doubts, (Node *) query->jointree) ||
 		mt_shows_given_order(rewrite, query))
 		return false;
 	query->jointree->quals = (Node *) make_andclause(conditions);

@@ -17,7 +17,7 @@
 #include "rewrite/rewriteManip.h"
 #include "utils/fmgroids.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 static Query *as_select(Query *owner, Node *tree, int depth);
 

@@ -11,7 +11,7 @@
 #include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
 
 typedef struct Usage
 {

@@ -1,8 +1,6 @@
 /*
  * hazards.c
- *		What must not be computed for more rows, or more often, than was asked.
- *
- * Whatever is not known to be harmless is taken to be a hazard.
+ *		What must not be computed for more rows than was asked, as it may fail.
  */
 #include "compat.h"
 
@@ -18,7 +16,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
-#include "plan/rewrite/rewrite.h"
+#include "plan/hazards.h"
 
 static bool
 is_one_of(Oid function, const char *const *names)
@@ -37,33 +35,31 @@ is_exact_number(Oid type)
 	return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
 }
 
-/* One that neither overflows nor depends on the order of its rows. */
-static bool
-is_exact_aggregate(const Aggref *aggref)
+bool
+mt_is_exact_aggregate(const Aggref *aggref)
 {
-	static const char *const choices[] = {"count",	  "min",	 "max",
-										  "bool_and", "bool_or", "every",
-										  "bit_and",  "bit_or",	 NULL};
-	static const char *const sums[] = {"sum",		 "avg",		 "stddev",
-									   "stddev_pop", "var_pop",	 "stddev_samp",
-									   "variance",	 "var_samp", NULL};
+	static const char *const choices[] = {"count",	 "min",	  "max", "bool_and",
+										  "bool_or", "every", NULL};
+	static const char *const calculations[] = {
+		"sum",		"avg",		"stddev",  "stddev_pop", "var_pop", "stddev_samp",
+		"variance", "var_samp", "bit_and", "bit_or",	 NULL};
 
 	return is_one_of(aggref->aggfnoid, choices) ||
-		   (is_one_of(aggref->aggfnoid, sums) &&
+		   (is_one_of(aggref->aggfnoid, calculations) &&
 			is_exact_number(linitial_oid(aggref->aggargtypes)));
 }
 
 /* Those of containers call their elements' functions, which may not exist. */
 static bool
-is_builtin_comparison(Oid operator)
+is_builtin_comparison(Oid opno)
 {
-	RegProcedure estimator = get_oprrest(operator);
+	RegProcedure estimator = get_oprrest(opno);
 	Oid left;
 	Oid right;
 
-	op_input_types(operator, & left, &right);
-	return operator<FirstGenbkiObjectId &&(left == ANYENUMOID ||
-										   get_typtype(left) != TYPTYPE_PSEUDO) &&
+	op_input_types(opno, &left, &right);
+	return opno < FirstGenbkiObjectId &&
+		   (left == ANYENUMOID || get_typtype(left) != TYPTYPE_PSEUDO) &&
 		   (estimator == F_EQSEL || estimator == F_NEQSEL ||
 			estimator == F_SCALARLTSEL || estimator == F_SCALARLESEL ||
 			estimator == F_SCALARGTSEL || estimator == F_SCALARGESEL);
@@ -143,22 +139,25 @@ call_may_fail(Oid function, const List *args, Oid collation)
 }
 
 static bool
-operator_may_fail(Oid operator, const List * args, Oid collation)
+is_users_function(Oid function, void *context)
 {
-	return !is_builtin_comparison(operator) &&
-		   call_may_fail(get_opcode(operator), args, collation);
+	return function >= FirstNormalObjectId;
 }
 
+/* False for what the statement as written would compute just the same. */
 static bool
-depends_on_row(Node *node, void *context)
+is_in_doubt(Node *node, MtDoubts *doubts)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, Param))
+		return ((const Param *) node)->paramkind != PARAM_EXTERN ||
+			   doubts->parameters || doubts->in_branch;
 	return IsA(node, Var) || IsA(node, Aggref) || IsA(node, WindowFunc) ||
 		   IsA(node, GroupingFunc) || IsA(node, SubLink) || IsA(node, CaseTestExpr) ||
-		   (IsA(node, Param) && (((const Param *) node)->paramkind != PARAM_EXTERN ||
-								 ((const MtRewrite *) context)->doubts_parameters)) ||
-		   expression_tree_walker(node, depends_on_row, context);
+		   (doubts->in_branch &&
+			check_functions_in_node(node, is_users_function, NULL)) ||
+		   expression_tree_walker(node, is_in_doubt, doubts);
 }
 
 /* Their expressions are not yet in the query. */
@@ -176,11 +175,11 @@ has_virtual_columns(Oid relid)
 }
 
 static bool
-entry_may_fail(const MtRewrite *rewrite, const RangeTblEntry *rte)
+entry_may_fail(const MtDoubts *doubts, const RangeTblEntry *rte)
 {
 	if (rte->rtekind == RTE_CTE)
 		return rte->self_reference ||
-			   list_member(rewrite->failing_ctes, makeString(rte->ctename));
+			   list_member(doubts->ctes, makeString(rte->ctename));
 	return rte->rtekind == RTE_RELATION &&
 		   (rte->relkind == RELKIND_FOREIGN_TABLE || rte->tablesample != NULL ||
 			has_virtual_columns(rte->relid));
@@ -211,12 +210,13 @@ node_may_fail(const Node *node)
 		{
 			const OpExpr *call = (const OpExpr *) node;
 
-			return operator_may_fail(call->opno, call->args, call->inputcollid);
+			return !is_builtin_comparison(call->opno) &&
+				   call_may_fail(get_opcode(call->opno), call->args, call->inputcollid);
 		}
 		case T_ScalarArrayOpExpr:
 			return !is_builtin_comparison(((const ScalarArrayOpExpr *) node)->opno);
 		case T_Aggref:
-			return !is_exact_aggregate((const Aggref *) node);
+			return !mt_is_exact_aggregate((const Aggref *) node);
 		case T_SubLink:
 		{
 			const SubLink *link = (const SubLink *) node;
@@ -256,28 +256,31 @@ node_may_fail(const Node *node)
 }
 
 static bool
-may_fail(Node *node, void *context)
+may_fail(Node *node, MtDoubts *doubts)
 {
 	if (node == NULL)
 		return false;
 	check_stack_depth();
 	if (IsA(node, RangeTblEntry))
-		return entry_may_fail(context, (const RangeTblEntry *) node);
+		return entry_may_fail(doubts, (const RangeTblEntry *) node);
 	if (IsA(node, Query))
 		return ((const Query *) node)->hasTargetSRFs ||
-			   query_tree_walker((Query *) node, may_fail, context,
+			   query_tree_walker((Query *) node, may_fail, doubts,
 								 QTW_EXAMINE_RTES_BEFORE);
-	if (!node_may_fail(node))
-		return expression_tree_walker(node, may_fail, context);
+	if (node_may_fail(node))
+		return is_in_doubt(node, doubts) || contain_volatile_functions(node);
 
-	/* The planner itself evaluates such as now() - interval '1 day', to estimate. */
-	return depends_on_row(node, context) || contain_volatile_functions(node);
+	MtDoubts inner = *doubts;
+
+	/* A branch that few rows take is where people put a function that raises. */
+	inner.in_branch |= IsA(node, CaseExpr) || IsA(node, CoalesceExpr);
+	return expression_tree_walker(node, may_fail, &inner);
 }
 
 bool
-mt_may_fail(const MtRewrite *rewrite, Node *node)
+mt_may_fail(const MtDoubts *doubts, Node *node)
 {
-	return may_fail(node, unconstify(MtRewrite *, rewrite));
+	return may_fail(node, unconstify(MtDoubts *, doubts));
 }
 
 /* The select list and HAVING come after the joins, but their subqueries have joins too.
@@ -297,125 +300,7 @@ may_fail_early(Node *node, void *context)
 }
 
 bool
-mt_may_fail_early(const MtRewrite *rewrite)
+mt_may_fail_early(const MtDoubts *doubts, Query *query)
 {
-	return may_fail_early((Node *) rewrite->statement,
-						  unconstify(MtRewrite *, rewrite));
-}
-
-/* Peers share their rank, and a frame that is not of ROWS has all of them or none. */
-static bool
-window_depends_on_ties(const Query *query, const WindowFunc *function)
-{
-	static const char *const ranks[] = {"rank", "dense_rank", "percent_rank",
-										"cume_dist", NULL};
-	Aggref aggref = {.aggfnoid = function->winfnoid};
-	ListCell *cell;
-
-	if (!function->winagg)
-		return !is_one_of(function->winfnoid, ranks);
-	foreach (cell, query->windowClause)
-		if (lfirst_node(WindowClause, cell)->frameOptions & FRAMEOPTION_ROWS)
-			return true;
-	if (function->args != NIL)
-		aggref.aggargtypes = list_make1_oid(exprType(linitial(function->args)));
-	return !is_exact_aggregate(&aggref);
-}
-
-/* The context is the query that the node is in. */
-static bool
-may_vary(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	check_stack_depth();
-	if (IsA(node, RangeTblEntry))
-	{
-		const RangeTblEntry *rte = (const RangeTblEntry *) node;
-
-		return rte->tablesample != NULL || rte->relkind == RELKIND_FOREIGN_TABLE ||
-			   rte->self_reference;
-	}
-	if (IsA(node, Query))
-	{
-		Query *query = (Query *) node;
-
-		return query->limitCount != NULL || query->limitOffset != NULL ||
-			   query->hasDistinctOn || query->rowMarks != NIL ||
-			   query_tree_walker(query, may_vary, query, QTW_EXAMINE_RTES_BEFORE);
-	}
-	if ((IsA(node, Aggref) && !is_exact_aggregate((const Aggref *) node)) ||
-		(IsA(node, SubLink) &&
-		 ((const SubLink *) node)->subLinkType == ARRAY_SUBLINK) ||
-		(IsA(node, WindowFunc) &&
-		 (context == NULL ||
-		  window_depends_on_ties(context, (const WindowFunc *) node))))
-		return true;
-	return expression_tree_walker(node, may_vary, context);
-}
-
-static bool
-depends_on_order(Node *node, void *context)
-{
-	if (node == NULL)
-		return false;
-	if (IsA(node, Aggref))
-	{
-		const Aggref *aggref = (const Aggref *) node;
-
-		/* The last digits of a sum of floats are nothing to rely on. */
-		return aggref->aggorder == NIL && !is_exact_aggregate(aggref) &&
-			   aggref->aggtype != FLOAT4OID && aggref->aggtype != FLOAT8OID;
-	}
-	return IsA(node, WindowFunc)
-			   ? window_depends_on_ties(context, (const WindowFunc *) node)
-			   : expression_tree_walker(node, depends_on_order, context);
-}
-
-bool
-mt_computes_in_order(Query *query)
-{
-	return depends_on_order((Node *) list_make2(query->targetList, query->havingQual),
-							query);
-}
-
-static bool
-reads_given_order(const MtRewrite *rewrite, const Query *query)
-{
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach (cell, query->rtable)
-	{
-		const RangeTblEntry *rte = lfirst(cell);
-
-		if (rte->rtekind == RTE_FUNCTION || rte->rtekind == RTE_VALUES ||
-			(rte->rtekind == RTE_CTE &&
-			 list_member(rewrite->ordered_ctes, makeString(rte->ctename))) ||
-			(rte->rtekind == RTE_SUBQUERY && !rte->lateral &&
-			 mt_has_given_order(rewrite, rte->subquery)))
-			return true;
-	}
-	return false;
-}
-
-bool
-mt_has_given_order(const MtRewrite *rewrite, const Query *query)
-{
-	return query->sortClause != NIL || query->hasTargetSRFs ||
-		   reads_given_order(rewrite, query);
-}
-
-bool
-mt_shows_given_order(const MtRewrite *rewrite, Query *query)
-{
-	return reads_given_order(rewrite, query) &&
-		   (mt_computes_in_order(query) ||
-			(query->sortClause == NIL && query->groupClause == NIL && !query->hasAggs));
-}
-
-bool
-mt_is_repeatable(Node *node)
-{
-	return !may_vary(node, NULL) && !contain_volatile_functions(node);
+	return may_fail_early((Node *) query, unconstify(MtDoubts *, doubts));
 }
