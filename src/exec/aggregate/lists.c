@@ -141,9 +141,10 @@ has_room(const MtList *list, Size more)
 void
 mt_list_make_room(MtLists *self, MtList *list, Size more)
 {
-	bool may_grow = list->count + more < MIN_CHUNK_WORDS ||
-					(list->capacity < mt_list_max_words() / 2 &&
-					 pool_size(self->pool) < mt_hash_memory() / 4);
+	bool may_grow =
+		list->count + more < MIN_CHUNK_WORDS ||
+		(list->capacity < MAX_CHUNK_WORDS / 2 &&
+		 pool_size(self->pool) + sizeof(int64) * list->capacity < mt_hash_memory() / 4);
 
 	if (self->shorten != NULL && (!may_grow || list->count >= MIN_SHORTENED_WORDS))
 		self->shorten(self, list);

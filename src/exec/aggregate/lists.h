@@ -60,7 +60,7 @@ struct MtLists
 extern void *mt_lists_create(Size size, MtListPool *pool, MtAccumulatorAdd add,
 							 MtListMerge merge);
 
-/* The most words that are held in one array, unless they come at once. */
+/* The most words that should be copied out of lists at once. */
 extern int mt_list_max_words(void);
 
 /* Make room for more words, where there is too little. */
