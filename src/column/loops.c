@@ -21,6 +21,20 @@ mt_fill_words(int64 *words, int64 word, int n)
 }
 
 static MT_KERNEL void
+replace_words(int64 *restrict out, const int64 *restrict words,
+			  const uint8 *restrict marks, int64 word, int n)
+{
+	for (int i = 0; i < n; i++)
+		out[i] = words[i] ^ ((words[i] ^ word) & -(int64) marks[i]);
+}
+
+void
+mt_replace_words(int64 *out, const int64 *words, const uint8 *marks, int64 word, int n)
+{
+	replace_words(out, words, marks, word, n);
+}
+
+static MT_KERNEL void
 find_bounds(const int64 *restrict ints, const uint8 *restrict nulls, int n, int64 *min,
 			int64 *max)
 {

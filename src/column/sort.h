@@ -61,4 +61,14 @@ mt_flip_negative(int64 bits)
 	return bits ^ (int64) ((uint64) (bits >> 63) >> 1);
 }
 
+/* Of two uint64s, for qsort() and bsearch(). */
+static inline int
+mt_compare_ids(const void *a, const void *b)
+{
+	uint64 x = *(const uint64 *) a;
+	uint64 y = *(const uint64 *) b;
+
+	return (x > y) - (x < y);
+}
+
 #endif

@@ -12,10 +12,10 @@
 #include "common/pg_prng.h"
 #include "executor/executor.h"
 
+#include "column/codec/stream.h"
 #include "column/simd.h"
 #include "exec/node/node.h"
 #include "exec/table/order.h"
-#include "exec/table/equality.h"
 
 typedef struct TopKey
 {
@@ -174,8 +174,7 @@ select_ties(const int8 *orders, int nrows, bool or_before, MtRow *rows)
 
 	for (int first = 0; first < nrows; first += 8)
 	{
-		if (mt_load_word((const char *) orders + first) ==
-			UINT64CONST(0x0101010101010101))
+		if (mt_load64(orders + first) == UINT64CONST(0x0101010101010101))
 			continue;
 		for (int i = first; i < Min(first + 8, nrows); i++)
 		{

@@ -13,6 +13,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_tablespace.h"
+#include "column/sort.h"
 #include "lifecycle/internal.h"
 #include "lifecycle/lifecycle.h"
 #include "miscadmin.h"
@@ -53,15 +54,6 @@ compare_tables(const ListCell *left, const ListCell *right)
 	return (a > b) - (a < b);
 }
 
-static int
-compare_ids(const void *left, const void *right)
-{
-	uint64 a = *(const uint64 *) left;
-	uint64 b = *(const uint64 *) right;
-
-	return (a > b) - (a < b);
-}
-
 struct MtNamedBlobs
 {
 	Size count;
@@ -80,7 +72,7 @@ mt_named_blobs(const MtManifest *manifest)
 	for (int kind = 0; kind < MT_ENTRY_KINDS; kind++)
 		for (int i = 0; i < manifest->of[kind].count; i++)
 			named->ids[named->count++] = manifest->of[kind].entries[i].blob.id;
-	qsort(named->ids, named->count, sizeof(uint64), compare_ids);
+	qsort(named->ids, named->count, sizeof(uint64), mt_compare_ids);
 	return named;
 }
 
@@ -89,8 +81,8 @@ mt_blob_is_named(uint64 blob_id, void *named)
 {
 	const MtNamedBlobs *blobs = named;
 
-	return bsearch(&blob_id, blobs->ids, blobs->count, sizeof(uint64), compare_ids) !=
-		   NULL;
+	return bsearch(&blob_id, blobs->ids, blobs->count, sizeof(uint64),
+				   mt_compare_ids) != NULL;
 }
 
 static List *

@@ -14,6 +14,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "column/sort.h"
 #include "manifest/manifest.h"
 #include "merge/claim.h"
 #include "merge/pool.h"
@@ -60,15 +61,6 @@ mt_claim_init(void)
 	RegisterSubXactCallback(end_subtransaction, NULL);
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	uint64 x = *(const uint64 *) a;
-	uint64 y = *(const uint64 *) b;
-
-	return (x > y) - (x < y);
-}
-
 void
 mt_claim_parts(Relation rel, const List *parts)
 {
@@ -84,7 +76,7 @@ mt_claim_parts(Relation rel, const List *parts)
 					  .background = mt_my_worker != NULL};
 	foreach (cell, parts)
 		mine->part_ids[mine->nparts++] = ((const MtEntry *) lfirst(cell))->id;
-	qsort(mine->part_ids, mine->nparts, sizeof(uint64), compare_ids);
+	qsort(mine->part_ids, mine->nparts, sizeof(uint64), mt_compare_ids);
 	LWLockRelease(area.lock);
 }
 
@@ -171,7 +163,7 @@ static bool
 includes(const MtClaim *claim, uint64 part_id)
 {
 	return bsearch(&part_id, claim->part_ids, claim->nparts, sizeof(uint64),
-				   compare_ids) != NULL;
+				   mt_compare_ids) != NULL;
 }
 
 void

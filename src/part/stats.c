@@ -17,6 +17,7 @@
 #include "column/simd.h"
 #include "part/buffer.h"
 #include "part/stats.h"
+#include "schema/builtins.h"
 
 #define HAS_BOUNDS (MT_STATS_HAS_MIN | MT_STATS_HAS_MAX)
 #define LONGEST_BOUND 160
@@ -80,8 +81,7 @@ mt_stats_begin(const MtSchema *schema, int column)
 	builder->type = type;
 	builder->context = CurrentMemoryContext;
 	builder->ordered = type->int_order || OidIsValid(less);
-	builder->summed = type->oid == INT2OID || type->oid == INT4OID ||
-					  type->oid == INT8OID || type->oid == NUMERICOID;
+	builder->summed = mt_is_exact_number(type->oid);
 	builder->costly = collated && !is_key_input(schema, column);
 	builder->bytewise = !collated && (type->oid == TEXTOID || type->oid == VARCHAROID ||
 									  type->oid == BYTEAOID);

@@ -431,12 +431,6 @@ mt_build_preimage(MtCondition *condition, Expr *expr, MtInterval wanted)
 	return build_argument(condition, &function, wanted);
 }
 
-bool
-mt_is_datetime(Oid type)
-{
-	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
-}
-
 /* Such operators cast the coarser side: date to timestamp, and that to timestamptz. */
 MtNode *
 mt_build_datetime_comparison(MtCondition *condition, Expr *expr, Oid type,

@@ -10,6 +10,7 @@
 
 #include "part/key.h"
 #include "prune/condition.h"
+#include "schema/builtins.h"
 
 /* What is known about a term over some rows.  It may claim too much, never less. */
 typedef struct MtExtent
@@ -258,14 +259,6 @@ typedef struct MtInterval
 	bool loose;
 } MtInterval;
 
-/* The outcomes of a comparison that satisfy an operator, to be combined with "|". */
-typedef enum MtOutcome
-{
-	MT_LESS = 1,
-	MT_EQUAL = 2,
-	MT_GREATER = 4
-} MtOutcome;
-
 /* monotonic.c */
 
 /* The whole numbers with an outcome against a number from below to above. */
@@ -275,8 +268,6 @@ extern MtInterval mt_interval_of(int outcomes, int64 below, int64 above);
 extern MtNode *mt_build_preimage(MtCondition *condition, Expr *expr, MtInterval wanted);
 
 extern bool mt_has_preimage(MtCondition *condition, Expr *expr);
-
-extern bool mt_is_datetime(Oid type);
 
 /* The rows whose date or timestamp has one of the outcomes against another type's. */
 extern MtNode *mt_build_datetime_comparison(MtCondition *condition, Expr *expr,

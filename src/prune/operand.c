@@ -15,13 +15,6 @@
 #include "column/decimal.h"
 #include "prune/operand.h"
 
-static int
-mirror(int outcomes)
-{
-	return (outcomes & MT_EQUAL) | (outcomes & MT_LESS ? MT_GREATER : 0) |
-		   (outcomes & MT_GREATER ? MT_LESS : 0);
-}
-
 static void
 describe_operator(MtOperator *op)
 {
@@ -48,7 +41,7 @@ describe_operator(MtOperator *op)
 	op->right_type = op->commuted ? left : right;
 	op->right_length = get_typlen(op->right_type);
 	if (op->commuted)
-		op->outcomes = mirror(op->outcomes);
+		op->outcomes = mt_outcomes_commuted(op->outcomes);
 }
 
 static MtOperator *

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "column/sort.h"
 #include "part/part.h"
 #include "rows/items.h"
 #include "rows/keyed.h"
@@ -215,15 +216,6 @@ add_matches(MtCandidates *found, const KeyHash *table, uint32 hash, int most)
 	return true;
 }
 
-static int
-compare_ids(const void *a, const void *b)
-{
-	MtRowId x = *(const MtRowId *) a;
-	MtRowId y = *(const MtRowId *) b;
-
-	return (x > y) - (x < y);
-}
-
 bool
 mt_rows_want_keys(Relation rel, const MtFoldMark *mark)
 {
@@ -265,6 +257,6 @@ mt_rows_with_keys(const MtKeyLookup *lookup)
 		pfree(found);
 		return NULL;
 	}
-	qsort(found->ids, found->count, sizeof(MtRowId), compare_ids);
+	qsort(found->ids, found->count, sizeof(MtRowId), mt_compare_ids);
 	return found;
 }

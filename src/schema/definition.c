@@ -26,6 +26,7 @@
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
+#include "schema/builtins.h"
 #include "schema/definition.h"
 #include "schema/dependencies.h"
 
@@ -136,12 +137,6 @@ find_inputs(const OptionParser *parser, Node *expr)
 	return inputs;
 }
 
-static bool
-is_time_type(Oid type)
-{
-	return type == TIMESTAMPTZOID || type == TIMESTAMPOID || type == DATEOID;
-}
-
 /* Built-in arithmetic on times is stable only because of the time zone, which we fix.
  */
 static bool
@@ -152,7 +147,7 @@ function_can_drift(Oid function, void *context)
 	return volatility == PROVOLATILE_VOLATILE ||
 		   (volatility == PROVOLATILE_STABLE &&
 			(function >= FirstUnpinnedObjectId || get_func_nargs(function) == 0 ||
-			 !is_time_type(get_func_rettype(function))));
+			 !mt_is_datetime(get_func_rettype(function))));
 }
 
 static bool
@@ -245,7 +240,7 @@ check_type(MtOptionId option, Node *expr)
 				(errcode(ERRCODE_DATATYPE_MISMATCH),
 				 errmsg("option \"%s\" must name a column of type boolean, not %s",
 						name, format_type_be(type))));
-	if (option == MT_TTL && !is_time_type(type))
+	if (option == MT_TTL && !mt_is_datetime(type))
 		ereport(ERROR, (errcode(ERRCODE_DATATYPE_MISMATCH),
 						errmsg("option \"%s\" must give a timestamp or a date, not %s",
 							   name, format_type_be(type)),

@@ -11,6 +11,7 @@
 #include "mb/pg_wchar.h"
 #include "utils/lsyscache.h"
 
+#include "schema/builtins.h"
 #include "schema/schema.h"
 
 bool
@@ -58,7 +59,7 @@ print_value(const MtSchema *schema, Oid type, Datum value)
 	char *text;
 
 	getTypeOutputInfo(type, &function, &is_varlena);
-	if (type == INT2OID || type == INT4OID || type == INT8OID || type == TEXTOID)
+	if (mt_is_integer(type) || type == TEXTOID)
 		return OidOutputFunctionCall(function, value);
 	saved = mt_owner_enter(schema->owner);
 	text = OidOutputFunctionCall(function, value);

@@ -45,14 +45,6 @@ first_value(const int64 *words, const bool *nulls)
 	return words[row];
 }
 
-static MT_KERNEL void
-replace_nulls(int64 *restrict out, const int64 *restrict words,
-			  const uint8 *restrict nulls, int64 word, int n)
-{
-	for (int i = 0; i < n; i++)
-		out[i] = words[i] ^ ((words[i] ^ word) & -(int64) nulls[i]);
-}
-
 static MT_KERNEL int
 count_nulls(const uint8 *nulls, int n)
 {
@@ -97,13 +89,13 @@ write_words(MtBytesOut *out, MtArena *arena, MtVector *vector)
 	{
 		int64 *filled = mt_arena_array(arena, int64, n);
 
-		replace_nulls(filled, words, (const uint8 *) nulls, first_value(words, nulls),
-					  n);
+		mt_replace_words(filled, words, (const uint8 *) nulls,
+						 first_value(words, nulls), n);
 		mt_find_bounds(filled, NULL, n, &min, &max);
 
 		int64 null_word = unused_word(arena, filled, n, min, max);
 
-		replace_nulls(filled, words, (const uint8 *) nulls, null_word, n);
+		mt_replace_words(filled, words, (const uint8 *) nulls, null_word, n);
 		mt_put_signed(out, null_word);
 		words = filled;
 	}
@@ -316,8 +308,8 @@ write_float_decimals(MtBytesOut *out, MtArena *arena, const MtVector *vector, in
 	{
 		int64 *filled = mt_arena_array(arena, int64, n);
 
-		replace_nulls(filled, words, (const uint8 *) vector->nulls,
-					  first_value(words, vector->nulls), n);
+		mt_replace_words(filled, words, (const uint8 *) vector->nulls,
+						 first_value(words, vector->nulls), n);
 		words = filled;
 	}
 	mt_find_bounds(words, NULL, n, &min, &max);

@@ -5,7 +5,7 @@
 #ifndef MT_EXPR_BYTES_H
 #define MT_EXPR_BYTES_H
 
-#include "column/codec/stream.h"
+#include "column/codec/hash.h"
 #include "column/vector.h"
 
 typedef struct MtBytes
@@ -66,10 +66,7 @@ mt_bytes_equal(MtBytes a, MtBytes b)
 static inline uint64
 mt_mix(uint64 hash, uint64 word)
 {
-	uint128 product = (uint128) (hash ^ word ^ UINT64CONST(0x2D358DCCAA6C78A5)) *
-					  UINT64CONST(0x9E3779B97F4A7C15);
-
-	return (uint64) product ^ (uint64) (product >> 64);
+	return mt_fold_product(hash ^ word ^ UINT64CONST(0x2D358DCCAA6C78A5), MT_HASH_A);
 }
 
 static inline uint64

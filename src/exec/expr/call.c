@@ -198,7 +198,7 @@ mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch)
 }
 
 const MtVector *
-mt_call_finish(const MtCall *call, const MtVector *entries, int nrows)
+mt_call_finish(const MtCall *call, const MtVector *entries)
 {
 	const MtVector *layout = &call->layout;
 
@@ -295,8 +295,7 @@ compute_call(MtExpr *expr, MtBatch *batch)
 		result = expr->kernel->compute(&call);
 		MemoryContextSwitchTo(caller);
 	}
-	return mt_call_finish(&call, mt_call_complete(&call, result, batch->nrows),
-						  batch->nrows);
+	return mt_call_finish(&call, mt_call_complete(&call, result, batch->nrows));
 }
 
 static MtTruth

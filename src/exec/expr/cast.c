@@ -11,6 +11,7 @@
 
 #include "exec/expr/cast.h"
 #include "exec/expr/words.h"
+#include "schema/builtins.h"
 
 #define UUID_TEXT_SIZE 36
 
@@ -84,16 +85,10 @@ keep_texts(const MtCall *call)
 	return call->args[0];
 }
 
-static bool
-is_exact_type(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
-}
-
 bool
 mt_is_parsed_type(Oid type)
 {
-	return is_exact_type(type) || type == FLOAT8OID || type == BOOLOID;
+	return mt_is_exact_number(type) || type == FLOAT8OID || type == BOOLOID;
 }
 
 MtParsed
@@ -224,7 +219,7 @@ choose_kernel(Oid from, Oid to)
 		return is_text_type(from) && mt_is_parsed_type(to) ? &parser : NULL;
 	if (is_text_type(from) || from == BPCHAROID)
 		return &texts;
-	return is_exact_type(from) ? &numbers : from == UUIDOID ? &uuids : NULL;
+	return mt_is_exact_number(from) ? &numbers : from == UUIDOID ? &uuids : NULL;
 }
 
 bool

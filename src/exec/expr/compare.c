@@ -14,13 +14,6 @@
 #include "exec/expr/datetime.h"
 #include "exec/expr/wide.h"
 
-static int
-commuted(int outcomes)
-{
-	return (outcomes & MT_EQUAL) | (outcomes & MT_LESS ? MT_GREATER : 0) |
-		   (outcomes & MT_GREATER ? MT_LESS : 0);
-}
-
 const uint64 *
 mt_words_between(MtArena *arena, const MtVector *vector, int128 low, int128 high)
 {
@@ -138,7 +131,7 @@ test_words(const MtCall *call)
 	{
 		a = call->args[1];
 		b = call->args[0];
-		outcomes = commuted(outcomes);
+		outcomes = mt_outcomes_commuted(outcomes);
 	}
 	if (mt_is_scalar(b) && a->scale >= b->scale)
 	{

@@ -9,11 +9,9 @@
 
 #include "exec/expr/bytes.h"
 #include "exec/expr/kernel.h"
+#include "schema/builtins.h"
 
 /* The low bits are the outcomes that make the comparison true. */
-#define MT_LESS 1
-#define MT_EQUAL 2
-#define MT_GREATER 4
 #define MT_UNEQUAL (MT_LESS | MT_GREATER)
 #define MT_OUTCOMES 7
 

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 
+#include "column/loops.h"
 #include "column/simd.h"
 #include "exec/expr/kernel.h"
 
@@ -134,14 +135,6 @@ join_branches(Branches *branches)
 }
 
 static MT_KERNEL void
-replace_words(int64 *restrict out, const int64 *restrict words,
-			  const uint8 *restrict marks, int64 word, int n)
-{
-	for (int i = 0; i < n; i++)
-		out[i] = words[i] ^ ((words[i] ^ word) & -(int64) marks[i]);
-}
-
-static MT_KERNEL void
 replace_bytes(uint8 *restrict bytes, const uint8 *restrict marks, uint8 byte, int n)
 {
 	for (int i = 0; i < n; i++)
@@ -187,7 +180,7 @@ replace_entries(MtArena *arena, const MtVector *vector, const bool *replaced,
 	const uint8 *marks = (const uint8 *) replaced;
 	int64 *words = mt_arena_array(arena, int64, n);
 
-	replace_words(words, vector->ints, marks, constant->ints[0], n);
+	mt_replace_words(words, vector->ints, marks, constant->ints[0], n);
 	if (vector->display_scales != NULL || constant->display_scales != NULL)
 	{
 		uint8 *scales = mt_display_scales(arena, vector, n);

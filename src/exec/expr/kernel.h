@@ -110,8 +110,7 @@ extern const MtVector *mt_call_complete(const MtCall *call, const MtVector *entr
 										int nrows);
 
 /* From a result for the call's entries to one for the batch's rows. */
-extern const MtVector *mt_call_finish(const MtCall *call, const MtVector *result,
-									  int nrows);
+extern const MtVector *mt_call_finish(const MtCall *call, const MtVector *result);
 
 /* Give a node whose fallback is set a kernel, which may be NULL. */
 extern void mt_call_use_kernel(MtExpr *expr, const MtKernel *kernel);

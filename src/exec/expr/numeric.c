@@ -415,7 +415,7 @@ round_at_once(MtExpr *expr, MtBatch *batch)
 	result =
 		mt_words_as_range(call.arena, mt_call_complete(&call, result, batch->nrows),
 						  call.n / MT_SPARSE_ROWS);
-	return mt_call_finish(&call, result, batch->nrows);
+	return mt_call_finish(&call, result);
 }
 
 static const MtVector *
