@@ -24,7 +24,13 @@ INSERT INTO queries (query) VALUES
  ('SELECT x, (SELECT sum(i) FROM (SELECT DISTINCT ON (few) i FROM @ WHERE score > x ORDER BY few, weight, i) s) FROM generate_series(1, 3) x'),
  -- These two need the rows that the filter would drop.
  ('SELECT * FROM (SELECT i, row_number() OVER w AS r, lead(i) OVER w FROM @ WINDOW w AS (PARTITION BY few ORDER BY i)) s WHERE r <= 1'),
- ('SELECT * FROM (SELECT i, dense_rank() OVER (PARTITION BY few ORDER BY score) AS r FROM @) s WHERE r <= 2');
+ ('SELECT * FROM (SELECT i, dense_rank() OVER (PARTITION BY few ORDER BY score) AS r FROM @) s WHERE r <= 2'),
+ -- Nothing shows the order of these subqueries.
+ ('SELECT name, count(*), sum(score) FROM (SELECT DISTINCT ON (many) name, score FROM @ ORDER BY many, price DESC, i) s GROUP BY name'),
+ ('SELECT sum(hashtext(s::text)) FROM (SELECT DISTINCT ON (few, name) * FROM @ ORDER BY name DESC, few, i DESC) s WHERE 1000 / (i - 1) < 9'),
+ ('SELECT count(*), sum(b.i) FROM h LEFT JOIN (SELECT DISTINCT ON (many) many, i FROM @ ORDER BY many, i) b ON b.many = h.i'),
+ -- It shows here.
+ ('SELECT array_agg(i) FROM (SELECT DISTINCT ON (many) i FROM @ ORDER BY many, i) s');
 
 CREATE FUNCTION digest(query text, source text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -34,16 +40,16 @@ BEGIN
 	RETURN result;
 END $$;
 
-CREATE FUNCTION uses_filter(query text) RETURNS bool LANGUAGE plpgsql AS $$
+CREATE FUNCTION plan_has(query text, pattern text) RETURNS bool LANGUAGE plpgsql AS $$
 DECLARE
 	plan text;
 BEGIN
 	EXECUTE 'EXPLAIN (FORMAT json) ' || replace(query, '@', 'm') INTO plan;
-	RETURN plan LIKE '%MergeTreeGroupTop%';
+	RETURN regexp_replace(plan, '\s+', ' ', 'g') ~ pattern;
 END $$;
 
 UPDATE queries SET on_heap = digest(query, 'h');
-SELECT n, uses_filter(query), digest(query, 'm') = on_heap AS agrees FROM queries ORDER BY n;
+SELECT n, plan_has(query, 'MergeTreeGroupTop') AS uses_filter, digest(query, 'm') = on_heap AS agrees FROM queries ORDER BY n;
 
 SET work_mem = '64kB';
 SELECT n AS wrong_in_little_memory FROM queries WHERE digest(query, 'm') IS DISTINCT FROM on_heap;
@@ -53,6 +59,7 @@ SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SELECT n AS wrong_in_parallel FROM queries WHERE digest(query, 'm') IS DISTINCT FROM on_heap;
+SELECT n AS ranked_in_parallel FROM queries WHERE n IN (5, 6, 14, 17) AND plan_has(query, 'Run Condition.*GroupSort", "Parallel Aware": true') ORDER BY n;
 
 SET client_min_messages = warning;
 DROP SCHEMA group_top CASCADE;

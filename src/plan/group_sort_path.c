@@ -249,8 +249,10 @@ mt_add_windows_over(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *rel,
 
 	rel->consider_parallel =
 		input->consider_parallel &&
-		is_parallel_safe(root, (Node *) root->parse->windowClause) &&
-		is_parallel_safe(root, without_windows((Node *) top->pathtarget->exprs, NULL));
+		is_parallel_safe(root,
+						 without_windows((Node *) list_make2(root->parse->windowClause,
+															 top->pathtarget->exprs),
+										 NULL));
 	for (int partial = 0; partial <= rel->consider_parallel; partial++)
 	{
 		Path *path =

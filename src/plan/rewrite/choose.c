@@ -30,7 +30,8 @@ static const MtRewriteRule steps[][2] = {
 	{mt_join_lateral_values},
 	{mt_group_set_operations},
 	{mt_inline_shared_ctes},
-	{mt_drop_unused_columns}};
+	{mt_drop_unused_columns},
+	{mt_number_distinct_rows}};
 
 typedef struct Survey
 {

@@ -24,6 +24,7 @@ extern bool mt_inline_private_ctes(const MtRewrite *rewrite, Query *query);
 extern bool mt_inline_shared_ctes(const MtRewrite *rewrite, Query *query);
 extern bool mt_group_set_operations(const MtRewrite *rewrite, Query *query);
 extern bool mt_drop_unused_columns(const MtRewrite *rewrite, Query *query);
+extern bool mt_number_distinct_rows(const MtRewrite *rewrite, Query *query);
 extern bool mt_join_gates(const MtRewrite *rewrite, Query *query);
 extern bool mt_join_not_in(const MtRewrite *rewrite, Query *query);
 extern bool mt_join_lateral_values(const MtRewrite *rewrite, Query *query);
@@ -65,6 +66,10 @@ extern SortGroupClause *mt_group_clause(const Expr *expr);
 
 /* Add a column, and group by it. */
 extern TargetEntry *mt_select_key(Query *query, Expr *expr);
+
+/* Change DISTINCT ON to row_number(), which is returned. */
+extern Expr *mt_number_rows(Query *query);
+extern Expr *mt_make_at_most(Expr *row_number, int64 count);
 
 /* The operands of the ANDs at the top of a condition, copied. */
 extern List *mt_conjuncts(const Node *condition);

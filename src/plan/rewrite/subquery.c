@@ -4,11 +4,9 @@
  */
 #include "compat.h"
 
-#include "access/stratnum.h"
 #include "access/transam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_aggregate.h"
-#include "catalog/pg_opfamily.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -233,28 +231,6 @@ mt_subquery_result(MtSubquery *subquery, MtSubqueryKind plain)
 	return has_row != NULL ? mt_make_if(has_row, value, NULL) : value;
 }
 
-/* Change DISTINCT ON to row_number(), which is returned. */
-static Expr *
-number_rows(Query *query)
-{
-	WindowClause *window = makeNode(WindowClause);
-	WindowFunc *number = makeNode(WindowFunc);
-
-	window->partitionClause = query->distinctClause;
-	window->orderClause =
-		list_copy_tail(query->sortClause, list_length(query->distinctClause));
-	window->frameOptions = FRAMEOPTION_DEFAULTS;
-	number->winref = window->winref = 1;
-	number->winfnoid = F_ROW_NUMBER;
-	number->wintype = INT8OID;
-	number->location = -1;
-	query->windowClause = list_make1(window);
-	query->hasWindowFuncs = true;
-	query->hasDistinctOn = false;
-	query->distinctClause = query->sortClause = NIL;
-	return (Expr *) number;
-}
-
 void
 mt_subquery_select_first_rows(const MtSubquery *subquery, Query *host)
 {
@@ -272,13 +248,9 @@ mt_subquery_select_first_rows(const MtSubquery *subquery, Query *host)
 			mt_select_column(host, (Expr *) mt_lookup_column(
 									   lookup, lfirst_node(TargetEntry, cell)->expr));
 	conditions =
-		lappend(conditions,
-				make_opclause(
-					get_opfamily_member(INTEGER_BTREE_FAM_OID, INT8OID, INT8OID,
-										BTLessEqualStrategyNumber),
-					BOOLOID, false,
-					(Expr *) mt_lookup_column(lookup, number_rows(lookup->query)),
-					mt_make_bigint(limit_of(subquery->query)), InvalidOid, InvalidOid));
+		lappend(conditions, mt_make_at_most((Expr *) mt_lookup_column(
+												lookup, mt_number_rows(lookup->query)),
+											limit_of(subquery->query)));
 	IncrementVarSublevelsUp((Node *) lookup->query, 1, 1);
 	host->rtable = list_make1(lookup->entry);
 	host->jointree = makeFromExpr(list_make1(lookup->join->rarg),
