@@ -14,7 +14,6 @@
 #include "am/slot.h"
 #include "manifest/manifest.h"
 #include "table/fetch.h"
-#include "table/insert.h"
 #include "table/versions.h"
 
 #define SAMPLED_ENTRIES 16

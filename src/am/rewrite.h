@@ -2,8 +2,8 @@
  * rewrite.h
  *		Copy a table's rows into new storage.
  */
-#ifndef MT_REWRITE_H
-#define MT_REWRITE_H
+#ifndef MT_AM_REWRITE_H
+#define MT_AM_REWRITE_H
 
 #include "utils/relcache.h"
 

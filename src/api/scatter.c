@@ -9,12 +9,12 @@
 #include "compat.h"
 
 #include "access/relation.h"
-#include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "api/report.h"
 #include "merge/task.h"
+#include "schema/builtins.h"
 
 #define SAMPLES 100
 
@@ -112,11 +112,10 @@ measure_scatter(Ranges *ranges)
 static double
 integer_span(const Ranges *ranges, const MtKey *key)
 {
-	Oid type = key->value.type.oid;
 	int64 low = PG_INT64_MAX;
 	int64 high = PG_INT64_MIN;
 
-	if (type != INT2OID && type != INT4OID && type != INT8OID)
+	if (!mt_is_integer(key->value.type.oid))
 		return 0;
 	for (const KeyRange *range = ranges->of_part;
 		 range < ranges->of_part + ranges->count; range++)
@@ -133,12 +132,8 @@ static bool
 reads_only_times(const MtSchema *schema, const MtRowExpr *expr)
 {
 	for (int column = -1; (column = bms_next_member(expr->inputs, column)) >= 0;)
-	{
-		Oid type = schema->columns[column].type.oid;
-
-		if (type != DATEOID && type != TIMESTAMPOID && type != TIMESTAMPTZOID)
+		if (!mt_is_datetime(schema->columns[column].type.oid))
 			return false;
-	}
 	return true;
 }
 

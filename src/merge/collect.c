@@ -18,7 +18,6 @@
 #include "merge/claim.h"
 #include "merge/collect.h"
 #include "merge/settings.h"
-#include "table/entry.h"
 #include "table/fetch.h"
 #include "table/part_log.h"
 #include "table/snapshot.h"

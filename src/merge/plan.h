@@ -7,8 +7,8 @@
  * sort key.  Workers and views ask here alike, so what a view says is what a
  * worker will do.
  */
-#ifndef MT_PLAN_H
-#define MT_PLAN_H
+#ifndef MT_MERGE_PLAN_H
+#define MT_MERGE_PLAN_H
 
 #include "merge/selector.h"
 #include "table/census.h"
@@ -36,10 +36,10 @@ typedef struct MtChoice
 	/* When the inputs' first rows were committed; 0 if their entries say it well. */
 	TimestampTz first_insert_at;
 
-	MtVerdict verdict;	   /* why the purpose is MT_PURPOSE_NONE */
-	double retry_after;	   /* seconds until time alone gives work, or -1 */
-	bool larger_merge_due; /* one that needs a worker for large merges */
-	bool has_suspects;	   /* parts are left alone after a failure */
+	MtMergeVerdict verdict; /* why the purpose is MT_PURPOSE_NONE */
+	double retry_after;		/* seconds until time alone gives work, or -1 */
+	bool larger_merge_due;	/* one that needs a worker for large merges */
+	bool has_suspects;		/* parts are left alone after a failure */
 } MtChoice;
 
 typedef struct MtPlanner MtPlanner;

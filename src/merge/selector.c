@@ -213,7 +213,7 @@ is_crowded(const MtSelectorPart *parts, int nparts, const MtSelectorLimits *limi
 }
 
 static MtSelection
-selection_of(MtVerdict verdict, Range range)
+selection_of(MtMergeVerdict verdict, Range range)
 {
 	return (MtSelection){.verdict = verdict,
 						 .first = range.first,

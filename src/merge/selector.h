@@ -39,7 +39,7 @@ typedef struct MtSelectorLimits
 	int crowded_parts;	 /* inserts are delayed from this count */
 } MtSelectorLimits;
 
-typedef enum MtVerdict
+typedef enum MtMergeVerdict
 {
 	MT_VERDICT_MERGE,	  /* too many parts for their size */
 	MT_VERDICT_SETTLE,	  /* inserts have stopped */
@@ -54,11 +54,11 @@ typedef enum MtVerdict
 	/* A merge is due and cannot be had. */
 	MT_VERDICT_NO_DISK,
 	MT_VERDICT_NO_WORKER
-} MtVerdict;
+} MtMergeVerdict;
 
 typedef struct MtSelection
 {
-	MtVerdict verdict;
+	MtMergeVerdict verdict;
 	int first; /* the range, also of a merge that cannot be had */
 	int count;
 	double bytes;		   /* expected size of the result */
@@ -67,7 +67,7 @@ typedef struct MtSelection
 } MtSelection;
 
 static inline bool
-mt_verdict_is_merge(MtVerdict verdict)
+mt_verdict_is_merge(MtMergeVerdict verdict)
 {
 	return verdict <= MT_VERDICT_DEAD_ROWS;
 }

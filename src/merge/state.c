@@ -41,7 +41,7 @@ cannot_select(const char *cause, const char *reason)
 }
 
 static MtMergeState
-nothing_to_merge(MtVerdict verdict)
+nothing_to_merge(MtMergeVerdict verdict)
 {
 	const char *state = "nothing_to_merge";
 

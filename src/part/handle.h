@@ -42,7 +42,7 @@ typedef struct MtLoadedPart
 } MtLoadedPart;
 
 /* Some pages of the part, kept because a column's next blocks are in them. */
-typedef struct MtWindow
+typedef struct MtReadWindow
 {
 	char *bytes;
 	Size capacity;
@@ -51,12 +51,12 @@ typedef struct MtWindow
 	int last_granule;
 	int64 steps_less_jumps; /* to a near granule and to a far one; low for lookups */
 	Size read_ahead;
-} MtWindow;
+} MtReadWindow;
 
 typedef struct MtOpenColumn
 {
-	MtWindow window;
-	MtWindow bloom_window;
+	MtReadWindow window;
+	MtReadWindow bloom_window;
 	const MtColumnStats *stats;
 
 	/* For single values: the column's part in the handle's hot granule. */

@@ -168,11 +168,11 @@ mt_part_reopen(const MtPart *part)
 }
 
 static void
-release_window(MtWindow *window)
+release_window(MtReadWindow *window)
 {
 	if (window->bytes != NULL)
 		pfree(window->bytes);
-	*window = (MtWindow){0};
+	*window = (MtReadWindow){0};
 }
 
 void

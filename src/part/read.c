@@ -177,7 +177,7 @@ read_alone(MtPart *part, uint64 offset, Size size, uint64 unit, MtArena *arena)
 }
 
 static void
-fill_window(MtPart *part, MtWindow *window, const MtMarks *marks, int granule,
+fill_window(MtPart *part, MtReadWindow *window, const MtMarks *marks, int granule,
 			bool buffered)
 {
 	uint64 start = marks->offsets[granule];
@@ -218,7 +218,7 @@ mt_part_block(MtPart *part, int granule, int column, bool of_bloom, int nvalues,
 {
 	const MtMarks *marks = mt_part_marks(part, column, of_bloom);
 	MtOpenColumn *open = mt_part_open_column(part, column);
-	MtWindow *window = of_bloom ? &open->bloom_window : &open->window;
+	MtReadWindow *window = of_bloom ? &open->bloom_window : &open->window;
 	uint64 offset = marks->offsets[granule];
 	Size size = marks->sizes[granule];
 	int advance = granule - window->last_granule;

@@ -12,10 +12,8 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "column/codec/ints.h"
 #include "column/decimal.h"
 #include "column/simd.h"
-#include "part/buffer.h"
 #include "part/stats.h"
 #include "schema/builtins.h"
 

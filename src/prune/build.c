@@ -23,19 +23,19 @@
 
 #define ANY_OUTCOME (MT_LESS | MT_EQUAL | MT_GREATER)
 
-static MtNode *build(MtBuilder *builder, Expr *expr, bool negate);
+static MtPruneNode *build(MtBuilder *builder, Expr *expr, bool negate);
 
-static MtNode *
+static MtPruneNode *
 unknown(void)
 {
-	return mt_node_make(MT_NODE_UNKNOWN);
+	return mt_prune_make(MT_PRUNE_UNKNOWN);
 }
 
 /* What a dry run gives for a qual that it could use. */
-static MtNode *
+static MtPruneNode *
 placeholder(void)
 {
-	return mt_node_is_null(NULL);
+	return mt_prune_is_null(NULL);
 }
 
 /* Which form of its operator a comparison is to be built with. */
@@ -48,7 +48,7 @@ typedef enum Variant
 } Variant;
 
 static int
-wanted_outcomes(const MtOperator *op, bool negate, Variant variant)
+wanted_outcomes(const MtOrderOperator *op, bool negate, Variant variant)
 {
 	int outcomes = negate ? op->outcomes ^ ANY_OUTCOME : op->outcomes;
 
@@ -65,7 +65,7 @@ wanted_outcomes(const MtOperator *op, bool negate, Variant variant)
 	}
 }
 
-static MtNode *
+static MtPruneNode *
 build_comparison(MtBuilder *builder, Oid opno, Oid collation, Expr *left, Expr *right,
 				 bool negate, Variant variant)
 {
@@ -85,14 +85,14 @@ build_comparison(MtBuilder *builder, Oid opno, Oid collation, Expr *left, Expr *
 		return placeholder();
 
 	Datum value;
-	MtNode *valueless =
+	MtPruneNode *valueless =
 		mt_evaluate_constant(builder->condition, commuted ? left : right, &value);
 
 	return valueless != NULL ? valueless
 							 : mt_build_outcomes(builder, &operand, outcomes, value);
 }
 
-static MtNode *
+static MtPruneNode *
 build_set(const MtOperand *operand, Datum *values, const bool *nulls, int count)
 {
 	MtTuples tuples = {1, 0, palloc(sizeof(MtTerm *)), values};
@@ -104,20 +104,20 @@ build_set(const MtOperand *operand, Datum *values, const bool *nulls, int count)
 				operand->term->type.int_order
 					? Int64GetDatum(mt_datum_int(values[i], operand->op->right_length))
 					: values[i];
-	return mt_node_set(tuples);
+	return mt_prune_set(tuples);
 }
 
 static bool
 values_fit_term(const MtOperand *operand)
 {
-	const MtOperator *op = operand->op;
+	const MtOrderOperator *op = operand->op;
 
 	return operand->term != NULL &&
 		   (op->left_type == op->right_type ||
 			(operand->term->type.int_order && !mt_is_datetime(op->left_type)));
 }
 
-static MtNode *
+static MtPruneNode *
 build_array_comparison(MtBuilder *builder, const ScalarArrayOpExpr *expr, bool negate)
 {
 	MtOperand operand;
@@ -136,7 +136,7 @@ build_array_comparison(MtBuilder *builder, const ScalarArrayOpExpr *expr, bool n
 		return placeholder();
 
 	Datum datum;
-	MtNode *valueless =
+	MtPruneNode *valueless =
 		mt_evaluate_constant(builder->condition, lsecond(expr->args), &datum);
 
 	if (valueless != NULL)
@@ -159,13 +159,13 @@ build_array_comparison(MtBuilder *builder, const ScalarArrayOpExpr *expr, bool n
 	if (count > MAX_EXPANDED_ELEMENTS)
 		return unknown();
 	for (int i = 0; i < count; i++)
-		nodes = lappend(nodes, nulls[i] ? mt_node_make(MT_NODE_FALSE)
+		nodes = lappend(nodes, nulls[i] ? mt_prune_make(MT_PRUNE_FALSE)
 										: mt_build_outcomes(builder, &operand, outcomes,
 															values[i]));
-	return any ? mt_node_or(nodes) : mt_node_and(nodes);
+	return any ? mt_prune_or(nodes) : mt_prune_and(nodes);
 }
 
-static MtNode *
+static MtPruneNode *
 build_row_field(MtBuilder *builder, const RowCompareExpr *expr, int field, bool negate,
 				Variant variant)
 {
@@ -176,26 +176,26 @@ build_row_field(MtBuilder *builder, const RowCompareExpr *expr, int field, bool 
 }
 
 /* (a, b) > (x, y) is a >= x AND (a > x OR (a = x AND b > y)). */
-static MtNode *
+static MtPruneNode *
 build_row_comparison(MtBuilder *builder, const RowCompareExpr *expr, bool negate)
 {
 	int last = list_length(expr->opnos) - 1;
-	MtNode *rest = build_row_field(builder, expr, last, negate, AS_WRITTEN);
+	MtPruneNode *rest = build_row_field(builder, expr, last, negate, AS_WRITTEN);
 
 	for (int field = last - 1; field >= 0; field--)
 	{
-		MtNode *tie = build_row_field(builder, expr, field, negate, ONLY_EQUAL);
-		MtNode *decided = build_row_field(builder, expr, field, negate, STRICTLY);
+		MtPruneNode *tie = build_row_field(builder, expr, field, negate, ONLY_EQUAL);
+		MtPruneNode *decided = build_row_field(builder, expr, field, negate, STRICTLY);
 
-		rest = mt_node_or(list_make2(decided, mt_node_and(list_make2(tie, rest))));
+		rest = mt_prune_or(list_make2(decided, mt_prune_and(list_make2(tie, rest))));
 	}
 
-	MtNode *leading = build_row_field(builder, expr, 0, negate, OR_EQUAL);
+	MtPruneNode *leading = build_row_field(builder, expr, 0, negate, OR_EQUAL);
 
-	return mt_node_and(list_make2(leading, rest));
+	return mt_prune_and(list_make2(leading, rest));
 }
 
-static MtNode *
+static MtPruneNode *
 build_pattern_match(const MtBuilder *builder, Oid function, List *args, Oid collation,
 					bool negate)
 {
@@ -210,7 +210,7 @@ build_pattern_match(const MtBuilder *builder, Oid function, List *args, Oid coll
 		return placeholder();
 
 	Datum pattern;
-	MtNode *valueless =
+	MtPruneNode *valueless =
 		mt_evaluate_constant(builder->condition, lsecond(args), &pattern);
 
 	return valueless != NULL
@@ -218,7 +218,7 @@ build_pattern_match(const MtBuilder *builder, Oid function, List *args, Oid coll
 			   : mt_build_pattern(term, function, collation, pattern, negate);
 }
 
-static MtNode *
+static MtPruneNode *
 build_range_bound(const MtBuilder *builder, const MtOperand *operand,
 				  const RangeBound *bound)
 {
@@ -226,7 +226,7 @@ build_range_bound(const MtBuilder *builder, const MtOperand *operand,
 		(bound->lower ? MT_GREATER : MT_LESS) | (bound->inclusive ? MT_EQUAL : 0);
 
 	if (bound->infinite)
-		return mt_node_make(MT_NODE_TRUE);
+		return mt_prune_make(MT_PRUNE_TRUE);
 	return mt_build_outcomes(builder, operand, outcomes,
 							 operand->op->right_length == -1
 								 ? PointerGetDatum(PG_DETOAST_DATUM(bound->val))
@@ -234,7 +234,7 @@ build_range_bound(const MtBuilder *builder, const MtOperand *operand,
 }
 
 /* A value within a range whose type orders it in the default way. */
-static MtNode *
+static MtPruneNode *
 build_containment(MtBuilder *builder, Expr *element, Expr *range)
 {
 	TypeCacheEntry *type =
@@ -253,7 +253,7 @@ build_containment(MtBuilder *builder, Expr *element, Expr *range)
 		return placeholder();
 
 	Datum value;
-	MtNode *valueless = mt_evaluate_constant(builder->condition, range, &value);
+	MtPruneNode *valueless = mt_evaluate_constant(builder->condition, range, &value);
 	RangeBound lower;
 	RangeBound upper;
 	bool empty;
@@ -262,12 +262,12 @@ build_containment(MtBuilder *builder, Expr *element, Expr *range)
 		return valueless;
 	range_deserialize(type, DatumGetRangeTypeP(value), &lower, &upper, &empty);
 	if (empty || (lower.infinite && upper.infinite))
-		return mt_node_make(empty ? MT_NODE_FALSE : MT_NODE_UNKNOWN);
-	return mt_node_and(list_make2(build_range_bound(builder, &operand, &lower),
-								  build_range_bound(builder, &operand, &upper)));
+		return mt_prune_make(empty ? MT_PRUNE_FALSE : MT_PRUNE_UNKNOWN);
+	return mt_prune_and(list_make2(build_range_bound(builder, &operand, &lower),
+								   build_range_bound(builder, &operand, &upper)));
 }
 
-static MtNode *
+static MtPruneNode *
 build_operator(MtBuilder *builder, OpExpr *expr, bool negate)
 {
 	if (list_length(expr->args) != 2)
@@ -285,28 +285,28 @@ build_operator(MtBuilder *builder, OpExpr *expr, bool negate)
 							AS_WRITTEN);
 }
 
-static MtNode *
+static MtPruneNode *
 build_null_test(const MtBuilder *builder, Expr *arg, bool wants_null)
 {
 	MtTerm *term = mt_find_term(builder->condition, arg);
 
 	if (term == NULL)
 		return unknown();
-	return wants_null ? mt_node_is_null(term)
-					  : mt_node_range(term, (MtBound){0}, (MtBound){0});
+	return wants_null ? mt_prune_is_null(term)
+					  : mt_prune_range(term, (MtBound){0}, (MtBound){0});
 }
 
-static MtNode *
+static MtPruneNode *
 build_distinct(MtBuilder *builder, const DistinctExpr *expr, bool negate)
 {
 	Expr *left = linitial(expr->args);
 	Expr *right = lsecond(expr->args);
 	bool commuted = !mt_is_constant(builder->condition, right);
-	MtNode *compared = build_comparison(builder, expr->opno, expr->inputcollid, left,
-										right, !negate, AS_WRITTEN);
+	MtPruneNode *compared = build_comparison(builder, expr->opno, expr->inputcollid,
+											 left, right, !negate, AS_WRITTEN);
 	Datum value;
 
-	if (builder->dry_run || compared->kind == MT_NODE_UNKNOWN)
+	if (builder->dry_run || compared->kind == MT_PRUNE_UNKNOWN)
 		return compared;
 
 	/* Only a NULL is left to have no value. */
@@ -314,12 +314,12 @@ build_distinct(MtBuilder *builder, const DistinctExpr *expr, bool negate)
 		NULL)
 		return build_null_test(builder, commuted ? right : left, negate);
 	return negate ? compared
-				  : mt_node_or(list_make2(
+				  : mt_prune_or(list_make2(
 						compared,
 						build_null_test(builder, commuted ? right : left, true)));
 }
 
-static MtNode *
+static MtPruneNode *
 build_boolean_test(MtBuilder *builder, const BooleanTest *test, bool negate)
 {
 	BoolTestType type = test->booltesttype;
@@ -331,12 +331,12 @@ build_boolean_test(MtBuilder *builder, const BooleanTest *test, bool negate)
 		return build_null_test(builder, test->arg, !is_not);
 	if (!is_not)
 		return build(builder, test->arg, about_false);
-	return mt_node_or(list_make2(build(builder, test->arg, !about_false),
-								 build_null_test(builder, test->arg, true)));
+	return mt_prune_or(list_make2(build(builder, test->arg, !about_false),
+								  build_null_test(builder, test->arg, true)));
 }
 
 /* Like the executor, it stops at a constant that decides, so "$1 = 0 OR" guards. */
-static MtNode *
+static MtPruneNode *
 build_junction(MtBuilder *builder, const BoolExpr *expr, bool negate)
 {
 	bool any = (expr->boolop == OR_EXPR) != negate;
@@ -347,31 +347,32 @@ build_junction(MtBuilder *builder, const BoolExpr *expr, bool negate)
 		return build(builder, linitial(expr->args), !negate);
 	foreach (cell, expr->args)
 	{
-		MtNode *node = build(builder, lfirst(cell), negate);
+		MtPruneNode *node = build(builder, lfirst(cell), negate);
 
-		if (any ? node->kind == MT_NODE_TRUE || node->kind == MT_NODE_UNKNOWN
-				: node->kind == MT_NODE_FALSE)
+		if (any ? node->kind == MT_PRUNE_TRUE || node->kind == MT_PRUNE_UNKNOWN
+				: node->kind == MT_PRUNE_FALSE)
 			return node;
 		nodes = lappend(nodes, node);
 	}
-	return any ? mt_node_or(nodes) : mt_node_and(nodes);
+	return any ? mt_prune_or(nodes) : mt_prune_and(nodes);
 }
 
-static MtNode *
+static MtPruneNode *
 build_constant(const MtBuilder *builder, Expr *expr, bool negate)
 {
 	if (builder->dry_run)
 		return placeholder();
 
 	Datum value;
-	MtNode *valueless = mt_evaluate_constant(builder->condition, expr, &value);
+	MtPruneNode *valueless = mt_evaluate_constant(builder->condition, expr, &value);
 
 	if (valueless != NULL)
 		return valueless;
-	return mt_node_make(DatumGetBool(value) != negate ? MT_NODE_TRUE : MT_NODE_FALSE);
+	return mt_prune_make(DatumGetBool(value) != negate ? MT_PRUNE_TRUE
+													   : MT_PRUNE_FALSE);
 }
 
-static MtNode *
+static MtPruneNode *
 build(MtBuilder *builder, Expr *expr, bool negate)
 {
 	check_stack_depth();
@@ -403,10 +404,10 @@ build(MtBuilder *builder, Expr *expr, bool negate)
 
 	if (term == NULL || term->type.oid != BOOLOID)
 		return unknown();
-	return mt_node_point(term, BoolGetDatum(!negate));
+	return mt_prune_point(term, BoolGetDatum(!negate));
 }
 
-MtNode *
+MtPruneNode *
 mt_build_qual(MtCondition *condition, Expr *qual, bool dry_run)
 {
 	MtBuilder builder = {.condition = condition, .dry_run = dry_run};

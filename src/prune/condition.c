@@ -68,14 +68,14 @@ mt_condition_reset(MtCondition *condition)
 	memset(&condition->bound, 0, sizeof(MtCondition) - offsetof(MtCondition, bound));
 }
 
-static MtNode *
+static MtPruneNode *
 build_qual(MtCondition *condition, int index, bool dry_run)
 {
 	Expr *qual = list_nth(condition->quals, index);
 
 	if (!mt_prune_enabled ||
 		(index >= condition->ntrusted && contain_leaked_vars((Node *) qual)))
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	return mt_build_qual(condition, qual, dry_run);
 }
 
@@ -97,7 +97,7 @@ bloom_hashes(const MtSchema *schema, const MtTuples *set, int t)
 }
 
 static void
-prepare_set(MtCondition *condition, MtNode *node)
+prepare_set(MtCondition *condition, MtPruneNode *node)
 {
 	for (int t = 0; t < node->set.width; t++)
 	{
@@ -114,28 +114,28 @@ prepare_set(MtCondition *condition, MtNode *node)
 }
 
 static void
-prepare_node(MtCondition *condition, MtNode *node)
+prepare_node(MtCondition *condition, MtPruneNode *node)
 {
 	ListCell *cell;
 
 	check_stack_depth();
-	if (node->kind == MT_NODE_RANGE)
+	if (node->kind == MT_PRUNE_RANGE)
 		node->range.term->tested = true;
-	else if (node->kind == MT_NODE_IS_NULL)
+	else if (node->kind == MT_PRUNE_IS_NULL)
 		node->null_term->tested = true;
-	else if (node->kind == MT_NODE_SET)
+	else if (node->kind == MT_PRUNE_SET)
 		prepare_set(condition, node);
-	else if (node->kind == MT_NODE_AND || node->kind == MT_NODE_OR)
+	else if (node->kind == MT_PRUNE_AND || node->kind == MT_PRUNE_OR)
 		foreach (cell, node->children)
 			prepare_node(condition, lfirst(cell));
 }
 
 static void
-add_conjunct(MtCondition *condition, MtNode *node)
+add_conjunct(MtCondition *condition, MtPruneNode *node)
 {
 	prepare_node(condition, node);
 	condition->conjuncts = lappend(condition->conjuncts, node);
-	condition->knows_something |= node->kind != MT_NODE_UNKNOWN;
+	condition->knows_something |= node->kind != MT_PRUNE_UNKNOWN;
 }
 
 bool
@@ -152,10 +152,10 @@ mt_condition_bind(MtCondition *condition)
 	/* The executor would not reach the quals after one that no row passes. */
 	for (int i = 0; i < list_length(condition->quals); i++)
 	{
-		MtNode *node =
-			impossible ? mt_node_make(MT_NODE_FALSE) : build_qual(condition, i, false);
+		MtPruneNode *node = impossible ? mt_prune_make(MT_PRUNE_FALSE)
+									   : build_qual(condition, i, false);
 
-		impossible = node->kind == MT_NODE_FALSE;
+		impossible = node->kind == MT_PRUNE_FALSE;
 		add_conjunct(condition, node);
 	}
 	foreach (cell, condition->hints)
@@ -168,7 +168,7 @@ mt_condition_bind(MtCondition *condition)
 }
 
 static void
-add_hint(MtCondition *condition, MtNode *node)
+add_hint(MtCondition *condition, MtPruneNode *node)
 {
 	condition->hints = lappend(condition->hints, node);
 	condition->hinted_late |= condition->bound;
@@ -182,20 +182,20 @@ mt_condition_hinted_late(const MtCondition *condition)
 	return condition != NULL && condition->hinted_late;
 }
 
-static MtNode *
+static MtPruneNode *
 range_hint_for(MtCondition *condition, MtTerm *term)
 {
 	ListCell *cell;
 
 	foreach (cell, condition->hints)
 	{
-		MtNode *hint = lfirst(cell);
+		MtPruneNode *hint = lfirst(cell);
 
-		if (hint->kind == MT_NODE_RANGE && hint->range.term == term)
+		if (hint->kind == MT_PRUNE_RANGE && hint->range.term == term)
 			return hint;
 	}
 
-	MtNode *hint = mt_node_range(term, (MtBound){0}, (MtBound){0});
+	MtPruneNode *hint = mt_prune_range(term, (MtBound){0}, (MtBound){0});
 
 	hint->range.keep_nulls = true;
 	add_hint(condition, hint);
@@ -264,7 +264,7 @@ mt_condition_add_set(MtCondition *condition, int ncolumns, const AttrNumber *att
 		for (int i = 0; i < nrows; i++)
 			tuples.values[(Size) i * ncolumns + c] = copy_value(term, values[c][i]);
 	}
-	add_hint(condition, mt_node_set(tuples));
+	add_hint(condition, mt_prune_set(tuples));
 	MemoryContextSwitchTo(caller);
 }
 
@@ -295,7 +295,7 @@ mt_partition_evaluator(MtCondition *condition)
 						&condition->partition_evaluator);
 }
 
-static MtNode *
+static MtPruneNode *
 key_equals(MtCondition *condition, int key, const Datum *values, const bool *nulls)
 {
 	AttrNumber attnum = condition->schema->keys[key].value.attnum;
@@ -306,13 +306,13 @@ key_equals(MtCondition *condition, int key, const Datum *values, const bool *nul
 												values, nulls, &isnull);
 
 	if (term == NULL)
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	if (isnull)
-		return mt_node_is_null(term);
-	return mt_node_point(term,
-						 term->type.int_order
-							 ? Int64GetDatum(mt_datum_int(value, term->type.length))
-							 : copy_value(term, value));
+		return mt_prune_is_null(term);
+	return mt_prune_point(term,
+						  term->type.int_order
+							  ? Int64GetDatum(mt_datum_int(value, term->type.length))
+							  : copy_value(term, value));
 }
 
 void
@@ -345,7 +345,7 @@ mt_condition_useful_quals(MtCondition *condition)
 	List *useful = NIL;
 
 	for (int i = 0; i < list_length(condition->quals); i++)
-		if (build_qual(condition, i, true)->kind != MT_NODE_UNKNOWN)
+		if (build_qual(condition, i, true)->kind != MT_PRUNE_UNKNOWN)
 			useful = lappend(useful, list_nth(condition->quals, i));
 	return useful;
 }

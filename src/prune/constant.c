@@ -123,7 +123,7 @@ try_to_evaluate(ExprState *state, ExprContext *context, Datum *value, bool *isnu
 	return succeeded;
 }
 
-MtNode *
+MtPruneNode *
 mt_evaluate_constant(MtCondition *condition, Expr *expr, Datum *value)
 {
 	Expr *bare = mt_strip_relabel(expr);
@@ -144,13 +144,13 @@ mt_evaluate_constant(MtCondition *condition, Expr *expr, Datum *value)
 
 		if (!try_to_evaluate(parameter_state(condition, expr),
 							 condition->parent->ps_ExprContext, value, &isnull))
-			return mt_node_make(MT_NODE_UNKNOWN);
+			return mt_prune_make(MT_PRUNE_UNKNOWN);
 		get_typlenbyval(exprType((Node *) expr), &length, &by_value);
 		if (!isnull)
 			*value = datumCopy(*value, by_value, length);
 	}
 	if (isnull)
-		return mt_node_make(MT_NODE_FALSE);
+		return mt_prune_make(MT_PRUNE_FALSE);
 	if (length == -1)
 		*value = PointerGetDatum(PG_DETOAST_DATUM(*value));
 	return NULL;

@@ -404,16 +404,16 @@ mt_has_preimage(MtCondition *condition, Expr *expr)
 	return false;
 }
 
-static MtNode *
+static MtPruneNode *
 build_argument(MtCondition *condition, const Function *function, MtInterval wanted)
 {
 	for (int i = 0; i < function->nsteps; i++)
 		if (!step_back(function->steps[i], function->zone, &wanted))
-			return mt_node_make(MT_NODE_UNKNOWN);
+			return mt_prune_make(MT_PRUNE_UNKNOWN);
 	return mt_build_preimage(condition, function->argument, wanted);
 }
 
-MtNode *
+MtPruneNode *
 mt_build_preimage(MtCondition *condition, Expr *expr, MtInterval wanted)
 {
 	MtTerm *term = mt_find_term(condition, expr);
@@ -421,18 +421,18 @@ mt_build_preimage(MtCondition *condition, Expr *expr, MtInterval wanted)
 
 	if (term != NULL && term->type.int_order)
 	{
-		MtNode *node = mt_node_int_range(term, wanted.low, wanted.high);
+		MtPruneNode *node = mt_prune_int_range(term, wanted.low, wanted.high);
 
 		node->loose = wanted.loose;
 		return node;
 	}
 	if (!describe_function(expr, &function))
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	return build_argument(condition, &function, wanted);
 }
 
 /* Such operators cast the coarser side: date to timestamp, and that to timestamptz. */
-MtNode *
+MtPruneNode *
 mt_build_datetime_comparison(MtCondition *condition, Expr *expr, Oid type,
 							 Oid value_type, int64 value, int outcomes)
 {
@@ -440,7 +440,7 @@ mt_build_datetime_comparison(MtCondition *condition, Expr *expr, Oid type,
 	Function cast = {.argument = expr};
 
 	if (value < -limit || value > limit)
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	if (type == DATEOID || value_type == TIMESTAMPTZOID)
 		add_cast(&cast, type, value_type);
 	else if (value_type == TIMESTAMPOID)

@@ -12,59 +12,62 @@
 
 #include "prune/node.h"
 
-MtNode *
-mt_node_make(MtNodeKind kind)
+MtPruneNode *
+mt_prune_make(MtPruneNodeKind kind)
 {
-	MtNode *node = palloc0(sizeof(MtNode));
+	MtPruneNode *node = palloc0(sizeof(MtPruneNode));
 
 	node->kind = kind;
 	return node;
 }
 
-MtNode *
-mt_node_range(MtTerm *term, MtBound lower, MtBound upper)
+MtPruneNode *
+mt_prune_range(MtTerm *term, MtBound lower, MtBound upper)
 {
-	MtNode *node = mt_node_make(MT_NODE_RANGE);
+	MtPruneNode *node = mt_prune_make(MT_PRUNE_RANGE);
 
 	node->range = (MtRange){.term = term, .lower = lower, .upper = upper};
 	return node;
 }
 
-MtNode *
-mt_node_int_range(MtTerm *term, int64 low, int64 high)
+MtPruneNode *
+mt_prune_int_range(MtTerm *term, int64 low, int64 high)
 {
 	if (low > high)
-		return mt_node_make(MT_NODE_FALSE);
+		return mt_prune_make(MT_PRUNE_FALSE);
 	if (low == high)
-		return mt_node_point(term, Int64GetDatum(low));
-	return mt_node_range(term, (MtBound){low != PG_INT64_MIN, true, Int64GetDatum(low)},
-						 (MtBound){high != PG_INT64_MAX, true, Int64GetDatum(high)});
+		return mt_prune_point(term, Int64GetDatum(low));
+	return mt_prune_range(term,
+						  (MtBound){low != PG_INT64_MIN, true, Int64GetDatum(low)},
+						  (MtBound){high != PG_INT64_MAX, true, Int64GetDatum(high)});
 }
 
-MtNode *
-mt_node_is_null(MtTerm *term)
+MtPruneNode *
+mt_prune_is_null(MtTerm *term)
 {
-	MtNode *node = mt_node_make(MT_NODE_IS_NULL);
+	MtPruneNode *node = mt_prune_make(MT_PRUNE_IS_NULL);
 
 	node->null_term = term;
 	return node;
 }
 
-MtNode *
-mt_node_point(MtTerm *term, Datum value)
+MtPruneNode *
+mt_prune_point(MtTerm *term, Datum value)
 {
 	if (term->type.int_order && !mt_term_holds_int(term, DatumGetInt64(value)))
-		return mt_node_make(MT_NODE_FALSE);
+		return mt_prune_make(MT_PRUNE_FALSE);
 
 	struct Point
 	{
-		MtNode node;
+		MtPruneNode node;
 		MtTerm *term;
 		Datum value;
 	} *point = palloc(sizeof(struct Point));
 
 	*point = (struct Point){
-		{.kind = MT_NODE_SET, .set = {1, 1, &point->term, &point->value}}, term, value};
+		{.kind = MT_PRUNE_SET, .set = {1, 1, &point->term, &point->value}},
+		term,
+		value};
 	return &point->node;
 }
 
@@ -159,14 +162,14 @@ drop_impossible_tuples(MtTuples *tuples)
 	tuples->count = kept;
 }
 
-MtNode *
-mt_node_set(MtTuples tuples)
+MtPruneNode *
+mt_prune_set(MtTuples tuples)
 {
 	drop_impossible_tuples(&tuples);
 	if (tuples.count == 0)
-		return mt_node_make(MT_NODE_FALSE);
+		return mt_prune_make(MT_PRUNE_FALSE);
 
-	MtNode *node = mt_node_make(MT_NODE_SET);
+	MtPruneNode *node = mt_prune_make(MT_PRUNE_SET);
 
 	arrange_terms(&tuples);
 	mt_tuples_sort(&tuples, NULL);
@@ -174,20 +177,20 @@ mt_node_set(MtTuples tuples)
 	return node;
 }
 
-static MtNode *
-join_children(MtNodeKind kind, List *children, MtNodeKind if_empty)
+static MtPruneNode *
+join_children(MtPruneNodeKind kind, List *children, MtPruneNodeKind if_empty)
 {
 	if (list_length(children) == 1)
 		return linitial(children);
 
-	MtNode *node = mt_node_make(children == NIL ? if_empty : kind);
+	MtPruneNode *node = mt_prune_make(children == NIL ? if_empty : kind);
 
 	node->children = children;
 	return node;
 }
 
-MtNode *
-mt_node_and(List *children)
+MtPruneNode *
+mt_prune_and(List *children)
 {
 	bool known = false;
 	List *kept = NIL;
@@ -195,32 +198,32 @@ mt_node_and(List *children)
 
 	foreach (cell, children)
 	{
-		MtNode *child = lfirst(cell);
+		MtPruneNode *child = lfirst(cell);
 
-		if (child->kind == MT_NODE_FALSE)
+		if (child->kind == MT_PRUNE_FALSE)
 			return child;
-		if (child->kind == MT_NODE_TRUE)
+		if (child->kind == MT_PRUNE_TRUE)
 			continue;
-		known |= child->kind != MT_NODE_UNKNOWN;
+		known |= child->kind != MT_PRUNE_UNKNOWN;
 		kept = lappend(kept, child);
 	}
 	if (kept != NIL && !known)
 		return linitial(kept);
-	return join_children(MT_NODE_AND, kept, MT_NODE_TRUE);
+	return join_children(MT_PRUNE_AND, kept, MT_PRUNE_TRUE);
 }
 
 List *
-mt_node_flatten_and(List *nodes)
+mt_prune_flatten_and(List *nodes)
 {
 	List *flat = NIL;
 	ListCell *cell;
 
 	foreach (cell, nodes)
 	{
-		MtNode *node = lfirst(cell);
+		MtPruneNode *node = lfirst(cell);
 
-		if (node->kind == MT_NODE_AND)
-			flat = list_concat(flat, mt_node_flatten_and(node->children));
+		if (node->kind == MT_PRUNE_AND)
+			flat = list_concat(flat, mt_prune_flatten_and(node->children));
 		else
 			flat = lappend(flat, node);
 	}
@@ -232,20 +235,20 @@ mt_node_flatten_and(List *nodes)
  * set.  They have width 0 if it is anything else.
  */
 static MtTuples
-as_tuples(const MtNode *node)
+as_tuples(const MtPruneNode *node)
 {
 	MtTuples tuples = {.count = 1};
 	ListCell *cell;
 
-	if (node->kind == MT_NODE_SET && !node->loose)
+	if (node->kind == MT_PRUNE_SET && !node->loose)
 		return node->set;
-	if (node->kind != MT_NODE_AND)
+	if (node->kind != MT_PRUNE_AND)
 		return (MtTuples){0};
 	foreach (cell, node->children)
 	{
-		const MtNode *child = lfirst(cell);
+		const MtPruneNode *child = lfirst(cell);
 
-		if (child->kind != MT_NODE_SET || child->loose ||
+		if (child->kind != MT_PRUNE_SET || child->loose ||
 			(child->set.count > 1 && tuples.count > 1))
 			return (MtTuples){0};
 		tuples.width += child->set.width;
@@ -258,7 +261,7 @@ as_tuples(const MtNode *node)
 
 	foreach (cell, node->children)
 	{
-		const MtTuples *set = &((const MtNode *) lfirst(cell))->set;
+		const MtTuples *set = &((const MtPruneNode *) lfirst(cell))->set;
 
 		for (int t = 0; t < set->width; t++, filled++)
 		{
@@ -309,25 +312,25 @@ unite_sets(List *arms)
 			   sizeof(Datum) * all.width * sets[s].count);
 		all.count += sets[s].count;
 	}
-	return lappend(others, mt_node_set(all));
+	return lappend(others, mt_prune_set(all));
 }
 
-MtNode *
-mt_node_or(List *children)
+MtPruneNode *
+mt_prune_or(List *children)
 {
 	List *kept = NIL;
 	ListCell *cell;
 
 	foreach (cell, children)
 	{
-		MtNode *child = lfirst(cell);
+		MtPruneNode *child = lfirst(cell);
 
-		if (child->kind == MT_NODE_TRUE || child->kind == MT_NODE_UNKNOWN)
+		if (child->kind == MT_PRUNE_TRUE || child->kind == MT_PRUNE_UNKNOWN)
 			return child;
-		if (child->kind != MT_NODE_FALSE)
+		if (child->kind != MT_PRUNE_FALSE)
 			kept = lappend(kept, child);
 	}
 	if (list_length(kept) > 1)
 		kept = unite_sets(kept);
-	return join_children(MT_NODE_OR, kept, MT_NODE_FALSE);
+	return join_children(MT_PRUNE_OR, kept, MT_PRUNE_FALSE);
 }

@@ -76,21 +76,21 @@ typedef struct MtTuples
 	Datum *values; /* tuple after tuple */
 } MtTuples;
 
-typedef enum MtNodeKind
+typedef enum MtPruneNodeKind
 {
-	MT_NODE_FALSE,
-	MT_NODE_TRUE,
-	MT_NODE_UNKNOWN,
-	MT_NODE_AND,
-	MT_NODE_OR,
-	MT_NODE_RANGE, /* this and those after it test terms */
-	MT_NODE_SET,
-	MT_NODE_IS_NULL
-} MtNodeKind;
+	MT_PRUNE_FALSE,
+	MT_PRUNE_TRUE,
+	MT_PRUNE_UNKNOWN,
+	MT_PRUNE_AND,
+	MT_PRUNE_OR,
+	MT_PRUNE_RANGE, /* this and those after it test terms */
+	MT_PRUNE_SET,
+	MT_PRUNE_IS_NULL
+} MtPruneNodeKind;
 
-typedef struct MtNode
+typedef struct MtPruneNode
 {
-	MtNodeKind kind;
+	MtPruneNodeKind kind;
 	bool loose;	   /* true of more rows than the qual that it stands for */
 	bool in_spans; /* true of every row inside the condition's spans */
 	union
@@ -104,7 +104,7 @@ typedef struct MtNode
 			uint64 **hashes; /* per term, if it has a bloom filter */
 		};
 	};
-} MtNode;
+} MtPruneNode;
 
 /* The same tuples, grouped by the partition that each would be stored in. */
 typedef struct MtSplit
@@ -222,22 +222,22 @@ mt_tuple(const MtTuples *tuples, int index)
 }
 
 /* node.c.  These simplify as they build. */
-extern MtNode *mt_node_make(MtNodeKind kind);
-extern MtNode *mt_node_and(List *children);
-extern MtNode *mt_node_or(List *children);
-extern MtNode *mt_node_range(MtTerm *term, MtBound lower, MtBound upper);
-extern MtNode *mt_node_int_range(MtTerm *term, int64 low, int64 high);
-extern MtNode *mt_node_is_null(MtTerm *term);
+extern MtPruneNode *mt_prune_make(MtPruneNodeKind kind);
+extern MtPruneNode *mt_prune_and(List *children);
+extern MtPruneNode *mt_prune_or(List *children);
+extern MtPruneNode *mt_prune_range(MtTerm *term, MtBound lower, MtBound upper);
+extern MtPruneNode *mt_prune_int_range(MtTerm *term, int64 low, int64 high);
+extern MtPruneNode *mt_prune_is_null(MtTerm *term);
 
 /* It takes over the arrays, which may be in any order. */
-extern MtNode *mt_node_set(MtTuples tuples);
-extern MtNode *mt_node_point(MtTerm *term, Datum value);
+extern MtPruneNode *mt_prune_set(MtTuples tuples);
+extern MtPruneNode *mt_prune_point(MtTerm *term, Datum value);
 
 /* Sort and drop repeats.  With keys, term i goes in the direction of keys[i]. */
 extern void mt_tuples_sort(MtTuples *tuples, const MtKey *keys);
 
 /* The nodes under any nesting of ANDs. */
-extern List *mt_node_flatten_and(List *nodes);
+extern List *mt_prune_flatten_and(List *nodes);
 
 /* constant.c */
 extern bool mt_is_constant(const MtCondition *condition, Expr *expr);
@@ -246,10 +246,11 @@ extern bool mt_is_constant(const MtCondition *condition, Expr *expr);
  * Sets *value, detoasted and in the current memory context, and returns NULL.  If there
  * is no value, returns the node that a comparison with the expression becomes.
  */
-extern MtNode *mt_evaluate_constant(MtCondition *condition, Expr *expr, Datum *value);
+extern MtPruneNode *mt_evaluate_constant(MtCondition *condition, Expr *expr,
+										 Datum *value);
 
 /* build.c.  A dry run evaluates nothing, and tells only whether the qual is known. */
-extern MtNode *mt_build_qual(MtCondition *condition, Expr *qual, bool dry_run);
+extern MtPruneNode *mt_build_qual(MtCondition *condition, Expr *qual, bool dry_run);
 
 /* The whole numbers from low to high.  The ends of int64 mean "no bound". */
 typedef struct MtInterval
@@ -265,22 +266,23 @@ typedef struct MtInterval
 extern MtInterval mt_interval_of(int outcomes, int64 below, int64 above);
 
 /* The rows for which an expression, through monotonic functions, is in an interval. */
-extern MtNode *mt_build_preimage(MtCondition *condition, Expr *expr, MtInterval wanted);
+extern MtPruneNode *mt_build_preimage(MtCondition *condition, Expr *expr,
+									  MtInterval wanted);
 
 extern bool mt_has_preimage(MtCondition *condition, Expr *expr);
 
 /* The rows whose date or timestamp has one of the outcomes against another type's. */
-extern MtNode *mt_build_datetime_comparison(MtCondition *condition, Expr *expr,
-											Oid type, Oid value_type, int64 value,
-											int outcomes);
+extern MtPruneNode *mt_build_datetime_comparison(MtCondition *condition, Expr *expr,
+												 Oid type, Oid value_type, int64 value,
+												 int outcomes);
 
 /* pattern.c */
 extern bool mt_is_pattern_match(Oid function);
 
 /* The term in whose order the texts with a given start lie together, or NULL. */
 extern MtTerm *mt_pattern_term(MtCondition *condition, Expr *expr, Oid collation);
-extern MtNode *mt_build_pattern(MtTerm *term, Oid function, Oid collation,
-								Datum pattern, bool negate);
+extern MtPruneNode *mt_build_pattern(MtTerm *term, Oid function, Oid collation,
+									 Datum pattern, bool negate);
 
 /* spans.c */
 extern void mt_derive_spans(MtCondition *condition);
@@ -307,7 +309,7 @@ typedef struct MtBloomProbe
 } MtBloomProbe;
 
 /* Test the rows that the terms' extents describe.  probe may be NULL. */
-extern MtVerdict mt_node_test(const MtNode *node, const MtBloomProbe *probe);
+extern MtVerdict mt_prune_test(const MtPruneNode *node, const MtBloomProbe *probe);
 
 /* The same for all conjuncts.  proven, if given, is complete unless no row matches. */
 extern MtVerdict mt_condition_test(const MtCondition *condition,

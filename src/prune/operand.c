@@ -16,7 +16,7 @@
 #include "prune/operand.h"
 
 static void
-describe_operator(MtOperator *op)
+describe_operator(MtOrderOperator *op)
 {
 	static const int by_strategy[] = {[BTLessStrategyNumber] = MT_LESS,
 									  [BTLessEqualStrategyNumber] = MT_LESS | MT_EQUAL,
@@ -44,10 +44,10 @@ describe_operator(MtOperator *op)
 		op->outcomes = mt_outcomes_commuted(op->outcomes);
 }
 
-static MtOperator *
+static MtOrderOperator *
 find_operator(MtBuilder *builder, Oid oid, Oid opfamily, bool commuted)
 {
-	MtOperator *op;
+	MtOrderOperator *op;
 
 	for (int i = 0; i < Min(builder->noperators, MT_KNOWN_OPERATORS); i++)
 	{
@@ -56,7 +56,7 @@ find_operator(MtBuilder *builder, Oid oid, Oid opfamily, bool commuted)
 			return op;
 	}
 	op = &builder->operators[builder->noperators++ % MT_KNOWN_OPERATORS];
-	*op = (MtOperator){.oid = oid, .opfamily = opfamily, .commuted = commuted};
+	*op = (MtOrderOperator){.oid = oid, .opfamily = opfamily, .commuted = commuted};
 	describe_operator(op);
 	return op;
 }
@@ -115,7 +115,7 @@ mt_choose_collation(const MtBuilder *builder, MtOperand *operand, int outcomes)
 
 /* The whole numbers nearest to a constant on either side, unless it is extreme. */
 static bool
-whole_neighbours(const MtOperator *op, Datum value, int64 *below, int64 *above)
+whole_neighbours(const MtOrderOperator *op, Datum value, int64 *below, int64 *above)
 {
 	if (op->right_type == NUMERICOID)
 	{
@@ -148,16 +148,16 @@ whole_neighbours(const MtOperator *op, Datum value, int64 *below, int64 *above)
 	return true;
 }
 
-static MtNode *
+static MtPruneNode *
 build_whole_comparison(const MtBuilder *builder, const MtOperand *operand, int outcomes,
 					   Datum value)
 {
-	const MtOperator *op = operand->op;
+	const MtOrderOperator *op = operand->op;
 	int64 below;
 	int64 above;
 
 	if (!whole_neighbours(op, value, &below, &above))
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	if (mt_is_datetime(op->left_type) && op->left_type != op->right_type)
 		return mt_build_datetime_comparison(builder->condition, operand->expr,
 											op->left_type, op->right_type, below,
@@ -166,14 +166,14 @@ build_whole_comparison(const MtBuilder *builder, const MtOperand *operand, int o
 	MtInterval wanted = mt_interval_of(outcomes, below, above);
 
 	if (operand->term != NULL)
-		return mt_node_int_range(operand->term, wanted.low, wanted.high);
+		return mt_prune_int_range(operand->term, wanted.low, wanted.high);
 	return mt_build_preimage(builder->condition, operand->expr, wanted);
 }
 
 static FmgrInfo *
 comparison_function(const MtOperand *operand)
 {
-	MtOperator *op = operand->op;
+	MtOrderOperator *op = operand->op;
 
 	if (op->left_type == op->right_type)
 		return operand->term->compare;
@@ -190,14 +190,14 @@ comparison_function(const MtOperand *operand)
 	return op->cross_compare;
 }
 
-MtNode *
+MtPruneNode *
 mt_build_outcomes(const MtBuilder *builder, const MtOperand *operand, int outcomes,
 				  Datum value)
 {
 	MtTerm *term = operand->term;
 
 	if (outcomes == (MT_LESS | MT_GREATER))
-		return mt_node_or(
+		return mt_prune_or(
 			list_make2(mt_build_outcomes(builder, operand, MT_LESS, value),
 					   mt_build_outcomes(builder, operand, MT_GREATER, value)));
 	if (term == NULL || term->type.int_order)
@@ -207,9 +207,9 @@ mt_build_outcomes(const MtBuilder *builder, const MtOperand *operand, int outcom
 					 comparison_function(operand)};
 
 	if (bound.compare == NULL)
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	if (outcomes == MT_EQUAL && bound.compare == term->compare)
-		return mt_node_point(term, value);
-	return mt_node_range(term, outcomes & MT_LESS ? (MtBound){0} : bound,
-						 outcomes & MT_GREATER ? (MtBound){0} : bound);
+		return mt_prune_point(term, value);
+	return mt_prune_range(term, outcomes & MT_LESS ? (MtBound){0} : bound,
+						  outcomes & MT_GREATER ? (MtBound){0} : bound);
 }

@@ -10,7 +10,7 @@
 #define MT_KNOWN_OPERATORS 4
 
 /* An operator of a type's default btree family, with the row's side on the left. */
-typedef struct MtOperator
+typedef struct MtOrderOperator
 {
 	Oid oid; /* as written */
 	bool commuted;
@@ -20,7 +20,7 @@ typedef struct MtOperator
 	Oid right_type;
 	int16 right_length;
 	FmgrInfo *cross_compare; /* looked up on first use */
-} MtOperator;
+} MtOrderOperator;
 
 typedef struct MtBuilder
 {
@@ -28,7 +28,7 @@ typedef struct MtBuilder
 	bool dry_run;
 
 	/* A long IN list repeats the same few. */
-	MtOperator operators[MT_KNOWN_OPERATORS];
+	MtOrderOperator operators[MT_KNOWN_OPERATORS];
 	int noperators;
 } MtBuilder;
 
@@ -37,7 +37,7 @@ typedef struct MtOperand
 {
 	Expr *expr;
 	MtTerm *term; /* NULL if it is none, but may be a function of one */
-	MtOperator *op;
+	MtOrderOperator *op;
 	Oid collation;
 } MtOperand;
 
@@ -50,7 +50,8 @@ extern bool mt_choose_collation(const MtBuilder *builder, MtOperand *operand,
 								int outcomes);
 
 /* The rows whose operand compares with a value, not NULL, in one of the outcomes. */
-extern MtNode *mt_build_outcomes(const MtBuilder *builder, const MtOperand *operand,
-								 int outcomes, Datum value);
+extern MtPruneNode *mt_build_outcomes(const MtBuilder *builder,
+									  const MtOperand *operand, int outcomes,
+									  Datum value);
 
 #endif

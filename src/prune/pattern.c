@@ -34,14 +34,14 @@ has_successor(char c)
 }
 
 /* Only printable ASCII is used, since other characters may join their neighbours. */
-static MtNode *
+static MtPruneNode *
 build_alphabetical_prefix(MtTerm *term, StringInfo prefix)
 {
 	prefix->len = 0;
 	while (prefix->data[prefix->len] >= ' ' && prefix->data[prefix->len] <= '~')
 		prefix->len++;
 	if (prefix->len == 0)
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 
 	MtBound lower = text_bound(term, prefix, true);
 	MtBound upper = {0};
@@ -54,17 +54,17 @@ build_alphabetical_prefix(MtTerm *term, StringInfo prefix)
 		upper = text_bound(term, prefix, false);
 	}
 
-	MtNode *node = mt_node_range(term, lower, upper);
+	MtPruneNode *node = mt_prune_range(term, lower, upper);
 
 	node->loose = true;
 	return node;
 }
 
-static MtNode *
+static MtPruneNode *
 build_prefix(MtTerm *term, StringInfo prefix, bool whole_pattern, bool negate)
 {
 	if (!mt_collation_is_c(term->collation))
-		return negate ? mt_node_make(MT_NODE_UNKNOWN)
+		return negate ? mt_prune_make(MT_PRUNE_UNKNOWN)
 					  : build_alphabetical_prefix(term, prefix);
 
 	MtBound lower = text_bound(term, prefix, !negate);
@@ -78,18 +78,18 @@ build_prefix(MtTerm *term, StringInfo prefix, bool whole_pattern, bool negate)
 		upper = text_bound(term, prefix, negate);
 	}
 	if (negate && (!whole_pattern || !upper.present))
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	if (negate)
-		return mt_node_or(list_make2(mt_node_range(term, (MtBound){0}, lower),
-									 mt_node_range(term, upper, (MtBound){0})));
+		return mt_prune_or(list_make2(mt_prune_range(term, (MtBound){0}, lower),
+									  mt_prune_range(term, upper, (MtBound){0})));
 
-	MtNode *node = mt_node_range(term, lower, upper);
+	MtPruneNode *node = mt_prune_range(term, lower, upper);
 
 	node->loose = !whole_pattern;
 	return node;
 }
 
-static MtNode *
+static MtPruneNode *
 build_like(MtTerm *term, const char *pattern, bool negate)
 {
 	StringInfoData prefix;
@@ -99,11 +99,11 @@ build_like(MtTerm *term, const char *pattern, bool negate)
 	for (; *next != '\0' && *next != '%' && *next != '_'; next++)
 	{
 		if (*next == '\\' && *++next == '\0')
-			return mt_node_make(MT_NODE_UNKNOWN);
+			return mt_prune_make(MT_PRUNE_UNKNOWN);
 		appendStringInfoChar(&prefix, *next);
 	}
 	if (prefix.len == 0)
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	return build_prefix(term, &prefix, *next == '%' && next[strspn(next, "%")] == '\0',
 						negate);
 }
@@ -131,7 +131,7 @@ mt_pattern_term(MtCondition *condition, Expr *expr, Oid collation)
 	return mt_collation_keeps_prefixes(term->collation) ? term : NULL;
 }
 
-MtNode *
+MtPruneNode *
 mt_build_pattern(MtTerm *term, Oid function, Oid collation, Datum pattern, bool negate)
 {
 	const char *start = TextDatumGetCString(pattern);
@@ -143,7 +143,7 @@ mt_build_pattern(MtTerm *term, Oid function, Oid collation, Datum pattern, bool 
 	if (function == F_TEXTREGEXEQ &&
 		(start = regexp_fixed_prefix(DatumGetTextPP(pattern), false, collation,
 									 &exact)) == NULL)
-		return mt_node_make(MT_NODE_UNKNOWN);
+		return mt_prune_make(MT_PRUNE_UNKNOWN);
 	initStringInfo(&prefix);
 	appendStringInfoString(&prefix, start);
 	return build_prefix(term, &prefix, function == F_STARTS_WITH, negate);

@@ -31,19 +31,19 @@ keys_covered(const MtTuples *set, int key, int *first)
 	return count;
 }
 
-static MtNode *
+static MtPruneNode *
 best_set(List *leaves, int key)
 {
-	MtNode *best = NULL;
+	MtPruneNode *best = NULL;
 	int best_covered = 0;
 	ListCell *cell;
 
 	foreach (cell, leaves)
 	{
-		MtNode *leaf = lfirst(cell);
+		MtPruneNode *leaf = lfirst(cell);
 		int first;
 		int covered =
-			leaf->kind == MT_NODE_SET ? keys_covered(&leaf->set, key, &first) : 0;
+			leaf->kind == MT_PRUNE_SET ? keys_covered(&leaf->set, key, &first) : 0;
 
 		if (covered > best_covered || (covered == best_covered && best != NULL &&
 									   leaf->set.count < best->set.count))
@@ -106,7 +106,7 @@ static MtTuples
 derive_prefixes(const MtSchema *schema, List *leaves)
 {
 	MtTuples prefixes = {.count = 1};
-	MtNode *leaf;
+	MtPruneNode *leaf;
 
 	while (prefixes.width < schema->nkeys &&
 		   (leaf = best_set(leaves, prefixes.width)) != NULL)
@@ -138,9 +138,9 @@ derive_ranges(MtCondition *condition, MtSpans *spans, List *leaves)
 	spans->ranges = palloc(sizeof(MtRange) * list_length(leaves));
 	foreach (cell, leaves)
 	{
-		MtNode *leaf = lfirst(cell);
+		MtPruneNode *leaf = lfirst(cell);
 
-		if (leaf->kind != MT_NODE_RANGE || leaf->range.keep_nulls ||
+		if (leaf->kind != MT_PRUNE_RANGE || leaf->range.keep_nulls ||
 			leaf->range.term->key != spans->prefixes.width)
 			continue;
 
@@ -157,11 +157,11 @@ derive_ranges(MtCondition *condition, MtSpans *spans, List *leaves)
 }
 
 static bool
-spans_prove(const MtNode *node)
+spans_prove(const MtPruneNode *node)
 {
 	ListCell *cell;
 
-	if (node->kind != MT_NODE_AND)
+	if (node->kind != MT_PRUNE_AND)
 		return node->in_spans && !node->loose;
 	foreach (cell, node->children)
 		if (!spans_prove(lfirst(cell)))
@@ -171,7 +171,7 @@ spans_prove(const MtNode *node)
 
 /* One more than the last key that a node tests, unless the spans stand for it. */
 static int
-residual_keys(const MtNode *node)
+residual_keys(const MtPruneNode *node)
 {
 	int count = 0;
 	ListCell *cell;
@@ -179,14 +179,14 @@ residual_keys(const MtNode *node)
 	check_stack_depth();
 	if (node->in_spans)
 		return 0;
-	if (node->kind == MT_NODE_RANGE)
+	if (node->kind == MT_PRUNE_RANGE)
 		return node->range.term->key + 1;
-	if (node->kind == MT_NODE_IS_NULL)
+	if (node->kind == MT_PRUNE_IS_NULL)
 		return node->null_term->key + 1;
-	if (node->kind == MT_NODE_SET)
+	if (node->kind == MT_PRUNE_SET)
 		for (int t = 0; t < node->set.width; t++)
 			count = Max(count, node->set.terms[t]->key + 1);
-	if (node->kind == MT_NODE_AND || node->kind == MT_NODE_OR)
+	if (node->kind == MT_PRUNE_AND || node->kind == MT_PRUNE_OR)
 		foreach (cell, node->children)
 		{
 			int of_child = residual_keys(lfirst(cell));
@@ -205,10 +205,10 @@ split_by_partition(MtCondition *condition, List *leaves)
 		condition->span_split = mt_split_tuples(condition, &condition->spans->prefixes);
 	foreach (cell, leaves)
 	{
-		const MtNode *leaf = lfirst(cell);
+		const MtPruneNode *leaf = lfirst(cell);
 
 		if (condition->span_split == NULL && condition->set_split == NULL &&
-			leaf->kind == MT_NODE_SET)
+			leaf->kind == MT_PRUNE_SET)
 			condition->set_split = mt_split_tuples(condition, &leaf->set);
 	}
 }
@@ -216,7 +216,7 @@ split_by_partition(MtCondition *condition, List *leaves)
 void
 mt_derive_spans(MtCondition *condition)
 {
-	List *leaves = mt_node_flatten_and(condition->conjuncts);
+	List *leaves = mt_prune_flatten_and(condition->conjuncts);
 	MtSpans *spans = palloc0(sizeof(MtSpans));
 	int nquals = list_length(condition->quals);
 	ListCell *cell;

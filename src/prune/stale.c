@@ -21,31 +21,31 @@ typedef struct Selector
 } Selector;
 
 static MtTerm *const *
-terms_of(const MtNode *leaf, int *count)
+terms_of(const MtPruneNode *leaf, int *count)
 {
-	*count = leaf->kind == MT_NODE_SET ? leaf->set.width : 1;
-	if (leaf->kind == MT_NODE_SET)
+	*count = leaf->kind == MT_PRUNE_SET ? leaf->set.width : 1;
+	if (leaf->kind == MT_PRUNE_SET)
 		return leaf->set.terms;
-	return leaf->kind == MT_NODE_RANGE ? &leaf->range.term : &leaf->null_term;
+	return leaf->kind == MT_PRUNE_RANGE ? &leaf->range.term : &leaf->null_term;
 }
 
 /* Whether the node can be false by the key alone, where the spans have not told. */
 static bool
-tests_key(const MtCondition *condition, const MtNode *node)
+tests_key(const MtCondition *condition, const MtPruneNode *node)
 {
-	bool is_or = node->kind == MT_NODE_OR;
+	bool is_or = node->kind == MT_PRUNE_OR;
 	ListCell *cell;
 	int count;
 
 	check_stack_depth();
-	if (node->kind == MT_NODE_AND || is_or)
+	if (node->kind == MT_PRUNE_AND || is_or)
 	{
 		foreach (cell, node->children)
 			if (tests_key(condition, lfirst(cell)) != is_or)
 				return !is_or;
 		return is_or;
 	}
-	if (node->kind < MT_NODE_RANGE || (node->in_spans && !condition->hinted_late))
+	if (node->kind < MT_PRUNE_RANGE || (node->in_spans && !condition->hinted_late))
 		return false;
 
 	MtTerm *const *terms = terms_of(node, &count);
@@ -69,7 +69,7 @@ load_term(const Selector *selector, const MtTerm *term)
 
 /* False, with nothing done, unless the leaf is an interval of integers. */
 static bool
-select_integers(const MtNode *leaf, const MtTerm *term, const MtVector *vector,
+select_integers(const MtPruneNode *leaf, const MtTerm *term, const MtVector *vector,
 				int nrows, bool *restrict keep)
 {
 	int64 low = PG_INT64_MIN;
@@ -77,9 +77,9 @@ select_integers(const MtNode *leaf, const MtTerm *term, const MtVector *vector,
 
 	if (!term->type.int_order || vector->nulls != NULL)
 		return false;
-	if (leaf->kind == MT_NODE_SET && leaf->set.count == 1)
+	if (leaf->kind == MT_PRUNE_SET && leaf->set.count == 1)
 		low = high = DatumGetInt64(leaf->set.values[0]);
-	else if (leaf->kind != MT_NODE_RANGE)
+	else if (leaf->kind != MT_PRUNE_RANGE)
 		return false;
 	else
 	{
@@ -97,7 +97,7 @@ select_integers(const MtNode *leaf, const MtTerm *term, const MtVector *vector,
 }
 
 static void
-select_by_leaf(Selector *selector, const MtNode *leaf, bool *keep)
+select_by_leaf(Selector *selector, const MtPruneNode *leaf, bool *keep)
 {
 	int nrows = selector->batch->nrows;
 	int count;
@@ -139,7 +139,7 @@ select_by_leaf(Selector *selector, const MtNode *leaf, bool *keep)
 			repeats = false;
 		}
 		if (!repeats)
-			may_match = mt_node_test(leaf, NULL) != MT_NO_ROWS;
+			may_match = mt_prune_test(leaf, NULL) != MT_NO_ROWS;
 		tested_row = row;
 		keep[row] = may_match;
 	}
@@ -147,7 +147,7 @@ select_by_leaf(Selector *selector, const MtNode *leaf, bool *keep)
 
 /* Clear the flags of the rows that a node rules out. */
 static void
-select_by_node(Selector *selector, const MtNode *node, bool *keep)
+select_by_node(Selector *selector, const MtPruneNode *node, bool *keep)
 {
 	int nrows = selector->batch->nrows;
 	ListCell *cell;
@@ -155,12 +155,12 @@ select_by_node(Selector *selector, const MtNode *node, bool *keep)
 	CHECK_FOR_INTERRUPTS();
 	if (!tests_key(selector->condition, node))
 		selector->exact = false;
-	else if (node->kind == MT_NODE_AND)
+	else if (node->kind == MT_PRUNE_AND)
 	{
 		foreach (cell, node->children)
 			select_by_node(selector, lfirst(cell), keep);
 	}
-	else if (node->kind == MT_NODE_OR)
+	else if (node->kind == MT_PRUNE_OR)
 	{
 		bool *unmatched = memcpy(palloc(nrows), keep, nrows);
 		bool *matched = palloc(nrows);

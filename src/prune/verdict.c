@@ -90,7 +90,8 @@ mt_tuple_in_extents(const MtTuples *set, int index, int from_term)
 }
 
 static bool
-passes_bloom_filters(const MtNode *node, const MtBloomProbe *probe, int begin, int end)
+passes_bloom_filters(const MtPruneNode *node, const MtBloomProbe *probe, int begin,
+					 int end)
 {
 	for (int t = 0; t < node->set.width; t++)
 	{
@@ -105,7 +106,7 @@ passes_bloom_filters(const MtNode *node, const MtBloomProbe *probe, int begin, i
 }
 
 static MtVerdict
-test_set(const MtNode *node, const MtBloomProbe *probe)
+test_set(const MtPruneNode *node, const MtBloomProbe *probe)
 {
 	const MtTuples *set = &node->set;
 	int begin = 0;
@@ -142,16 +143,16 @@ test_set(const MtNode *node, const MtBloomProbe *probe)
 }
 
 static MtVerdict
-test_junction(const MtNode *node, const MtBloomProbe *probe)
+test_junction(const MtPruneNode *node, const MtBloomProbe *probe)
 {
-	MtVerdict decisive = node->kind == MT_NODE_AND ? MT_NO_ROWS : MT_ALL_ROWS;
-	MtVerdict result = node->kind == MT_NODE_AND ? MT_ALL_ROWS : MT_NO_ROWS;
+	MtVerdict decisive = node->kind == MT_PRUNE_AND ? MT_NO_ROWS : MT_ALL_ROWS;
+	MtVerdict result = node->kind == MT_PRUNE_AND ? MT_ALL_ROWS : MT_NO_ROWS;
 	ListCell *cell;
 
 	check_stack_depth();
 	foreach (cell, node->children)
 	{
-		MtVerdict verdict = mt_node_test(lfirst(cell), probe);
+		MtVerdict verdict = mt_prune_test(lfirst(cell), probe);
 
 		if (verdict == decisive)
 			return verdict;
@@ -162,29 +163,29 @@ test_junction(const MtNode *node, const MtBloomProbe *probe)
 }
 
 MtVerdict
-mt_node_test(const MtNode *node, const MtBloomProbe *probe)
+mt_prune_test(const MtPruneNode *node, const MtBloomProbe *probe)
 {
 	MtVerdict verdict = MT_SOME_ROWS;
 
 	switch (node->kind)
 	{
-		case MT_NODE_FALSE:
+		case MT_PRUNE_FALSE:
 			return MT_NO_ROWS;
-		case MT_NODE_TRUE:
+		case MT_PRUNE_TRUE:
 			return MT_ALL_ROWS;
-		case MT_NODE_UNKNOWN:
+		case MT_PRUNE_UNKNOWN:
 			return MT_SOME_ROWS;
-		case MT_NODE_AND:
-		case MT_NODE_OR:
+		case MT_PRUNE_AND:
+		case MT_PRUNE_OR:
 			return test_junction(node, probe);
-		case MT_NODE_IS_NULL:
+		case MT_PRUNE_IS_NULL:
 			if (!node->null_term->extent.nulls)
 				return MT_NO_ROWS;
 			return node->null_term->extent.values ? MT_SOME_ROWS : MT_ALL_ROWS;
-		case MT_NODE_RANGE:
+		case MT_PRUNE_RANGE:
 			verdict = test_range(&node->range);
 			break;
-		case MT_NODE_SET:
+		case MT_PRUNE_SET:
 			verdict = test_set(node, probe);
 			break;
 	}
@@ -201,7 +202,7 @@ mt_condition_test(const MtCondition *condition, const MtBloomProbe *probe,
 
 	foreach (cell, condition->conjuncts)
 	{
-		MtVerdict verdict = mt_node_test(lfirst(cell), probe);
+		MtVerdict verdict = mt_prune_test(lfirst(cell), probe);
 
 		if (verdict == MT_NO_ROWS)
 			return verdict;

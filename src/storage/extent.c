@@ -71,7 +71,7 @@ free_item(MtLeaf *leaf, int item)
 	const Extent *extent = extent_at(leaf, item);
 	uint16 removed = item;
 
-	mt_node_check_items(leaf);
+	mt_tree_node_check_items(leaf);
 	mt_edit_begin(leaf->rel);
 	mt_edit_remove(leaf->buffer, &removed, 1);
 	mt_space_give_back(leaf->rel, extent->first, extent->npages);

@@ -123,7 +123,8 @@ format(Relation rel)
 	meta->nmaps = 1;
 	meta->maps[0] = MT_FIRST_MAP_BLOCK;
 	for (int tree = 1; tree <= MT_TREES; tree++)
-		mt_node_init(&images[tree], &(MtNode){.high = PG_UINT64_MAX, .tree = tree});
+		mt_tree_node_init(&images[tree],
+						  &(MtTreeNode){.high = PG_UINT64_MAX, .tree = tree});
 	mt_space_init_map(&images[MT_FIRST_MAP_BLOCK], MT_FIXED_BLOCKS);
 
 	/* Whoever lost the race must let go before it meets the tree's lock order. */

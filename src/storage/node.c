@@ -45,9 +45,9 @@ begin_with_new_page(Relation rel, const PGAlignedBlock *image)
 }
 
 static void
-edit_node(const MtLeaf *page, const MtNode *node)
+edit_node(const MtLeaf *page, const MtTreeNode *node)
 {
-	mt_edit_write(page->buffer, MT_NODE_OFFSET, node, sizeof(*node));
+	mt_edit_write(page->buffer, MT_TREE_NODE_OFFSET, node, sizeof(*node));
 }
 
 static void
@@ -63,7 +63,7 @@ edit_blank_page(const MtLeaf *page)
 {
 	static PGAlignedBlock blank;
 
-	mt_node_init(&blank, &(MtNode){0});
+	mt_tree_node_init(&blank, &(MtTreeNode){0});
 	mt_edit_replace(page->buffer, &blank);
 }
 
@@ -94,12 +94,12 @@ choose_separator(const MtLeaf *page, uint64 key)
 {
 	int count = mt_leaf_count(page);
 	uint64 last = mt_leaf_key(page, count - 1);
-	Size half = mt_node_used(page) / 2;
-	int position = mt_node_first_after(page, key);
+	Size half = mt_tree_node_used(page) / 2;
+	int position = mt_tree_node_first_after(page, key);
 	Size before = 0;
 	uint64 separator = 0;
 
-	if (mt_node_of(page)->level > 0)
+	if (mt_tree_node_of(page)->level > 0)
 		return mt_leaf_key(page, count / 2);
 	if (key > last && (page->high == PG_UINT64_MAX || follows_newest(page, count)))
 		return last + 1;
@@ -123,14 +123,14 @@ choose_separator(const MtLeaf *page, uint64 key)
 static void
 push_root_down(const MtLeaf *root)
 {
-	MtNode node = *mt_node_of(root);
+	MtTreeNode node = *mt_tree_node_of(root);
 	PGAlignedBlock child;
 	PGAlignedBlock image;
 	BlockNumber block;
 
 	memcpy(child.data, root->page, BLCKSZ);
 	node.level++;
-	mt_node_init(&image, &node);
+	mt_tree_node_init(&image, &node);
 	block = begin_with_new_page(root->rel, &child);
 	mt_edit_replace(root->buffer, &image);
 	mt_edit_insert(root->buffer, 0, 0, &block, sizeof(block));
@@ -141,14 +141,14 @@ static bool
 split_child(const MtLeaf *parent, int item, const MtLeaf *child, uint64 key)
 {
 	int count = mt_leaf_count(child);
-	MtNode left = *mt_node_of(child);
-	MtNode right = left;
+	MtTreeNode left = *mt_tree_node_of(child);
+	MtTreeNode right = left;
 	PGAlignedBlock left_image;
 	PGAlignedBlock right_image;
 	BlockNumber block;
 	int nleft;
 
-	mt_node_check_items(child);
+	mt_tree_node_check_items(child);
 	right.low = choose_separator(child, key);
 	if (right.low == 0)
 		return false;
@@ -157,14 +157,14 @@ split_child(const MtLeaf *parent, int item, const MtLeaf *child, uint64 key)
 	left.high = right.low - 1;
 	nleft = mt_leaf_find(child, right.low);
 
-	mt_node_init(&right_image, &right);
+	mt_tree_node_init(&right_image, &right);
 	append_items(&right_image, child, nleft, count);
 	block = begin_with_new_page(child->rel, &right_image);
 	if (nleft == count)
 		edit_node(child, &left);
 	else
 	{
-		mt_node_init(&left_image, &left);
+		mt_tree_node_init(&left_image, &left);
 		append_items(&left_image, child, 0, nleft);
 		mt_edit_replace(child->buffer, &left_image);
 	}
@@ -174,13 +174,13 @@ split_child(const MtLeaf *parent, int item, const MtLeaf *child, uint64 key)
 }
 
 bool
-mt_node_split(Relation rel, MtTree tree, uint64 key, uint32 level, Size room)
+mt_tree_node_split(Relation rel, MtTree tree, uint64 key, uint32 level, Size room)
 {
 	MtLeaf parent = {.rel = rel, .tree = tree, .exclusive = true};
 	bool possible = true;
 
-	mt_node_descend(&parent, key, level + 1);
-	if (mt_node_of(&parent)->level <= level)
+	mt_tree_node_descend(&parent, key, level + 1);
+	if (mt_tree_node_of(&parent)->level <= level)
 	{
 		if (!mt_leaf_has_room(&parent, room))
 			push_root_down(&parent);
@@ -188,14 +188,14 @@ mt_node_split(Relation rel, MtTree tree, uint64 key, uint32 level, Size room)
 	else if (!mt_leaf_has_room(&parent, sizeof(BlockNumber)))
 	{
 		UnlockReleaseBuffer(parent.buffer);
-		return mt_node_split(rel, tree, key, level + 1, sizeof(BlockNumber));
+		return mt_tree_node_split(rel, tree, key, level + 1, sizeof(BlockNumber));
 	}
 	else
 	{
-		int item = mt_node_child_for(&parent, key);
+		int item = mt_tree_node_child_for(&parent, key);
 		MtLeaf child;
 
-		mt_node_lock_child(&parent, item, &child);
+		mt_tree_node_lock_child(&parent, item, &child);
 		if (!mt_leaf_has_room(&child, room))
 			possible = split_child(&parent, item, &child, key);
 		UnlockReleaseBuffer(child.buffer);
@@ -207,7 +207,7 @@ mt_node_split(Relation rel, MtTree tree, uint64 key, uint32 level, Size room)
 static void
 join_pair(const MtLeaf *parent, int item, const MtLeaf *left, const MtLeaf *right)
 {
-	MtNode node = *mt_node_of(left);
+	MtTreeNode node = *mt_tree_node_of(left);
 	bool left_empty = mt_leaf_count(left) == 0;
 	bool one_empty = left_empty != (mt_leaf_count(right) == 0);
 	uint16 removed = item + 1;
@@ -226,15 +226,15 @@ join_pair(const MtLeaf *parent, int item, const MtLeaf *left, const MtLeaf *righ
 	node.high = right->high;
 	node.mark = Max(left->mark, right->mark);
 
-	mt_node_check_items(parent);
+	mt_tree_node_check_items(parent);
 	mt_edit_begin(parent->rel);
 	if (one_empty)
 		edit_node(kept, &node);
 	else
 	{
-		mt_node_check_items(left);
-		mt_node_check_items(right);
-		mt_node_init(&image, &node);
+		mt_tree_node_check_items(left);
+		mt_tree_node_check_items(right);
+		mt_tree_node_init(&image, &node);
 		append_items(&image, left, 0, mt_leaf_count(left));
 		append_items(&image, right, 0, mt_leaf_count(right));
 		mt_edit_replace(kept->buffer, &image);
@@ -255,13 +255,14 @@ try_join(const MtLeaf *parent, int item)
 
 	if (item < 0 || item + 1 >= mt_leaf_count(parent))
 		return false;
-	if (mt_node_child_block(parent, item) == mt_node_child_block(parent, item + 1))
+	if (mt_tree_node_child_block(parent, item) ==
+		mt_tree_node_child_block(parent, item + 1))
 		mt_leaf_damaged(parent);
-	mt_node_lock_child(parent, item, &left);
-	mt_node_lock_child(parent, item + 1, &right);
-	fits =
-		mt_leaf_count(&left) == 0 || mt_leaf_count(&right) == 0 ||
-		mt_node_used(&left) + mt_node_used(&right) <= MT_NODE_CAPACITY - MT_NODE_SPARSE;
+	mt_tree_node_lock_child(parent, item, &left);
+	mt_tree_node_lock_child(parent, item + 1, &right);
+	fits = mt_leaf_count(&left) == 0 || mt_leaf_count(&right) == 0 ||
+		   mt_tree_node_used(&left) + mt_tree_node_used(&right) <=
+			   MT_TREE_NODE_CAPACITY - MT_TREE_NODE_SPARSE;
 	if (fits)
 		join_pair(parent, item, &left, &right);
 	UnlockReleaseBuffer(left.buffer);
@@ -272,12 +273,12 @@ try_join(const MtLeaf *parent, int item)
 static void
 pull_root_up(const MtLeaf *root)
 {
-	while (mt_node_of(root)->level > 0 && mt_leaf_count(root) == 1)
+	while (mt_tree_node_of(root)->level > 0 && mt_leaf_count(root) == 1)
 	{
 		PGAlignedBlock image;
 		MtLeaf child;
 
-		mt_node_lock_child(root, 0, &child);
+		mt_tree_node_lock_child(root, 0, &child);
 		memcpy(image.data, child.page, BLCKSZ);
 		mt_edit_begin(root->rel);
 		mt_edit_replace(root->buffer, &image);
@@ -288,15 +289,15 @@ pull_root_up(const MtLeaf *root)
 }
 
 void
-mt_node_join(Relation rel, MtTree tree, uint64 key, uint32 level)
+mt_tree_node_join(Relation rel, MtTree tree, uint64 key, uint32 level)
 {
 	MtLeaf parent = {.rel = rel, .tree = tree, .exclusive = true};
 	bool parent_sparse = false;
 
-	mt_node_descend(&parent, key, level + 1);
-	if (mt_node_of(&parent)->level > level)
+	mt_tree_node_descend(&parent, key, level + 1);
+	if (mt_tree_node_of(&parent)->level > level)
 	{
-		int item = mt_node_child_for(&parent, key);
+		int item = mt_tree_node_child_for(&parent, key);
 
 		if (try_join(&parent, item - 1))
 			item--;
@@ -304,11 +305,11 @@ mt_node_join(Relation rel, MtTree tree, uint64 key, uint32 level)
 		if (is_root(&parent))
 			pull_root_up(&parent);
 		else
-			parent_sparse = mt_node_used(&parent) < MT_NODE_SPARSE;
+			parent_sparse = mt_tree_node_used(&parent) < MT_TREE_NODE_SPARSE;
 	}
 	UnlockReleaseBuffer(parent.buffer);
 	if (parent_sparse)
-		mt_node_join(rel, tree, key, level + 1);
+		mt_tree_node_join(rel, tree, key, level + 1);
 }
 
 static void
@@ -316,13 +317,13 @@ lower_children(const MtLeaf *parent, BlockNumber limit, int *budget)
 {
 	for (int item = mt_leaf_count(parent) - 1; item >= 0 && *budget > 0; item--)
 	{
-		BlockNumber block = mt_node_child_block(parent, item);
+		BlockNumber block = mt_tree_node_child_block(parent, item);
 		MtLeaf child;
 
-		if (block < limit && mt_node_of(parent)->level == 1)
+		if (block < limit && mt_tree_node_of(parent)->level == 1)
 			continue;
-		mt_node_lock_child(parent, item, &child);
-		if (mt_node_of(&child)->level > 0)
+		mt_tree_node_lock_child(parent, item, &child);
+		if (mt_tree_node_of(&child)->level > 0)
 			lower_children(&child, limit, budget);
 		if (block >= limit && mt_space_find(parent->rel, 1) < block)
 		{
@@ -351,8 +352,8 @@ mt_fork_lower_trees(Relation rel, BlockNumber limit, int most)
 	{
 		MtLeaf root = {.rel = rel, .tree = tree, .exclusive = true};
 
-		mt_node_descend(&root, 0, PG_UINT32_MAX);
-		if (mt_node_of(&root)->level > 0)
+		mt_tree_node_descend(&root, 0, PG_UINT32_MAX);
+		if (mt_tree_node_of(&root)->level > 0)
 			lower_children(&root, limit, &most);
 		UnlockReleaseBuffer(root.buffer);
 	}

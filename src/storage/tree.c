@@ -12,7 +12,7 @@
 /* A descent fails only if it races with a split or a join, or meets damage. */
 #define MAX_DESCENTS 10000
 
-StaticAssertDecl(MT_TREE_ITEM_SPACE(MT_TREE_MAX_PAYLOAD) <= MT_NODE_CAPACITY,
+StaticAssertDecl(MT_TREE_ITEM_SPACE(MT_TREE_MAX_PAYLOAD) <= MT_TREE_NODE_CAPACITY,
 				 "the largest item must fit in a leaf");
 
 void
@@ -27,12 +27,12 @@ mt_leaf_damaged(const MtLeaf *leaf)
 static bool
 visit(MtLeaf *page, BlockNumber block, int mode, uint64 key)
 {
-	const MtNode *node;
+	const MtTreeNode *node;
 
 	page->buffer = mt_fork_lock(page->rel, block, mode);
 	page->page = BufferGetPage(page->buffer);
-	node = mt_node_of(page);
-	if (((PageHeader) page->page)->pd_special != MT_NODE_OFFSET ||
+	node = mt_tree_node_of(page);
+	if (((PageHeader) page->page)->pd_special != MT_TREE_NODE_OFFSET ||
 		node->tree != page->tree || key < node->low || key > node->high)
 	{
 		UnlockReleaseBuffer(page->buffer);
@@ -66,15 +66,15 @@ mt_leaf_find(const MtLeaf *leaf, uint64 key)
 }
 
 int
-mt_node_first_after(const MtLeaf *page, uint64 key)
+mt_tree_node_first_after(const MtLeaf *page, uint64 key)
 {
 	return key == PG_UINT64_MAX ? mt_leaf_count(page) : mt_leaf_find(page, key + 1);
 }
 
 int
-mt_node_child_for(const MtLeaf *parent, uint64 key)
+mt_tree_node_child_for(const MtLeaf *parent, uint64 key)
 {
-	int item = mt_node_first_after(parent, key) - 1;
+	int item = mt_tree_node_first_after(parent, key) - 1;
 
 	if (item < 0)
 		mt_leaf_damaged(parent);
@@ -82,7 +82,7 @@ mt_node_child_for(const MtLeaf *parent, uint64 key)
 }
 
 BlockNumber
-mt_node_child_block(const MtLeaf *parent, int item)
+mt_tree_node_child_block(const MtLeaf *parent, int item)
 {
 	Size size;
 	const BlockNumber *block = mt_leaf_payload(parent, item, &size);
@@ -95,17 +95,17 @@ mt_node_child_block(const MtLeaf *parent, int item)
 }
 
 void
-mt_node_lock_child(const MtLeaf *parent, int item, MtLeaf *child)
+mt_tree_node_lock_child(const MtLeaf *parent, int item, MtLeaf *child)
 {
 	*child = *parent;
-	if (!visit(child, mt_node_child_block(parent, item), BUFFER_LOCK_EXCLUSIVE,
+	if (!visit(child, mt_tree_node_child_block(parent, item), BUFFER_LOCK_EXCLUSIVE,
 			   mt_leaf_key(parent, item)) ||
-		mt_node_of(child)->level + 1 != mt_node_of(parent)->level)
+		mt_tree_node_of(child)->level + 1 != mt_tree_node_of(parent)->level)
 		mt_leaf_damaged(parent);
 }
 
 void
-mt_node_descend(MtLeaf *page, uint64 key, uint32 level)
+mt_tree_node_descend(MtLeaf *page, uint64 key, uint32 level)
 {
 	int final_mode = page->exclusive ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE;
 	BlockNumber block = page->tree;
@@ -121,10 +121,10 @@ mt_node_descend(MtLeaf *page, uint64 key, uint32 level)
 			mode = BUFFER_LOCK_SHARE;
 			continue;
 		}
-		found = mt_node_of(page)->level;
+		found = mt_tree_node_of(page)->level;
 		if (found > level)
 		{
-			block = mt_node_child_block(page, mt_node_child_for(page, key));
+			block = mt_tree_node_child_block(page, mt_tree_node_child_for(page, key));
 			mode = found == level + 1 ? final_mode : BUFFER_LOCK_SHARE;
 		}
 		else if (found < level && block != page->tree)
@@ -148,7 +148,7 @@ visit_hinted(MtLeaf *leaf, const MtLeafHint *hint, uint64 key)
 		!visit(leaf, hint->block,
 			   leaf->exclusive ? BUFFER_LOCK_EXCLUSIVE : BUFFER_LOCK_SHARE, key))
 		return false;
-	if (mt_node_of(leaf)->level == 0)
+	if (mt_tree_node_of(leaf)->level == 0)
 		return true;
 	UnlockReleaseBuffer(leaf->buffer);
 	return false;
@@ -163,7 +163,7 @@ lock_leaf(Relation rel, MtTree tree, uint64 key, bool exclusive, MtLeaf *leaf)
 		return false;
 	*leaf = (MtLeaf){.rel = rel, .tree = tree, .exclusive = exclusive};
 	if (!visit_hinted(leaf, &hints[tree], key))
-		mt_node_descend(leaf, key, 0);
+		mt_tree_node_descend(leaf, key, 0);
 	hints[tree] =
 		(MtLeafHint){BufferGetBlockNumber(leaf->buffer), leaf->low, leaf->high};
 	leaf->first = key == leaf->low ? 0 : mt_leaf_find(leaf, key);
@@ -186,7 +186,7 @@ mt_tree_write(Relation rel, MtTree tree, uint64 key, Size room, MtLeaf *leaf)
 		if (room == 0 || mt_leaf_has_room(leaf, room))
 			return true;
 		UnlockReleaseBuffer(leaf->buffer);
-		if (!mt_node_split(rel, tree, key, 0, room))
+		if (!mt_tree_node_split(rel, tree, key, 0, room))
 			return false;
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -213,13 +213,13 @@ unlock(MtLeaf *leaf)
 void
 mt_leaf_release(MtLeaf *leaf)
 {
-	bool sparse = leaf->shrunk && mt_node_used(leaf) < MT_NODE_SPARSE &&
+	bool sparse = leaf->shrunk && mt_tree_node_used(leaf) < MT_TREE_NODE_SPARSE &&
 				  (leaf->low > 0 || leaf->high < PG_UINT64_MAX);
 
 	unlock(leaf);
 	leaf->shrunk = false;
 	if (sparse)
-		mt_node_join(leaf->rel, leaf->tree, leaf->low, 0);
+		mt_tree_node_join(leaf->rel, leaf->tree, leaf->low, 0);
 }
 
 void
@@ -237,12 +237,12 @@ mt_leaf_has_room(const MtLeaf *leaf, Size size)
 }
 
 void
-mt_node_check_items(const MtLeaf *page)
+mt_tree_node_check_items(const MtLeaf *page)
 {
 	const PageHeaderData *header = (const PageHeaderData *) page->page;
 	Size total = 0;
 
-	if (mt_leaf_count(page) > (int) (MT_NODE_CAPACITY / MT_TREE_ITEM_SPACE(1)))
+	if (mt_leaf_count(page) > (int) (MT_TREE_NODE_CAPACITY / MT_TREE_ITEM_SPACE(1)))
 		mt_leaf_damaged(page);
 	for (int i = 0; i < mt_leaf_count(page); i++)
 	{
@@ -250,11 +250,11 @@ mt_node_check_items(const MtLeaf *page)
 
 		if (id->lp_off < header->pd_upper || id->lp_off != MAXALIGN(id->lp_off) ||
 			id->lp_len <= sizeof(uint64) ||
-			id->lp_off + id->lp_len > (int) MT_NODE_OFFSET)
+			id->lp_off + id->lp_len > (int) MT_TREE_NODE_OFFSET)
 			mt_leaf_damaged(page);
 		total += MAXALIGN(id->lp_len);
 	}
-	if (total != MT_NODE_OFFSET - header->pd_upper)
+	if (total != MT_TREE_NODE_OFFSET - header->pd_upper)
 		mt_leaf_damaged(page);
 }
 
@@ -266,7 +266,8 @@ commit(MtLeaf *leaf, const MtLeafStamp *stamp)
 		if (stamp->mark > leaf->mark)
 		{
 			leaf->mark = stamp->mark;
-			mt_edit_write(leaf->buffer, MT_NODE_OFFSET + offsetof(MtNode, mark),
+			mt_edit_write(leaf->buffer,
+						  MT_TREE_NODE_OFFSET + offsetof(MtTreeNode, mark),
 						  &stamp->mark, sizeof(uint64));
 		}
 		mt_fork_stamp(leaf->rel, stamp);
@@ -282,7 +283,8 @@ mt_leaf_insert(MtLeaf *leaf, uint64 key, const void *payload, Size size,
 	if (key < leaf->low || key > leaf->high || !mt_leaf_has_room(leaf, size))
 		mt_leaf_damaged(leaf);
 	mt_edit_begin(leaf->rel);
-	mt_edit_insert(leaf->buffer, mt_node_first_after(leaf, key), key, payload, size);
+	mt_edit_insert(leaf->buffer, mt_tree_node_first_after(leaf, key), key, payload,
+				   size);
 	commit(leaf, stamp);
 }
 
@@ -307,7 +309,7 @@ mt_leaf_remove(MtLeaf *leaf, const uint16 *items, int nitems, const MtLeafStamp 
 	Assert(leaf->exclusive);
 	if (nitems == 0)
 		return;
-	mt_node_check_items(leaf);
+	mt_tree_node_check_items(leaf);
 	mt_edit_begin(leaf->rel);
 	mt_edit_remove(leaf->buffer, items, nitems);
 	commit(leaf, stamp);

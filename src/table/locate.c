@@ -15,7 +15,7 @@
 #include "table/insert.h"
 #include "table/locate.h"
 #include "table/mutation.h"
-#include "table/slices.h"
+#include "table/neighbours.h"
 
 /* After this many rows from one granule, decoding all of it is likely to pay. */
 #define ROWS_BEFORE_DECODING 32
@@ -104,7 +104,7 @@ struct MtLocator
 /* Slots point at parts, so nothing here is freed before the transaction ends. */
 static MemoryContext context;
 static MtLocator *locators;
-static MtSlices *slices;
+static MtNeighbours *neighbours;
 
 static void
 forget_locators(void *arg)
@@ -133,7 +133,7 @@ mt_locator_get(Relation rel)
 		context = AllocSetContextCreate(TopTransactionContext, "mergetree fetch",
 										ALLOCSET_DEFAULT_SIZES);
 		MemoryContextRegisterResetCallback(context, &callback);
-		slices = mt_slices_create(context);
+		neighbours = mt_neighbours_create(context);
 	}
 	if (locator == NULL || locator->rel != rel || locator->schema != schema)
 	{
@@ -511,8 +511,8 @@ mt_locator_value(const MtFoundRow *row, int column, bool *isnull)
 	const MtType *type = &row->locator->schema->columns[column].type;
 
 	if (near->batch == NULL || !is_near(near, row->part, row->position))
-		return mt_slices_value(slices, row->part, row->locator->schema, row->position,
-							   column, isnull);
+		return mt_neighbours_value(neighbours, row->part, row->locator->schema,
+								   row->position, column, isnull);
 
 	const MtVector *vector = mt_batch_column(near->batch, column);
 	Datum value =

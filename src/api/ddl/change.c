@@ -27,28 +27,28 @@
 #include "table/mutation.h"
 #include "table/vet.h"
 
-static MtChange *
+static MtDdlChange *
 find_change(const MtDdl *statement, Oid relid)
 {
 	ListCell *cell;
 
 	for (; statement != NULL; statement = statement->outer)
 		foreach (cell, statement->changes)
-			if (((MtChange *) lfirst(cell))->relid == relid)
+			if (((MtDdlChange *) lfirst(cell))->relid == relid)
 				return lfirst(cell);
 	return NULL;
 }
 
-MtChange *
+MtDdlChange *
 mt_change_of(MtDdl *statement, Oid relid)
 {
-	MtChange *change = find_change(statement, relid);
+	MtDdlChange *change = find_change(statement, relid);
 	MemoryContext caller;
 
 	if (change != NULL)
 		return change;
 	caller = MemoryContextSwitchTo(statement->context);
-	change = palloc0(sizeof(MtChange));
+	change = palloc0(sizeof(MtDdlChange));
 	change->relid = relid;
 	statement->changes = lappend(statement->changes, change);
 	MemoryContextSwitchTo(caller);
@@ -56,7 +56,7 @@ mt_change_of(MtDdl *statement, Oid relid)
 }
 
 void
-mt_change_pin(MtChange *change)
+mt_change_pin(MtDdlChange *change)
 {
 	Relation rel = relation_open(change->relid, NoLock);
 
@@ -93,7 +93,7 @@ primary_key_text(Relation rel)
 }
 
 static MtDefinition *
-edited_definition(const MtChange *change, Relation rel)
+edited_definition(const MtDdlChange *change, Relation rel)
 {
 	const MtOptionEdits *edits = &change->edits;
 	MtOptionTexts kept = mt_options_are_empty(&edits->template)
@@ -114,7 +114,7 @@ edited_definition(const MtChange *change, Relation rel)
 }
 
 void
-mt_change_settle(MtChange *change)
+mt_change_settle(MtDdlChange *change)
 {
 	Relation rel = relation_open(change->relid, NoLock);
 	const MtDefinition *definition = edited_definition(change, rel);
@@ -139,7 +139,7 @@ mt_change_settle(MtChange *change)
 void
 mt_change_note_rewrite(MtDdl *statement, Relation transient)
 {
-	MtChange *change = find_change(statement, transient->rd_rel->relrewrite);
+	MtDdlChange *change = find_change(statement, transient->rd_rel->relrewrite);
 	MtOptionTexts texts;
 
 	if (change == NULL)
@@ -187,7 +187,7 @@ mt_change_drop_column(MtDdl *statement, Oid relid, AttrNumber attnum)
 {
 	MtOptionTexts texts = mt_options_read(relid);
 	MtDefinition *definition;
-	MtChange *change = NULL;
+	MtDdlChange *change = NULL;
 	Relation rel;
 
 	if (mt_options_are_empty(&texts) && !mt_is_mergetree_oid(relid))
@@ -297,7 +297,7 @@ has_new_ttl(const MtSchema *old, const MtSchema *new)
 }
 
 static void
-finish_change(MtChange *change)
+finish_change(MtDdlChange *change)
 {
 	Relation rel;
 	bool outdated = false;
@@ -385,7 +385,7 @@ mt_changes_release(MtDdl *statement)
 
 	foreach (cell, statement->changes)
 	{
-		const MtChange *change = lfirst(cell);
+		const MtDdlChange *change = lfirst(cell);
 
 		if (change->pinned != NULL)
 			mt_schema_unpin(change->relid);

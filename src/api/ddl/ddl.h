@@ -43,7 +43,7 @@ typedef struct MtDdl
 
 	int guc_level; /* 0 unless settings were changed for it */
 
-	List *changes;	   /* of MtChange */
+	List *changes;	   /* of MtDdlChange */
 	List *renames;	   /* of MtRename */
 	List *touched;	   /* OIDs of tables and indexes to check at the end */
 	List *constraints; /* OIDs of new constraints, likewise */
@@ -54,7 +54,7 @@ extern PlannedStmt *mt_ddl_prepare(MtDdl *statement, PlannedStmt *planned);
 
 /* change.c */
 
-typedef struct MtChange
+typedef struct MtDdlChange
 {
 	Oid relid;
 	MtOptionEdits edits;
@@ -66,12 +66,12 @@ typedef struct MtChange
 
 	/* A dropped column that the engine needs; an error unless the table goes too. */
 	const char *lost_column;
-} MtChange;
+} MtDdlChange;
 
 /* The change of a locked table, in this statement or one around it. */
-extern MtChange *mt_change_of(MtDdl *statement, Oid relid);
-extern void mt_change_pin(MtChange *change);
-extern void mt_change_settle(MtChange *change);
+extern MtDdlChange *mt_change_of(MtDdl *statement, Oid relid);
+extern void mt_change_pin(MtDdlChange *change);
+extern void mt_change_settle(MtDdlChange *change);
 
 /* A rewrite has made its transient table, and is about to fill it. */
 extern void mt_change_note_rewrite(MtDdl *statement, Relation transient);

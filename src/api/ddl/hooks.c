@@ -176,7 +176,7 @@ start_executor(QueryDesc *query, int flags)
 static void
 note_new_table(Relation rel)
 {
-	MtChange *change = mt_change_of(current, RelationGetRelid(rel));
+	MtDdlChange *change = mt_change_of(current, RelationGetRelid(rel));
 
 	change->edits = current->new_options;
 	current->new_table = NULL;

@@ -354,7 +354,7 @@ prepare_alter(MtDdl *statement, AlterTableStmt *alter)
 	bool is_parent = relkind == RELKIND_PARTITIONED_TABLE;
 	bool wanted = takes_options(relid, new_method);
 	bool retypes = find_command(alter, AT_AlterColumnType) != NULL;
-	MtChange *change;
+	MtDdlChange *change;
 	ListCell *cell;
 
 	if (OidIsValid(relid) && (retypes || find_command(alter, AT_AddColumn) != NULL))

@@ -17,7 +17,6 @@
 
 #include "exec/expr/compare.h"
 #include "exec/expr/text.h"
-#include "exec/expr/words.h"
 
 /* What follows the length word, in an array of one dimension. */
 typedef struct Header

@@ -8,7 +8,6 @@
 
 #include "exec/expr/compare.h"
 #include "exec/expr/text.h"
-#include "exec/expr/words.h"
 
 #define TRIM_LEFT 1
 #define TRIM_RIGHT 2

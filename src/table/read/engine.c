@@ -48,7 +48,7 @@ version_order(MtEngineState *engine, const MtColumn *column)
 }
 
 static inline const MtVector *
-column_of(const MtRun *runs, MtRowRef ref, int column)
+column_of(const MtSortedRun *runs, MtRowRef ref, int column)
 {
 	MtBatch *batch = runs[MT_REF_RUN(ref)].batch;
 
@@ -57,7 +57,7 @@ column_of(const MtRun *runs, MtRowRef ref, int column)
 }
 
 static inline int
-compare_versions(MtEngineState *engine, const MtRun *runs, MtRowRef a, MtRowRef b)
+compare_versions(MtEngineState *engine, const MtSortedRun *runs, MtRowRef a, MtRowRef b)
 {
 	int number = engine->schema->version_column - 1;
 	const MtColumn *column = &engine->schema->columns[number];
@@ -74,7 +74,7 @@ compare_versions(MtEngineState *engine, const MtRun *runs, MtRowRef a, MtRowRef 
 }
 
 static inline int64
-id_of(const MtEngineState *engine, const MtRun *runs, MtRowRef ref)
+id_of(const MtEngineState *engine, const MtSortedRun *runs, MtRowRef ref)
 {
 	const MtVector *ids = column_of(runs, ref, MT_ID_COLUMN(engine->schema->ncolumns));
 
@@ -82,7 +82,7 @@ id_of(const MtEngineState *engine, const MtRun *runs, MtRowRef ref)
 }
 
 static inline bool
-supersedes(MtEngineState *engine, const MtRun *runs, MtRowRef a, MtRowRef b)
+supersedes(MtEngineState *engine, const MtSortedRun *runs, MtRowRef a, MtRowRef b)
 {
 	int order =
 		engine->schema->version_column != 0 ? compare_versions(engine, runs, a, b) : 0;

@@ -10,7 +10,7 @@
 typedef struct Layout
 {
 	int nsources;
-	const MtRun **runs;
+	const MtSortedRun **runs;
 	const MtRow **rows;
 	const MtRow **targets;
 	int *counts;
@@ -19,7 +19,7 @@ typedef struct Layout
 typedef struct Gathered
 {
 	MtBatch batch;
-	const MtRun *runs;
+	const MtSortedRun *runs;
 	int nruns;
 	const MtRowRef *refs;
 	Layout whole; /* for all rows; made on first use */
@@ -34,7 +34,7 @@ make_layout(const Gathered *gathered, const MtRow *wanted, int nrows)
 	MtRow *rows = mt_arena_array(arena, MtRow, nrows);
 	MtRow *targets = mt_arena_array(arena, MtRow, nrows);
 	const MtRowRef *refs = gathered->refs;
-	Layout layout = {0, mt_arena_array(arena, const MtRun *, most),
+	Layout layout = {0, mt_arena_array(arena, const MtSortedRun *, most),
 					 mt_arena_array(arena, const MtRow *, most),
 					 mt_arena_array(arena, const MtRow *, most),
 					 mt_arena_array(arena, int, most)};
@@ -139,7 +139,7 @@ load_gathered(MtBatch *batch, int column, const MtRow *rows, int nrows)
 
 /* Rows of one batch, in its order, need no copying and stay lazy. */
 static MtBatch *
-select_rows(const MtRun *run, const MtRowRef *refs, int nrows)
+select_rows(const MtSortedRun *run, const MtRowRef *refs, int nrows)
 {
 	MtRow *rows = mt_arena_array(run->batch->arena, MtRow, nrows);
 
@@ -149,7 +149,7 @@ select_rows(const MtRun *run, const MtRowRef *refs, int nrows)
 }
 
 MtBatch *
-mt_runs_batch(const MtRun *runs, int nruns, const MtRowRef *refs, int nrows,
+mt_runs_batch(const MtSortedRun *runs, int nruns, const MtRowRef *refs, int nrows,
 			  MtArena *arena)
 {
 	if (nruns == 1 && refs[0] <= refs[nrows - 1])
@@ -168,10 +168,10 @@ mt_runs_batch(const MtRun *runs, int nruns, const MtRowRef *refs, int nrows,
 MtBatch *
 mt_batch_reversed(MtBatch *batch)
 {
-	MtRun *run = mt_arena_array(batch->arena, MtRun, 1);
+	MtSortedRun *run = mt_arena_array(batch->arena, MtSortedRun, 1);
 	MtRowRef *refs = mt_arena_array(batch->arena, MtRowRef, batch->nrows);
 
-	*run = (MtRun){.batch = batch, .end = batch->nrows};
+	*run = (MtSortedRun){.batch = batch, .end = batch->nrows};
 	for (int i = 0; i < batch->nrows; i++)
 		refs[i] = batch->nrows - 1 - i;
 	return mt_runs_batch(run, 1, refs, batch->nrows, batch->arena);

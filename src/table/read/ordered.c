@@ -51,7 +51,7 @@ typedef struct Remainder
 /* A granule that was read, with those of its rows that no round has taken. */
 typedef struct Held
 {
-	MtRun rest;
+	MtSortedRun rest;
 	MtQualSet proven;
 	MtArena *arena;
 	int weight; /* see mt_whole_weight; 0 for a slice */
@@ -120,7 +120,7 @@ last_key(const MtOrderedRead *read, const Cursor *cursor)
 }
 
 static inline MtKeyRef
-first_held_key(const MtOrderedRead *read, const MtRun *rest)
+first_held_key(const MtOrderedRead *read, const MtSortedRun *rest)
 {
 	return (MtKeyRef){rest->keys, read->scan->backward ? rest->end - 1 : rest->begin};
 }
@@ -339,7 +339,8 @@ static void
 hold(MtOrderedRead *read, Held *slot, MtBatch *rows, MtQualSet proven)
 {
 	slot->proven = proven;
-	slot->rest = (MtRun){rows, mt_key_columns(read->scan->order, rows), 0, rows->nrows};
+	slot->rest =
+		(MtSortedRun){rows, mt_key_columns(read->scan->order, rows), 0, rows->nrows};
 	clip_to_layer(read, slot->rest.keys, &slot->rest.begin, &slot->rest.end);
 	read->newly_held++;
 	if (slot->rest.begin == slot->rest.end)
@@ -405,14 +406,14 @@ static const Datum *
 list_held_keys(const MtOrderedRead *read, MtKeyRef last, int most, int *count)
 {
 	MtArena *arena = read->batch_arena;
-	MtRun *runs = mt_arena_array(arena, MtRun, read->nheld);
+	MtSortedRun *runs = mt_arena_array(arena, MtSortedRun, read->nheld);
 	int nkeys = read->scan->order->nkeys;
 	int nruns = 0;
 
 	*count = 0;
 	for (int h = 0; h < read->nheld && *count <= most; h++)
 	{
-		MtRun run = read->held[h].rest;
+		MtSortedRun run = read->held[h].rest;
 
 		run.end = find_row(read, run.keys, run.begin, run.end, last, true);
 		*count += run.end - run.begin;
@@ -522,12 +523,13 @@ release_used_up(MtOrderedRead *read)
 }
 
 /* Take from a held granule the rows before a key.  There must be at least one. */
-static MtRun
-take_rows(const MtOrderedRead *read, MtRun *rest, MtKeyRef bound, bool takes_equal)
+static MtSortedRun
+take_rows(const MtOrderedRead *read, MtSortedRun *rest, MtKeyRef bound,
+		  bool takes_equal)
 {
 	bool backward = read->scan->backward;
 
-	MtRun run = *rest;
+	MtSortedRun run = *rest;
 	int cut = backward ? rest->begin : rest->end;
 
 	if (bound.keys != NULL)
@@ -549,7 +551,7 @@ merge_held(MtOrderedRead *read, MtKeyRef bound, bool takes_equal)
 
 	mt_arena_reset(arena);
 
-	MtRun *runs = mt_arena_array(arena, MtRun, read->nheld);
+	MtSortedRun *runs = mt_arena_array(arena, MtSortedRun, read->nheld);
 
 	read->round_proven = ~(MtQualSet) 0;
 	for (int h = 0; h < read->nheld; h++)
@@ -604,7 +606,7 @@ shorten_long_key(MtOrderedRead *read, MtKeyRef key)
 		return;
 	for (int h = 0; h < read->nheld; h++)
 	{
-		const MtRun *rest = &read->held[h].rest;
+		const MtSortedRun *rest = &read->held[h].rest;
 		MtKeyRef last = {rest->keys,
 						 read->scan->backward ? rest->begin : rest->end - 1};
 

@@ -35,7 +35,7 @@ typedef struct Sequence
 typedef struct Merge
 {
 	MtRunMerger *merger;
-	const MtRun *runs;
+	const MtSortedRun *runs;
 	int nruns;
 	int nrows;
 	MtArena *arena;
@@ -69,7 +69,7 @@ key_is_constant(const Merge *merge, int k)
 
 	for (int r = 0; r < merge->nruns; r++)
 	{
-		const MtRun *run = &merge->runs[r];
+		const MtSortedRun *run = &merge->runs[r];
 		int ends[] = {run->begin, run->end - 1};
 
 		for (size_t e = 0; e < lengthof(ends); e++)
@@ -124,7 +124,7 @@ pack_nulls(Merge *merge, int k)
 	merge->free_bits--;
 	for (int r = 0; r < merge->nruns; r++)
 	{
-		const MtRun *run = &merge->runs[r];
+		const MtSortedRun *run = &merge->runs[r];
 
 		for (int i = 0; i < merge->sequences[r].count; i++)
 			merge->sequences[r].prefixes[i] |=
@@ -157,8 +157,8 @@ abbreviation_of(MtRunMerger *merger, int k)
 
 /* A run's values of a key as signed integers in the same order, NULLs all alike. */
 static const int64 *
-ordered_words(const Merge *merge, const MtRun *run, int k, SortSupport abbreviation,
-			  int64 for_null)
+ordered_words(const Merge *merge, const MtSortedRun *run, int k,
+			  SortSupport abbreviation, int64 for_null)
 {
 	const MtKeyColumn *column = &run->keys[k];
 	int count = run->end - run->begin;
@@ -450,8 +450,8 @@ list_repeats(const Merge *merge, const Sequence *all)
 }
 
 MtInterleaving
-mt_merge_runs(MtRunMerger *merger, const MtRun *runs, int nruns, bool find_repeats,
-			  MtArena *arena)
+mt_merge_runs(MtRunMerger *merger, const MtSortedRun *runs, int nruns,
+			  bool find_repeats, MtArena *arena)
 {
 	Merge merge = {.merger = merger,
 				   .runs = runs,

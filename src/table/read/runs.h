@@ -11,13 +11,13 @@
 #include "part/key.h"
 
 /* Consecutive rows of a batch, in key order; never none. */
-typedef struct MtRun
+typedef struct MtSortedRun
 {
 	MtBatch *batch;
 	const MtKeyColumn *keys; /* for all rows of the batch */
 	int begin;
 	int end;
-} MtRun;
+} MtSortedRun;
 
 /* A run's index, and a row of its batch. */
 typedef uint32 MtRowRef;
@@ -29,7 +29,7 @@ typedef uint32 MtRowRef;
 
 typedef struct MtInterleaving
 {
-	const MtRun *runs;
+	const MtSortedRun *runs;
 	int nruns;
 	int nrows;
 	MtRowRef *refs; /* in key order */
@@ -42,11 +42,11 @@ typedef struct MtRunMerger MtRunMerger;
 extern MtRunMerger *mt_run_merger_create(const MtKeyOrder *order);
 
 /* The result is in the arena. */
-extern MtInterleaving mt_merge_runs(MtRunMerger *merger, const MtRun *runs, int nruns,
-									bool find_repeats, MtArena *arena);
+extern MtInterleaving mt_merge_runs(MtRunMerger *merger, const MtSortedRun *runs,
+									int nruns, bool find_repeats, MtArena *arena);
 
 /* A lazy batch of 1 to MT_BATCH_ROWS distinct rows of the runs.  It keeps refs. */
-extern MtBatch *mt_runs_batch(const MtRun *runs, int nruns, const MtRowRef *refs,
+extern MtBatch *mt_runs_batch(const MtSortedRun *runs, int nruns, const MtRowRef *refs,
 							  int nrows, MtArena *arena);
 
 extern MtBatch *mt_batch_reversed(MtBatch *batch);

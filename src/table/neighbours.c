@@ -1,5 +1,5 @@
 /*
- * slices.c
+ * neighbours.c
  *		Keep the neighbours of values that were looked up.
  */
 #include "compat.h"
@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 
-#include "table/slices.h"
+#include "table/neighbours.h"
 
 #define SLICE_ROWS 64
 
@@ -49,7 +49,7 @@ typedef struct Slice
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-struct MtSlices
+struct MtNeighbours
 {
 	MemoryContext context;
 	int64 pause;			 /* values still to be read singly */
@@ -66,128 +66,128 @@ struct MtSlices
 	const Slice *slice;
 };
 
-MtSlices *
-mt_slices_create(MemoryContext context)
+MtNeighbours *
+mt_neighbours_create(MemoryContext context)
 {
-	MtSlices *slices = MemoryContextAllocZero(context, sizeof(MtSlices));
+	MtNeighbours *kept = MemoryContextAllocZero(context, sizeof(MtNeighbours));
 
-	slices->context = context;
-	slices->pause = VALUES_BEFORE_SLICES;
-	return slices;
+	kept->context = context;
+	kept->pause = VALUES_BEFORE_SLICES;
+	return kept;
 }
 
 static void *
-allocate(MtSlices *slices, Size size)
+allocate(MtNeighbours *kept, Size size)
 {
-	slices->bytes += TYPEALIGN(32, size);
-	return mt_arena_alloc(slices->arena, size);
+	kept->bytes += TYPEALIGN(32, size);
+	return mt_arena_alloc(kept->arena, size);
 }
 
 static void *
-keep(MtSlices *slices, const void *bytes, Size size)
+keep(MtNeighbours *kept, const void *bytes, Size size)
 {
-	return bytes != NULL ? memcpy(allocate(slices, size), bytes, size) : NULL;
+	return bytes != NULL ? memcpy(allocate(kept, size), bytes, size) : NULL;
 }
 
 static void
-make_room(MtSlices *slices)
+make_room(MtNeighbours *kept)
 {
-	if (slices->table == NULL)
+	if (kept->table == NULL)
 	{
-		MemoryContext caller = MemoryContextSwitchTo(slices->context);
+		MemoryContext caller = MemoryContextSwitchTo(kept->context);
 
-		slices->arena = mt_arena_create();
-		slices->table = slice_table_create(slices->context, 256, NULL);
+		kept->arena = mt_arena_create();
+		kept->table = slice_table_create(kept->context, 256, NULL);
 		MemoryContextSwitchTo(caller);
 	}
-	if (slices->bytes < Max(KEPT_BYTES, (Size) work_mem * 1024))
+	if (kept->bytes < Max(KEPT_BYTES, (Size) work_mem * 1024))
 		return;
-	if (slices->hits < slices->misses / 2)
-		slices->pause = PAUSE_PER_SLICE * slices->misses;
-	slices->hits = slices->misses = 0;
-	slices->bytes = 0;
-	slice_table_reset(slices->table);
-	mt_arena_reset(slices->arena);
+	if (kept->hits < kept->misses / 2)
+		kept->pause = PAUSE_PER_SLICE * kept->misses;
+	kept->hits = kept->misses = 0;
+	kept->bytes = 0;
+	slice_table_reset(kept->table);
+	mt_arena_reset(kept->arena);
 }
 
 static void
-move_to(MtSlices *slices, MtPart *part, int64 position, int ncolumns)
+move_to(MtNeighbours *kept, MtPart *part, int64 position, int ncolumns)
 {
-	slices->part = NULL;
-	make_room(slices);
-	slices->granule = mt_part_granule_of(part, position);
+	kept->part = NULL;
+	make_room(kept);
+	kept->granule = mt_part_granule_of(part, position);
 
-	int64 start = mt_part_info(part)->granule_starts[slices->granule];
+	int64 start = mt_part_info(part)->granule_starts[kept->granule];
 	SliceKey key = {part, position - (position - start) % SLICE_ROWS};
-	Slice *slice = slice_table_lookup(slices->table, key);
+	Slice *slice = slice_table_lookup(kept->table, key);
 
 	if (slice == NULL)
 	{
 		Size size = sizeof(MtVector *) * ncolumns;
-		const MtVector **columns = memset(allocate(slices, size), 0, size);
+		const MtVector **columns = memset(allocate(kept, size), 0, size);
 		bool found;
 
-		slice = slice_table_insert(slices->table, key, &found);
+		slice = slice_table_insert(kept->table, key, &found);
 		slice->columns = columns;
 	}
-	slices->slice = slice;
-	slices->position = position;
-	slices->part = part;
+	kept->slice = slice;
+	kept->position = position;
+	kept->part = part;
 }
 
 /* NULL if the column's values are better read singly. */
 static const MtVector *
-read_slice(MtSlices *slices, int column, const MtType *type)
+read_slice(MtNeighbours *kept, int column, const MtType *type)
 {
-	const MtPartInfo *info = mt_part_info(slices->part);
-	const int64 *starts = info->granule_starts + slices->granule;
-	int64 first = slices->slice->key.first;
+	const MtPartInfo *info = mt_part_info(kept->part);
+	const int64 *starts = info->granule_starts + kept->granule;
+	int64 first = kept->slice->key.first;
 	int n = (int) Min(starts[1] - first, SLICE_ROWS);
-	MtColumnSize size = mt_part_column_size(slices->part, column);
+	MtColumnSize size = mt_part_column_size(kept->part, column);
 
 	/* A column that the part lacks has one value, of any length. */
 	if (size.compressed_bytes == 0 ||
 		size.uncompressed_bytes > (uint64) info->nrows * WIDEST_VALUE)
 		return NULL;
 
-	const MtVector *read = mt_part_few_values(slices->part, slices->granule, column,
+	const MtVector *read = mt_part_few_values(kept->part, kept->granule, column,
 											  mt_all_rows() + (first - starts[0]), n);
-	MtVector *vector = keep(slices, read, sizeof(MtVector));
-	Datum *words = keep(slices, read->datums, sizeof(Datum) * n);
+	MtVector *vector = keep(kept, read, sizeof(MtVector));
+	Datum *words = keep(kept, read->datums, sizeof(Datum) * n);
 
 	vector->datums = words;
-	vector->nulls = keep(slices, read->nulls, n);
-	vector->display_scales = keep(slices, read->display_scales, n);
+	vector->nulls = keep(kept, read->nulls, n);
+	vector->display_scales = keep(kept, read->display_scales, n);
 	vector->bytes_begin = vector->bytes_end = NULL;
 	for (int i = 0; vector->rep == MT_REP_POINTER && i < n; i++)
 		if (!mt_vector_entry_is_null(vector, i))
 			words[i] =
-				PointerGetDatum(keep(slices, DatumGetPointer(words[i]),
+				PointerGetDatum(keep(kept, DatumGetPointer(words[i]),
 									 datumGetSize(words[i], false, type->length)));
-	slices->misses++;
+	kept->misses++;
 	return vector;
 }
 
 Datum
-mt_slices_value(MtSlices *slices, MtPart *part, const MtSchema *schema, int64 position,
-				int column, bool *isnull)
+mt_neighbours_value(MtNeighbours *kept, MtPart *part, const MtSchema *schema,
+					int64 position, int column, bool *isnull)
 {
 	/* A mutation's expression must not be computed for dead neighbours. */
-	if (slices->pause-- > 0 || mt_part_has_overlay(part))
+	if (kept->pause-- > 0 || mt_part_has_overlay(part))
 		return mt_part_value(part, position, column, isnull);
-	if (slices->part != part || slices->position != position)
-		move_to(slices, part, position, schema->ncolumns);
+	if (kept->part != part || kept->position != position)
+		move_to(kept, part, position, schema->ncolumns);
 
 	const MtType *type = &schema->columns[column].type;
-	const MtVector **vector = &slices->slice->columns[column];
+	const MtVector **vector = &kept->slice->columns[column];
 
 	if (*vector != NULL)
-		slices->hits++;
-	else if ((*vector = read_slice(slices, column, type)) == NULL)
+		kept->hits++;
+	else if ((*vector = read_slice(kept, column, type)) == NULL)
 		return mt_part_value(part, position, column, isnull);
 
 	Datum value = mt_vector_datum(*vector, type,
-								  (int) (position - slices->slice->key.first), isnull);
+								  (int) (position - kept->slice->key.first), isnull);
 
 	if (*isnull || (*vector)->rep != MT_REP_POINTER)
 		return value;
