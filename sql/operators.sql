@@ -141,6 +141,10 @@ WHERE plan NOT LIKE '%MergeTree' || operator || '%' OR plan ~ '"Disk Usage": [1-
 
 SELECT n FROM queries WHERE plan_of(query) LIKE '%Hashed For Rescans%';
 
+-- Once enough rows have passed, those that only tie with the last are dropped.
+SELECT (jsonb_path_query_first(plan_of('SELECT id FROM facts ORDER BY skewed LIMIT 5')::jsonb,
+        'strict $.** ? (@."Custom Plan Provider" == "MergeTreeTop")."Actual Rows"'))::numeric < 8192 AS few;
+
 -- A batch of such values would take gigabytes.
 SELECT plan_of('SELECT id FROM facts WHERE id < 3 AND length(repeat(name, 50000)) > 0')
        LIKE '%"Filter":%' AS row_by_row;

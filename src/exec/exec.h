@@ -117,7 +117,8 @@ typedef enum MtTopSetting
 	MT_TOP_COLUMNS = 1,
 	MT_TOP_OPERATORS,
 	MT_TOP_COLLATIONS,
-	MT_TOP_NULLS_FIRST
+	MT_TOP_NULLS_FIRST,
+	MT_TOP_WITH_TIES /* a Boolean */
 } MtTopSetting;
 
 extern const CustomScanMethods mt_top_methods;

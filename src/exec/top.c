@@ -4,8 +4,8 @@
  *
  * It keeps only the sort keys of the best rows so far.  The Nth of them is a
  * threshold: later rows are compared with it a key at a time, and the scan is
- * told to skip granules beyond it.  Ties pass, and no other column is read for
- * a row that does not.
+ * told to skip granules beyond it.  No other column is read for a row that does
+ * not pass.
  */
 #include "compat.h"
 
@@ -33,6 +33,7 @@ typedef struct TopNode
 	ExprState *count;
 	ExprState *offset;
 	int wanted; /* 0 until known; negative if too many */
+	bool with_ties;
 	bool has_threshold;
 	pg_prng_state random; /* for pivots */
 } TopNode;
@@ -166,9 +167,10 @@ compare_with_threshold(TopKey *key, MtArena *arena, const MtVector *vector, int 
 	return by_row;
 }
 
-/* The rows that tie, and maybe those that sort before.  Most sort after. */
+/* The rows whose order is from least to most, which is not positive.  Most sort after.
+ */
 static int
-select_ties(const int8 *orders, int nrows, bool or_before, MtRow *rows)
+select_orders(const int8 *orders, int nrows, int least, int most, MtRow *rows)
 {
 	int count = 0;
 
@@ -179,7 +181,7 @@ select_ties(const int8 *orders, int nrows, bool or_before, MtRow *rows)
 		for (int i = first; i < Min(first + 8, nrows); i++)
 		{
 			rows[count] = (MtRow) i;
-			count += or_before ? orders[i] <= 0 : orders[i] == 0;
+			count += (orders[i] >= least) & (orders[i] <= most);
 		}
 	}
 	return count;
@@ -200,7 +202,7 @@ compare_rows(TopNode *self, MtBatch *batch, int k)
 		return compare_rows(self, batch, k + 1);
 
 	MtRow *ties = mt_arena_array(arena, MtRow, batch->nrows);
-	int nties = select_ties(orders, batch->nrows, false, ties);
+	int nties = select_orders(orders, batch->nrows, 0, 0, ties);
 	const int8 *settled =
 		compare_rows(self, mt_batch_select(batch, ties, nties), k + 1);
 
@@ -209,12 +211,13 @@ compare_rows(TopNode *self, MtBatch *batch, int k)
 	return orders;
 }
 
-/* The rows that do not sort after the threshold, or NULL. */
+/* The rows that sort before the threshold, and maybe those that tie; or NULL. */
 static MtBatch *
-apply_threshold(TopNode *self, MtBatch *batch)
+apply_threshold(TopNode *self, MtBatch *batch, bool with_ties)
 {
 	MtRow *rows = mt_arena_array(batch->arena, MtRow, batch->nrows);
-	int nrows = select_ties(compare_rows(self, batch, 0), batch->nrows, true, rows);
+	int nrows = select_orders(compare_rows(self, batch, 0), batch->nrows, -1,
+							  with_ties ? 0 : -1, rows);
 
 	return nrows > 0 ? mt_batch_select(batch, rows, nrows) : NULL;
 }
@@ -222,7 +225,8 @@ apply_threshold(TopNode *self, MtBatch *batch)
 static MtBatch *
 filter_batch(TopNode *self, MtBatch *batch)
 {
-	if (self->has_threshold && (batch = apply_threshold(self, batch)) == NULL)
+	if (self->has_threshold &&
+		(batch = apply_threshold(self, batch, self->with_ties)) == NULL)
 		return NULL;
 	for (int k = 0; k < self->nkeys; k++)
 		mt_store_append(&self->keys[k].values, batch->arena,
@@ -230,7 +234,9 @@ filter_batch(TopNode *self, MtBatch *batch)
 	if (self->keys[0].values.count < self->wanted + self->wanted / 4 + 1)
 		return batch;
 	tighten(self, batch->arena);
-	return apply_threshold(self, batch);
+
+	/* The threshold may be one of these very rows. */
+	return apply_threshold(self, batch, true);
 }
 
 /* Counts that LIMIT is going to refuse, or that are too large, filter nothing. */
@@ -277,6 +283,7 @@ top_begin(CustomScanState *state, EState *estate, int eflags)
 	mt_node_begin(&self->node, eflags);
 	self->count = ExecInitExpr(linitial(mt_node_own_exprs(node)), &state->ss.ps);
 	self->offset = ExecInitExpr(lsecond(mt_node_own_exprs(node)), &state->ss.ps);
+	self->with_ties = boolVal(mt_node_setting(node, MT_TOP_WITH_TIES));
 	self->nkeys = list_length(columns);
 	self->keys = palloc0(sizeof(TopKey) * self->nkeys);
 	pg_prng_seed(&self->random, 0);

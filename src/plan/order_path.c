@@ -111,7 +111,9 @@ create_top_path(PlannerInfo *root, Path *input, List *order, double wanted)
 		mt_path_create(input->parent, input->pathtarget, &methods, list_make1(input));
 	Cost cost = mt_batch_cost(root, input) + input->rows * MT_NANOSECONDS(0.5);
 
-	path->custom_private = order;
+	path->custom_private =
+		lappend(list_copy(order),
+				makeBoolean(root->parse->limitOption == LIMIT_OPTION_WITH_TIES));
 	path->path.rows = clamp_row_est(wanted * ROWS_PASSED_PER_WANTED);
 	mt_path_set_costs(path, Min(input->startup_cost, cost), cost);
 	return &path->path;
