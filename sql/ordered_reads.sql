@@ -86,5 +86,15 @@ COMMIT;
 SET max_parallel_workers_per_gather = 2;
 SELECT digest('crowd', 'ORDER BY a, b') = digest('crowd_on_heap', 'ORDER BY a, b') AS agrees_in_parallel;
 
+-- Parts from before a table had its key are sorted by the scan only if they fit.
+CREATE TABLE keyed_late (id int) USING mergetree;
+SELECT count(mergetree.stop_merges('keyed_late'));
+INSERT INTO keyed_late SELECT -k FROM generate_series(1, 60000) k;
+ALTER TABLE keyed_late ADD PRIMARY KEY (id);
+ALTER TABLE keyed_late DROP CONSTRAINT keyed_late_pkey;
+SELECT has_in_plan('SELECT * FROM keyed_late ORDER BY id', 'Scan Direction') AS in_little_memory;
+SET work_mem = '64MB';
+SELECT has_in_plan('SELECT * FROM keyed_late ORDER BY id', 'Scan Direction') AS in_enough;
+
 SET client_min_messages = warning;
 DROP SCHEMA ordered_reads CASCADE;

@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "access/stratnum.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -18,8 +19,10 @@
 #include "utils/selfuncs.h"
 
 #include "manifest/manifest.h"
+#include "part/sorter.h"
 #include "plan/scan_path.h"
 #include "schema/schema.h"
+#include "table/entry.h"
 
 /* The most sets of outer relations to offer a path for. */
 #define MAX_PARAMETERIZATIONS 8
@@ -35,6 +38,7 @@ typedef struct KeyedTable
 	int nparts;
 	int partition_parts; /* of a typical partition */
 	double granule_rows;
+	double unsorted_bytes; /* in parts of another order, which a scan sorts in memory */
 } KeyedTable;
 
 static IndexOptInfo *
@@ -81,6 +85,7 @@ count_parts(KeyedTable *table)
 		&mt_manifest_get(table->scan->table, NULL)->of[MT_ENTRY_PART];
 	double rows = 1;
 	double granules = 1;
+	uint64 layout = mt_entry_layout(table->schema);
 
 	table->nparts = parts->count;
 	for (int i = 0; i < parts->count; i++)
@@ -90,6 +95,10 @@ count_parts(KeyedTable *table)
 
 		rows += (double) entry->rows;
 		granules += (double) entry->granules;
+		if (entry->layout != layout)
+			table->unsorted_bytes +=
+				(double) entry->uncompressed_bytes +
+				(double) entry->rows * (double) mt_sorter_row_bytes(table->schema);
 		table->partition_parts +=
 			entry->extra_size == newest->extra_size &&
 			(entry->extra_size == 0 ||
@@ -124,6 +133,8 @@ add_ordered_paths(KeyedTable *table, ScanDirection direction)
 	if (pathkeys == NIL)
 		return;
 	count_parts(table);
+	if (table->unsorted_bytes > (double) get_hash_memory_limit())
+		return;
 
 	int nkeys = keys_for_order(scan->root, table->index, direction, pathkeys);
 	bool backward = ScanDirectionIsBackward(direction);
