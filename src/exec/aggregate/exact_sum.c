@@ -41,11 +41,12 @@ sum_resize(MtAccumulator *accumulator, int count)
 	if (count == 0)
 	{
 		for (int i = 0; self->rests != NULL && i < accumulator->count; i++)
-			mt_release(DatumGetPointer(self->rests[i]));
-		self->carries = mt_release(self->carries);
-		self->display_scales = mt_release(self->display_scales);
-		self->longs = mt_release(self->longs);
-		self->rests = mt_release(self->rests);
+			if (self->rests[i] != 0)
+				pfree(DatumGetPointer(self->rests[i]));
+		self->carries = mt_large_free(self->carries);
+		self->display_scales = mt_large_free(self->display_scales);
+		self->longs = mt_large_free(self->longs);
+		self->rests = mt_large_free(self->rests);
 		self->scale = 0;
 	}
 	self->sums = mt_accumulator_grow(accumulator, self->sums, sizeof(int64), count);
@@ -115,7 +116,8 @@ add_rest(ExactSum *self, MtArena *arena, uint32 group, Datum numeric)
 	if (self->rests[group] != 0)
 		numeric = DirectFunctionCall2(numeric_add, self->rests[group], numeric);
 	MemoryContextSwitchTo(self->accumulator.context);
-	mt_release(DatumGetPointer(self->rests[group]));
+	if (self->rests[group] != 0)
+		pfree(DatumGetPointer(self->rests[group]));
 	self->rests[group] = datumCopy(numeric, false, -1);
 	MemoryContextSwitchTo(caller);
 }

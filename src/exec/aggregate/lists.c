@@ -51,7 +51,7 @@ mt_list_pool_restart(MtListPool *pool, const MtTeam *team, int stream)
 			mt_stream_close(lfirst(cell));
 	list_free(pool->streams);
 	*pool = (MtListPool){pool->usage, pool->memory, team, stream,
-						 .buffer = mt_release(pool->buffer)};
+						 .buffer = mt_large_free(pool->buffer)};
 }
 
 static int

@@ -45,15 +45,15 @@ mt_build_reset(MtBuildTable *table)
 {
 	mt_row_store_reset(&table->rows);
 	mt_keys_reset(table->keys);
-	table->key_of_row = mt_release(table->key_of_row);
-	table->starts = mt_release(table->starts);
-	table->rows_by_key = mt_release(table->rows_by_key);
+	table->key_of_row = mt_large_free(table->key_of_row);
+	table->starts = mt_large_free(table->starts);
+	table->rows_by_key = mt_large_free(table->rows_by_key);
 	table->capacity = 0;
 	for (int i = 0; i < table->rows.ncolumns; i++)
 	{
 		table->columns[i].gathered = 0;
 		table->columns[i].studied = false;
-		table->columns[i].codes = mt_release(table->columns[i].codes);
+		table->columns[i].codes = mt_large_free(table->columns[i].codes);
 	}
 }
 
@@ -193,7 +193,7 @@ try_dictionary(MtBuildTable *table, MtBuildColumn *column, const MtStore *store)
 		for (int i = 0; i < nrows; i++)
 			column->codes[first + i] = (MtRow) numbers[i];
 		if (column->dictionary->values.count > MAX_DICTIONARY_ENTRIES)
-			column->codes = mt_release(column->codes);
+			column->codes = mt_large_free(column->codes);
 		mt_arena_reset(arena);
 	}
 	mt_arena_destroy(arena);

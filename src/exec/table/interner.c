@@ -74,8 +74,7 @@ make_room(MtInterner *interner, int count)
 				place = (place + 1) & mask;
 			slots[place] = old[i];
 		}
-	if (old != NULL)
-		pfree(old);
+	mt_large_free(old);
 	interner->slots = slots;
 	interner->bits = bits;
 }

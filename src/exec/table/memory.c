@@ -26,20 +26,36 @@ typedef struct MtHeapBlock
 	char bytes[FLEXIBLE_ARRAY_MEMBER];
 } MtHeapBlock;
 
+/*
+ * A block that is worth huge pages starts at one, so each block is preceded by the
+ * address of its allocation.  The last page may reach a little past the block.
+ */
 void *
 mt_large_alloc(MemoryContext context, Size size)
 {
-	char *block = MemoryContextAllocHuge(context, size + MT_ARENA_SLACK);
+	Size spare =
+		size >= HUGE_PAGE_SIZE / 2 ? Min(HUGE_PAGE_SIZE / 2, mt_hash_memory() / 64) : 0;
+	Size huge = TYPEALIGN_DOWN(HUGE_PAGE_SIZE, size + spare);
+	Size alignment = huge > 0 ? HUGE_PAGE_SIZE : MAXIMUM_ALIGNOF;
+	char *allocation =
+		MemoryContextAllocHuge(context, alignment + Max(size + MT_ARENA_SLACK, huge));
+	char **block = (char **) TYPEALIGN(alignment, allocation + sizeof(char *));
 
+	block[-1] = allocation;
 #ifdef MADV_HUGEPAGE
-	char *begin = (char *) TYPEALIGN(HUGE_PAGE_SIZE, block);
-	char *end = (char *) TYPEALIGN_DOWN(HUGE_PAGE_SIZE, block + size);
-
 	/* Only advice: if it is refused, the pages are small. */
-	if (begin < end)
-		(void) madvise(begin, end - begin, MADV_HUGEPAGE);
+	if (huge > 0)
+		(void) madvise(block, huge, MADV_HUGEPAGE);
 #endif
 	return block;
+}
+
+void *
+mt_large_free(void *block)
+{
+	if (block != NULL)
+		pfree(((char **) block)[-1]);
+	return NULL;
 }
 
 void *
@@ -50,7 +66,7 @@ mt_large_grow(MemoryContext context, void *old, Size kept, Size size)
 	if (old != NULL)
 	{
 		memcpy(block, old, kept);
-		pfree(old);
+		mt_large_free(old);
 	}
 	return block;
 }
@@ -102,7 +118,7 @@ mt_heap_next_block(MtHeap *heap, Size size)
 		if (*link != NULL)
 		{
 			block->next = (*link)->next;
-			pfree(*link);
+			mt_large_free(*link);
 		}
 		*link = block;
 	}

@@ -10,20 +10,14 @@
 
 #include "column/type.h"
 
-/* With MT_ARENA_SLACK bytes to spare. */
+/* With MT_ARENA_SLACK bytes to spare.  It must not be given to pfree(). */
 extern void *mt_large_alloc(MemoryContext context, Size size);
 
 /* A larger block with the first kept bytes of the old, which may be NULL. */
 extern void *mt_large_grow(MemoryContext context, void *old, Size kept, Size size);
 
 /* Free a block, which may be NULL.  Returns NULL, for the caller to store. */
-static inline void *
-mt_release(void *array)
-{
-	if (array != NULL)
-		pfree(array);
-	return NULL;
-}
+extern void *mt_large_free(void *block);
 
 /* The bytes that a hash table may use, as work_mem and its multiplier say. */
 extern Size mt_hash_memory(void);

@@ -36,6 +36,7 @@ struct MtPartitions
 	Size memory;
 	MtHeap heap;
 	List *runs;
+	int nspilled;  /* the first runs, which are only in the stream */
 	List *streams; /* ours first */
 	uint64 stream_end;
 	MtUsage *usage;
@@ -106,14 +107,12 @@ write_runs(MtPartitions *partitions, MtPartitionRange kept)
 {
 	ListCell *cell;
 
-	foreach (cell, partitions->runs)
+	for_each_from (cell, partitions->runs, partitions->nspilled)
 	{
 		StoredRun *run = lfirst(cell);
 		MtRun *header = run->header;
 		uint64 record_size = header->record_size;
 
-		if (run->contents == NULL)
-			continue;
 		header->position = partitions->stream_end;
 		partitions->stream_end += header->first_byte[MT_PARTITIONS];
 		write_stretch(run, 0, header->first_row[kept.begin] * record_size);
@@ -135,6 +134,21 @@ add_run(MtPartitions *partitions, MtStream *stream)
 	return run;
 }
 
+/* Later runs are written at once, while they are in the cache. */
+static void
+spill(MtPartitions *partitions)
+{
+	ListCell *cell;
+
+	write_runs(partitions, (MtPartitionRange){0, 0});
+	for_each_from (cell, partitions->runs, partitions->nspilled)
+		((StoredRun *) lfirst(cell))->contents = NULL;
+	partitions->nspilled = list_length(partitions->runs);
+	partitions->usage->spilled += mt_heap_used(&partitions->heap);
+	partitions->memory = 0;
+	mt_heap_reset(&partitions->heap);
+}
+
 void
 mt_partitions_add(MtPartitions *partitions, const MtRowTable *table)
 {
@@ -146,16 +160,11 @@ mt_partitions_add(MtPartitions *partitions, const MtRowTable *table)
 
 	run->contents = mt_run_write(run->header, partitions->format, partitions->level,
 								 table, &partitions->heap);
-	if (mt_heap_used(&partitions->heap) > partitions->memory)
-	{
-		ListCell *cell;
 
-		write_runs(partitions, (MtPartitionRange){0, 0});
-		foreach (cell, partitions->runs)
-			((StoredRun *) lfirst(cell))->contents = NULL;
-		partitions->usage->spilled += mt_heap_used(&partitions->heap);
-		mt_heap_reset(&partitions->heap);
-	}
+	/* The next run will be about as large. */
+	if (mt_heap_used(&partitions->heap) + run->header->first_byte[MT_PARTITIONS] >
+		partitions->memory)
+		spill(partitions);
 	MemoryContextSwitchTo(caller);
 }
 

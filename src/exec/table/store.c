@@ -18,8 +18,8 @@ mt_store_init(MtStore *store, const MtType *type)
 void
 mt_store_reset(MtStore *store)
 {
-	store->nulls = mt_release(store->nulls);
-	store->display_scales = mt_release(store->display_scales);
+	store->nulls = mt_large_free(store->nulls);
+	store->display_scales = mt_large_free(store->display_scales);
 	store->rep = store->type.rep;
 	store->scale = 0;
 	store->count = 0;
@@ -106,7 +106,7 @@ give_up_decimals(MtStore *store, MtArena *arena)
 		if (!mt_vector_entry_is_null(numerics, i))
 			store->words[i] =
 				(int64) mt_heap_copy(&store->heap, &store->type, numerics->datums[i]);
-	store->display_scales = mt_release(store->display_scales);
+	store->display_scales = mt_large_free(store->display_scales);
 	store->rep = MT_REP_POINTER;
 	store->scale = 0;
 }

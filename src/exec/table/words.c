@@ -282,8 +282,7 @@ reserve(MtWordTable *table, int more)
 	for (int w = 0; w < nwords && table->count > 0; w++)
 		memcpy(tuples + (Size) w * capacity, table->tuples + (Size) w * table->capacity,
 			   sizeof(uint64) * table->count);
-	if (table->tuples != NULL)
-		pfree(table->tuples);
+	mt_large_free(table->tuples);
 	table->tuples = tuples;
 	table->capacity = capacity;
 	table->words_granted = nwords;
@@ -324,7 +323,7 @@ repack(MtWordTable *table, MtArena *arena, const MtVector *const *fields)
 		mt_arena_destroy(scratch);
 	}
 	if (tuples != table->tuples)
-		pfree(tuples);
+		mt_large_free(tuples);
 }
 
 uint32 *
