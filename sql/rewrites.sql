@@ -124,6 +124,17 @@ INSERT INTO queries (rewritten, query) VALUES
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE customer > 100)'),
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders)'),
 (true, 'SELECT id FROM customers WHERE id NOT IN (SELECT customer FROM orders WHERE units <> units)'),
+(true, 'SELECT id FROM customers WHERE id <> ALL (SELECT customer FROM orders WHERE customer > 100)'),
+-- Comparisons with all members or any, likewise.
+(true, 'SELECT id, id > ALL (SELECT customer FROM orders), id < ANY (SELECT customer FROM orders WHERE id < 900),
+        id >= ALL (SELECT id FROM orders WHERE id < 900), id > ANY (SELECT id FROM orders WHERE units > 99),
+        id <= ALL (SELECT id FROM orders WHERE units > 99) FROM customers'),
+(true, 'SELECT id FROM customers WHERE name COLLATE folded > ALL (SELECT name FROM orders WHERE name < ''name 3'')
+        OR NOT (credit <= ANY (SELECT units FROM orders))'),
+(true, 'SELECT customer FROM orders GROUP BY 1 HAVING sum(price) >= ALL (SELECT sum(price) FROM orders GROUP BY customer)'),
+(true, 'SELECT id, credit < ANY (SELECT price FROM orders WHERE customer = c.id),
+        credit > ALL (SELECT price FROM orders WHERE customer = c.id) FROM customers c'),
+(false, 'SELECT id FROM customers WHERE id < ALL (SELECT 1 / units FROM orders)'),
 -- Conditions that are hashed by what they imply.  Samoa had no 30 December 2011.
 (true, 'SELECT d, count(id) FROM generate_series(date ''2011-12-01'', ''2012-01-09'', ''12 hours'') d
         LEFT JOIN orders ON day - 5200 = d GROUP BY 1'),
@@ -160,13 +171,17 @@ EXCEPTION WHEN data_exception OR cardinality_violation THEN
 	RETURN SQLERRM;
 END $$;
 
-CREATE FUNCTION is_rewritten(query text) RETURNS bool LANGUAGE plpgsql AS $$
+CREATE FUNCTION plan_of(query text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
 	plan text;
 BEGIN
 	EXECUTE 'EXPLAIN (FORMAT JSON, VERBOSE) ' || query INTO plan;
-	RETURN plan ~ 'MergeTree(Join|Aggregate)' AND plan !~ '"SubPlan|"CTE Scan"|"SetOp"|"Memoize"|"One-Time Filter".*"(Hash|Merge) Join"|"Pruning Condition": "[^"]*(= c\.id|c\.id =)';
+	RETURN plan;
 END $$;
+
+CREATE FUNCTION is_rewritten(query text) RETURNS bool LANGUAGE sql AS $$
+SELECT plan ~ 'MergeTree(Join|Aggregate)' AND plan !~ '"SubPlan|"CTE Scan"|"SetOp"|"Memoize"|"One-Time Filter".*"(Hash|Merge) Join"|"Pruning Condition": "[^"]*(= c\.id|c\.id =)'
+FROM plan_of(query) plan $$;
 
 SET TimeZone = 'Pacific/Apia';
 SET search_path = on_heap, public;
@@ -179,6 +194,16 @@ CREATE VIEW faults AS
 SELECT query, is_rewritten(query), answer = answer(query) AS right_answer FROM queries
 WHERE is_rewritten(query) <> rewritten OR answer <> answer(query) ORDER BY n;
 TABLE faults;
+
+SELECT plan_of('SELECT id <> ALL (SELECT id FROM customers WHERE id < 99) FROM orders') ~ 'hashed|"Left"' AS is_hashed;
+
+-- NOT IN of rows keeps a subquery, for the outer rows that have a NULL.
+\set query 'SELECT id FROM customers WHERE (id, tier) NOT IN (SELECT customer, units FROM orders WHERE units > 2)'
+SELECT plan_of(:'query') ~ '"Anti"' AS is_join;
+SELECT answer(:'query') AS ours \gset
+SET search_path = on_heap, public;
+SELECT answer(:'query') = :'ours' AS right_answer;
+SET search_path = on_parts, public;
 
 -- A parameter that only a skipped subquery would cast.
 PREPARE optional(text) AS SELECT count(*) FROM customers c JOIN orders o ON o.id = c.id
@@ -223,6 +248,6 @@ RESET ALL;
 SET client_min_messages = warning;
 DROP SCHEMA on_heap, on_parts CASCADE;
 DROP TABLE queries;
-DROP FUNCTION refuse, answer, is_rewritten;
+DROP FUNCTION refuse, answer, plan_of, is_rewritten;
 DROP COLLATION folded;
 DROP ROLE regress_clerk;

@@ -69,25 +69,37 @@ extern bool mt_aggregate_summarizes(const Aggref *aggref);
 /*
  * Hash join.  The children are the probe side and the build side.  Own
  * expressions: the hash clauses, for EXPLAIN, and the other join quals.  If it is
- * parallel-aware, both children are partial.
+ * parallel-aware, the probe side is partial.
  */
 typedef enum MtJoinSetting
 {
-	MT_JOIN_KIND = 1,	/* MtJoinKind flags */
-	MT_JOIN_OPERATORS,	/* each key's equality operator */
-	MT_JOIN_COLLATIONS, /* ... and collation */
-	MT_JOIN_PROBE_KEYS, /* columns of the children */
-	MT_JOIN_BUILD_KEYS,
+	MT_JOIN_KIND = 1, /* MtJoinKind flags */
+	MT_JOIN_SEARCH,
+
+	/* It is parallel-aware, but each process has all of the build side. */
+	MT_JOIN_POOLS_MATCHES,
 
 	/* For each of custom_scan_tlist: probe column c as c, build column as ~c. */
 	MT_JOIN_COLUMNS,
 
-	/*
-	 * For a join without keys: a probe column and a build column that is at most it,
-	 * then such a pair in which it is at least it.  A pair may be -1s, or the list NIL.
-	 */
-	MT_JOIN_BOUNDS
+	MT_JOIN_PROBE_KEYS, /* columns of the children */
+	MT_JOIN_BUILD_KEYS,
+	MT_JOIN_OPERATORS, /* each key's equality operator */
+	MT_JOIN_COLLATIONS /* ... and collation */
 } MtJoinSetting;
+
+/* How the keys choose the pairs that the quals then test. */
+typedef enum MtJoinSearch
+{
+	MT_JOIN_BY_ALL_KEYS, /* of which there may be none */
+	MT_JOIN_BY_ANY_KEY,
+
+	/*
+	 * There are two keys, without operators.  The first build key is at most its probe
+	 * key, and the second at least.  The columns of one may be -1.
+	 */
+	MT_JOIN_BY_RANGE
+} MtJoinSearch;
 
 /* The rows that a join gives. */
 typedef enum MtJoinKind
@@ -96,12 +108,15 @@ typedef enum MtJoinKind
 	MT_JOIN_MATCHED_PROBE = 1 << 1,
 	MT_JOIN_LONE_PROBE = 1 << 2,
 	MT_JOIN_MATCHED_BUILD = 1 << 3,
-	MT_JOIN_LONE_BUILD = 1 << 4
+	MT_JOIN_LONE_BUILD = 1 << 4,
+
+	MT_JOIN_PROBE_ROWS = MT_JOIN_MATCHED_PROBE | MT_JOIN_LONE_PROBE,
+	MT_JOIN_BUILD_ROWS = MT_JOIN_MATCHED_BUILD | MT_JOIN_LONE_BUILD
 } MtJoinKind;
 
 extern const CustomScanMethods mt_join_methods;
 
-/* Whether a comparison of these types can be one of MT_JOIN_BOUNDS. */
+/* Whether a comparison of these types can serve MT_JOIN_BY_RANGE. */
 extern bool mt_band_supported(Oid left, Oid right);
 
 /* Broadcast: all rows of its partial child, in every process.  No settings. */

@@ -19,6 +19,13 @@
 #include "plan/hazards.h"
 #include "plan/path.h"
 
+/* In nanoseconds, for each row. */
+#define KEY_TIME 1
+
+/* Runs of so many rows save this share of the time spent on keys. */
+#define MIN_RUN_ROWS 64
+#define RUN_SAVING 0.9
+
 typedef struct Grouping
 {
 	PlannerInfo *root;
@@ -154,7 +161,7 @@ collect_keys(Grouping *grouping, List *grouping_sets)
 		grouping->columns =
 			lappend(grouping->columns,
 					grouping_sets != NIL ? mt_before_grouping_sets(root, key) : key);
-		grouping->row_time += 1;
+		grouping->row_time += KEY_TIME;
 	}
 	foreach (cell, grouping_sets)
 		grouping->sets = lappend(grouping->sets, key_positions(grouping, lfirst(cell)));
@@ -180,6 +187,22 @@ needs_only_summaries(const Grouping *grouping, const Path *input)
 	return true;
 }
 
+/* What is saved on each row if keys are computed and looked up once for each run. */
+static Cost
+saving_by_runs(const Grouping *grouping, const Path *input, double groups)
+{
+	double share = RUN_SAVING;
+	ListCell *cell;
+
+	if (!IS_SIMPLE_REL(input->parent) || grouping->sets != NIL ||
+		groups * MIN_RUN_ROWS > input->parent->rows)
+		return 0;
+	foreach (cell, grouping->keys)
+		share *= mt_share_in_runs(grouping->root, lfirst(cell));
+	return share * (mt_expression_cost(grouping->root, grouping->keys) +
+					MT_NANOSECONDS(KEY_TIME) * list_length(grouping->keys));
+}
+
 static Path *
 create_aggregate_path(const Grouping *grouping, RelOptInfo *rel, PathTarget *target,
 					  Path *input, double groups, bool partial)
@@ -195,6 +218,7 @@ create_aggregate_path(const Grouping *grouping, RelOptInfo *rel, PathTarget *tar
 	Cost cost = mt_batch_cost(root, input) * MT_BENEFIT_OF_DOUBT +
 				MT_NANOSECONDS(5000 + input->rows * row_time + groups * share * 15);
 
+	cost -= input->rows * saving_by_runs(grouping, input, groups);
 	if (needs_only_summaries(grouping, input))
 		cost = input->startup_cost + MT_NANOSECONDS(5000 + input->rows * 0.05);
 	cost += groups * share *

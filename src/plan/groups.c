@@ -1,6 +1,7 @@
 /*
  * groups.c
- *		How many groups a key such as date_trunc('day', time) makes.
+ *		How many groups a key such as date_trunc('day', time) makes, and whether
+ *		their rows come together.
  *
  * PostgreSQL expects an expression to have as many values as its columns, so about
  * one for each row here.  Gathering that many would cost more than workers save.
@@ -13,6 +14,8 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "parser/parse_coerce.h"
+#include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/selfuncs.h"
@@ -132,4 +135,54 @@ mt_limit_groups(PlannerInfo *root, List *keys, double rows, double groups)
 		if (count < groups)
 			count *= most_values(root, lfirst(cell), rows);
 	return clamp_row_est(Min(count, groups));
+}
+
+static double
+share_sorted_by(PlannerInfo *root, const Var *column)
+{
+	const RangeTblEntry *rte = planner_rt_fetch(column->varno, root);
+	double rows = 0;
+	ListCell *cell;
+
+	if (column->varattno <= 0)
+		return 0;
+	if (!rte->inh)
+		return rte->rtekind == RTE_RELATION &&
+			   mt_leading_key_column(rte->relid) == column->varattno;
+	foreach (cell, root->append_rel_list)
+	{
+		const AppendRelInfo *child = lfirst(cell);
+		const RelOptInfo *rel = root->simple_rel_array[child->child_relid];
+
+		if ((int) child->parent_relid == column->varno && rel != NULL)
+			rows += rel->rows * mt_share_in_runs(root, list_nth(child->translated_vars,
+																column->varattno - 1));
+	}
+	return rows > 0
+			   ? Min(rows / clamp_row_est(root->simple_rel_array[column->varno]->rows),
+					 1)
+			   : 0;
+}
+
+double
+mt_share_in_runs(PlannerInfo *root, Node *key)
+{
+	double share = 1;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach (cell,
+			 pull_var_clause(key, PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_WINDOWFUNCS |
+									  PVC_INCLUDE_PLACEHOLDERS))
+	{
+		const Var *column = lfirst(cell);
+
+		/* What is computed from a time seldom changes with each row, as id % 10 does.
+		 */
+		if (!IsA(column, Var) ||
+			(!IsA(key, Var) && TypeCategory(column->vartype) != TYPCATEGORY_DATETIME))
+			return 0;
+		share = fmin(share, share_sorted_by(root, column));
+	}
+	return share;
 }

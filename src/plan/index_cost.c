@@ -11,7 +11,6 @@
 
 #include "access/amapi.h"
 #include "access/sysattr.h"
-#include "access/table.h"
 #include "catalog/pg_am_d.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/paths.h"
@@ -35,13 +34,9 @@ static set_rel_pathlist_hook_type next_rel_paths;
 static bool
 leads_with_sort_key(PlannerInfo *root, const IndexOptInfo *index)
 {
-	Relation rel = table_open(planner_rt_fetch(index->rel->relid, root)->relid, NoLock);
-	const MtSchema *schema = mt_schema_get(rel);
-	bool leads = schema->nkeys > 0 && index->indexkeys[0] != 0 &&
-				 index->indexkeys[0] == schema->keys[0].value.attnum;
-
-	table_close(rel, NoLock);
-	return leads;
+	return index->indexkeys[0] != 0 &&
+		   index->indexkeys[0] ==
+			   mt_leading_key_column(planner_rt_fetch(index->rel->relid, root)->relid);
 }
 
 static void

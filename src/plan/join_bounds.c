@@ -11,7 +11,7 @@
 #include "utils/typcache.h"
 
 #include "plan/hazards.h"
-#include "plan/path.h"
+#include "plan/join.h"
 
 /* The comparison with the probe side on the left, or NULL. */
 static OpExpr *

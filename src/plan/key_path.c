@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "access/stratnum.h"
+#include "access/table.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
@@ -40,6 +41,19 @@ typedef struct KeyedTable
 	double granule_rows;
 	double unsorted_bytes; /* in parts of another order, which a scan sorts in memory */
 } KeyedTable;
+
+AttrNumber
+mt_leading_key_column(Oid relid)
+{
+	Relation table = table_open(relid, NoLock);
+	const MtSchema *schema = mt_is_mergetree(table) ? mt_schema_get(table) : NULL;
+	AttrNumber column = InvalidAttrNumber;
+
+	if (schema != NULL && schema->nkeys > 0)
+		column = schema->keys[0].value.attnum;
+	table_close(table, NoLock);
+	return column;
+}
 
 static IndexOptInfo *
 describe_key(RelOptInfo *rel, const MtSchema *schema)

@@ -18,6 +18,12 @@
 #define PATH_NAME_PREFIX "MergeTree"
 #define SETUP_COST_SHARE 0.5
 
+/* For each row, which has to become a tuple to be looked up. */
+#define HASHED_SUBQUERY_COST MT_NANOSECONDS(50)
+
+/* Statistics come from a sample, which may show no such rows at all. */
+#define MIN_UNDECIDED_SHARE 1e-6
+
 /* A heap table that is read by the page costs this much less than by the row. */
 #define HEAP_PAGE_SPEEDUP 5
 
@@ -78,8 +84,10 @@ add_subquery_costs(Node *node, Cost *cost)
 		return add_subquery_costs((Node *) ((RestrictInfo *) node)->clause, cost);
 	if (IsA(node, AlternativeSubPlan))
 		return add_subquery_costs(llast(((AlternativeSubPlan *) node)->subplans), cost);
-	if (IsA(node, SubPlan) && !((const SubPlan *) node)->useHashTable)
-		*cost += ((const SubPlan *) node)->per_call_cost;
+	if (IsA(node, SubPlan))
+		*cost += ((const SubPlan *) node)->useHashTable
+					 ? HASHED_SUBQUERY_COST
+					 : ((const SubPlan *) node)->per_call_cost;
 
 	/* Their arguments are computed further down. */
 	return !IsA(node, Aggref) && !IsA(node, PlaceHolderVar) &&
@@ -95,8 +103,25 @@ mt_subquery_cost(Node *exprs)
 	return cost;
 }
 
+/* The share of the rows for which "x OR subquery" gets as far as the subquery. */
+static Selectivity
+share_undecided(PlannerInfo *root, const RestrictInfo *clause)
+{
+	Node *first = is_orclause(clause->clause)
+					  ? linitial(((const BoolExpr *) clause->clause)->args)
+					  : NULL;
+
+	if (first == NULL || contain_subplans(first) ||
+		bms_membership(clause->clause_relids) != BMS_SINGLETON)
+		return 1;
+	return Max(1 - clause_selectivity(root, first,
+									  bms_singleton_member(clause->clause_relids),
+									  JOIN_INNER, NULL),
+			   MIN_UNDECIDED_SHARE);
+}
+
 Cost
-mt_subquery_filter_cost(List *clauses, double rows, double max_rows)
+mt_subquery_filter_cost(PlannerInfo *root, List *clauses, double rows, double max_rows)
 {
 	Cost cost = 0;
 	ListCell *cell;
@@ -109,7 +134,7 @@ mt_subquery_filter_cost(List *clauses, double rows, double max_rows)
 
 		if (each > 0 && clause->norm_selec > 0)
 			rows /= Min(clause->norm_selec, 1);
-		cost += each;
+		cost += each > 0 ? each * share_undecided(root, clause) : 0;
 	}
 	return cost * Min(rows, max_rows);
 }

@@ -27,7 +27,7 @@ extern bool mt_may_batch(void);
  * sort wins ties by its startup cost, and is ruinous if a costly input that is said
  * to have few rows has many.
  */
-#define MT_BENEFIT_OF_DOUBT 0.97
+#define MT_BENEFIT_OF_DOUBT 0.98
 
 /* PostgreSQL's sort does as well on fewer. */
 #define MT_MIN_SORTED_ROWS 2000
@@ -37,20 +37,6 @@ extern bool mt_add_scan_paths(PlannerInfo *root, RelOptInfo *rel, RangeTblEntry 
 extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *outer,
 							  RelOptInfo *inner, JoinType type,
 							  const JoinPathExtraData *extra);
-
-/* The comparison, commuted if need be; NULL unless each operand reads one side. */
-extern OpExpr *mt_probe_side_first(OpExpr *comparison, Relids left, Relids right,
-								   const RelOptInfo *probe, const RelOptInfo *build);
-
-/*
- * Of some RestrictInfos, a comparison that bounds the probe side from below and one
- * that bounds it from above, with that side on the left.  One may be NULL; or NIL.
- */
-extern List *mt_join_bounds(List *clauses, const RelOptInfo *probe,
-							const RelOptInfo *build);
-
-/* A hashable equality that holds whenever a join condition does, or NULL. */
-extern OpExpr *mt_implied_equality(Expr *condition);
 
 /* These two return whether they did.  If not, the next two may. */
 extern bool mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
@@ -108,7 +94,8 @@ extern Cost mt_expression_cost(PlannerInfo *root, List *exprs);
 extern Cost mt_subquery_cost(Node *exprs);
 
 /* Of the subqueries in some RestrictInfos, if they come last and leave so many rows. */
-extern Cost mt_subquery_filter_cost(List *clauses, double rows, double max_rows);
+extern Cost mt_subquery_filter_cost(PlannerInfo *root, List *clauses, double rows,
+									double max_rows);
 
 /* For each row, of the columns that a scan or a join has to compute. */
 extern Cost mt_placeholder_cost(const RelOptInfo *rel);
@@ -129,6 +116,13 @@ extern Path *mt_path_project(PlannerInfo *root, Path *path, List *exprs);
  */
 extern double mt_limit_groups(PlannerInfo *root, List *keys, double rows,
 							  double groups);
+
+/* For a key of few values, the share of a relation's rows in which it follows the sort
+ * key. */
+extern double mt_share_in_runs(PlannerInfo *root, Node *key);
+
+/* InvalidAttrNumber unless it is a mergetree table, sorted first by a column. */
+extern AttrNumber mt_leading_key_column(Oid relid);
 
 /* The share of a partial path's work that one process does. */
 extern double mt_parallel_share(int workers);

@@ -15,6 +15,7 @@
 #include "optimizer/paths.h"
 #include "optimizer/restrictinfo.h"
 #include "parser/parsetree.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
@@ -129,6 +130,44 @@ decoding_cost(const RelOptInfo *rel, Relation table, const Bitmapset *attributes
 								 get_attavgwidth(RelationGetRelid(table), attnum));
 	}
 	return MT_NANOSECONDS(nanoseconds);
+}
+
+static Node *
+without_lengths(Node *node, void *context)
+{
+	const FuncExpr *call = (const FuncExpr *) node;
+
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, FuncExpr) &&
+		(call->funcid == F_LENGTH_TEXT || call->funcid == F_CHAR_LENGTH_TEXT ||
+		 call->funcid == F_OCTET_LENGTH_TEXT || call->funcid == F_LENGTH_BYTEA ||
+		 call->funcid == F_OCTET_LENGTH_BYTEA) &&
+		IsA(strip_implicit_coercions(linitial(call->args)), Var))
+		return NULL;
+	return expression_tree_mutator(node, without_lengths, context);
+}
+
+/* Of some columns, those of which only lengths are wanted.  These are stored apart. */
+static Bitmapset *
+only_measured(PlannerInfo *root, const RelOptInfo *rel, const Bitmapset *attributes)
+{
+	if (rel->reloptkind != RELOPT_BASEREL || rel->tuples <= FEW_ROWS_READ)
+		return NULL;
+
+	List *selected = list_make2(root->processed_tlist, root->parse->havingQual);
+	Bitmapset *measured = bms_difference(
+		attributes,
+		attributes_of(rel, (List *) without_lengths((Node *) selected, NULL)));
+	int member = -1;
+
+	/* Relation 0 stands for the select list; others are joins. */
+	while ((member = bms_next_member(measured, member)) >= 0)
+		if (!bms_equal(rel->attr_needed[member + FirstLowInvalidHeapAttributeNumber -
+										rel->min_attr],
+					   bms_make_singleton(0)))
+			measured = bms_del_member(measured, member);
+	return measured;
 }
 
 static Path *
@@ -306,15 +345,19 @@ add_paths(PlannerInfo *root, RelOptInfo *rel, Relation table)
 		rel->rows = clamp_row_est(Min(estimate.nprefixes, rows_read));
 	scan.rows_read = rows_read;
 
+	Bitmapset *decoded = bms_difference(returned, filtered);
+	Bitmapset *measured = only_measured(root, rel, decoded);
+
 	/* A column is decoded whole unless few of its rows are wanted. */
 	scan.run_cost =
 		rows_read *
 			(MT_NANOSECONDS(0.05) + decoding_cost(rel, table, filtered, SIFTING_TIME) +
 			 filter_cost(rel, estimate.proven)) +
 		Min(rows_read, rel->rows * 8) *
-			decoding_cost(rel, table, bms_difference(returned, filtered),
-						  DECODING_TIME) +
-		mt_subquery_filter_cost(rel->baserestrictinfo, rel->rows, rows_read) +
+			(decoding_cost(rel, table, bms_difference(decoded, measured),
+						   DECODING_TIME) +
+			 MT_NANOSECONDS(DECODING_TIME) * bms_num_members(measured)) +
+		mt_subquery_filter_cost(root, rel->baserestrictinfo, rel->rows, rows_read) +
 		rel->rows * mt_placeholder_cost(rel);
 
 	/* It is said to start at no cost, so it would win under LIMIT and EXISTS. */

@@ -66,14 +66,14 @@ describe_bound(int probe, int build, const MtType *probe_types,
 }
 
 MtBand *
-mt_band_create(const List *columns, const MtType *probe_types,
-			   const MtType *build_types)
+mt_band_create(const List *probe_keys, const List *build_keys,
+			   const MtType *probe_types, const MtType *build_types)
 {
 	MtBand *band = palloc(sizeof(MtBand));
 
-	*band = (MtBand){describe_bound(list_nth_int(columns, 0), list_nth_int(columns, 1),
+	*band = (MtBand){describe_bound(linitial_int(probe_keys), linitial_int(build_keys),
 									probe_types, build_types),
-					 describe_bound(list_nth_int(columns, 2), list_nth_int(columns, 3),
+					 describe_bound(lsecond_int(probe_keys), lsecond_int(build_keys),
 									probe_types, build_types),
 					 mt_arena_create()};
 	return band;

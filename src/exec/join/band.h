@@ -13,19 +13,11 @@
 
 #include "exec/join/build.h"
 
-/* A probe row's candidates are rows[begins[i]] up to rows[ends[i]]. */
-typedef struct MtCandidates
-{
-	const uint32 *rows;
-	const uint32 *begins;
-	const uint32 *ends;
-} MtCandidates;
-
 typedef struct MtBand MtBand;
 
-/* It lives in the current memory context.  The columns are as in MT_JOIN_BOUNDS. */
-extern MtBand *mt_band_create(const List *columns, const MtType *probe_types,
-							  const MtType *build_types);
+/* It lives in the current memory context.  The keys are as in MT_JOIN_BY_RANGE. */
+extern MtBand *mt_band_create(const List *probe_keys, const List *build_keys,
+							  const MtType *probe_types, const MtType *build_types);
 extern void mt_band_prepare(MtBand *band, const MtRowStore *build);
 extern MtCandidates mt_band_search(const MtBand *band, MtBatch *probe);
 

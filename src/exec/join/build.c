@@ -68,7 +68,8 @@ bool
 mt_build_is_full(const MtBuildTable *table)
 {
 	/* Its arrays may have much room to spare. */
-	return mt_build_used(table) > mt_hash_memory() / 3 * 2 ||
+	return mt_build_used(table) * (1 + 2 * table->nindexes) >
+			   mt_hash_memory() / 3 * 2 ||
 		   table->rows.nrows > MAX_ROWS;
 }
 

@@ -14,6 +14,7 @@ typedef struct MtBuildTable
 	MemoryContext context;
 	const MtRowFormat *format;
 	bool one_per_key; /* further rows with a key would make no difference */
+	int nindexes;	  /* other tables of its rows, for which it leaves room */
 	MtRowStore rows;
 	MtKeyTable *keys;
 	struct MtBuildColumn *columns;
@@ -27,6 +28,14 @@ typedef struct MtBuildTable
 	uint32 *rows_by_key;
 	bool unique;
 } MtBuildTable;
+
+/* A probe row's candidates are rows[begins[i]] up to rows[ends[i]]. */
+typedef struct MtCandidates
+{
+	const uint32 *rows;
+	const uint32 *begins;
+	const uint32 *ends;
+} MtCandidates;
 
 /* It lives in the current memory context, and keeps the format. */
 extern void mt_build_init(MtBuildTable *table, const MtRowFormat *format,

@@ -12,12 +12,10 @@
 
 #include "column/simd.h"
 #include "exec/expr/truth.h"
+#include "exec/join/alternatives.h"
 #include "exec/join/band.h"
 #include "exec/join/rounds.h"
 #include "exec/node/node.h"
-
-#define PROBE_ROWS_KINDS (MT_JOIN_MATCHED_PROBE | MT_JOIN_LONE_PROBE)
-#define BUILD_ROWS_KINDS (MT_JOIN_MATCHED_BUILD | MT_JOIN_LONE_BUILD)
 
 typedef enum Step
 {
@@ -33,18 +31,19 @@ typedef enum Step
 typedef struct JoinNode
 {
 	MtNode node;
-	MtJoinKind kind;
-	List *columns; /* see MT_JOIN_COLUMNS */
+	MtJoinKind kind; /* the rows that are still to be given */
+	List *columns;	 /* see MT_JOIN_COLUMNS */
 	MtExprScope *scope;
 	MtFilter *join_filter; /* NULL if equal keys are all that it takes */
 	MtRounds rounds;
-	MtBand *band; /* may be NULL */
+	MtBand *band; /* at most one of these two is set */
+	MtAlternatives *alternatives;
 	MtArena *arena;
 	Step step;
 
 	MtBatch *probe;
 	const uint32 *keys;		 /* of each of its rows */
-	MtCandidates candidates; /* with a band */
+	MtCandidates candidates; /* with a band or alternatives */
 	int next_row;			 /* of the probe batch, or at the end of the table */
 	uint32 next_match;		 /* among that row's */
 
@@ -53,6 +52,7 @@ typedef struct JoinNode
 	Size probe_offset;
 	Size probe_capacity;
 	uint8 *build_matched;
+	bool *witnesses; /* the batch's rows that were the first to match one of those */
 } JoinNode;
 
 typedef struct JoinBatch
@@ -223,9 +223,9 @@ next_pairs(JoinNode *self)
 	const MtBuildTable *table = &self->rounds.table;
 	MtRow *restrict probe_rows = mt_arena_array(self->arena, MtRow, MT_BATCH_ROWS);
 	uint32 *restrict build_rows = mt_arena_array(self->arena, uint32, MT_BATCH_ROWS);
-	bool banded = self->band != NULL;
-	const uint32 *rows = banded ? self->candidates.rows : table->rows_by_key;
-	bool first_is_enough = !(self->kind & (MT_JOIN_PAIRS | BUILD_ROWS_KINDS));
+	bool searched = self->band != NULL || self->alternatives != NULL;
+	const uint32 *rows = searched ? self->candidates.rows : table->rows_by_key;
+	bool first_is_enough = !(self->kind & (MT_JOIN_PAIRS | MT_JOIN_BUILD_ROWS));
 	bool keys_are_enough = !(self->kind & MT_JOIN_PAIRS) && self->join_filter == NULL;
 	int count = 0;
 
@@ -238,9 +238,9 @@ next_pairs(JoinNode *self)
 			(first_is_enough && self->probe_matched[self->probe_offset + row]))
 			continue;
 
-		uint32 begin = (banded ? self->candidates.begins[row] : table->starts[key]) +
+		uint32 begin = (searched ? self->candidates.begins[row] : table->starts[key]) +
 					   self->next_match;
-		uint32 end = banded ? self->candidates.ends[row] : table->starts[key + 1];
+		uint32 end = searched ? self->candidates.ends[row] : table->starts[key + 1];
 		uint32 left = end > begin ? end - begin : 0;
 		int taken = (int) Min(left, (uint32) (MT_BATCH_ROWS - count));
 
@@ -256,6 +256,14 @@ next_pairs(JoinNode *self)
 		if ((uint32) taken < left)
 			break;
 	}
+	if (self->alternatives != NULL)
+	{
+		count = mt_alternatives_drop_repeats(self->alternatives, probe_rows, build_rows,
+											 count);
+		if (self->next_row == self->probe->nrows &&
+			mt_alternatives_next(self->alternatives, self->probe, &self->candidates))
+			self->next_row = 0;
+	}
 
 	JoinBatch *pairs = make_batch(self, probe_rows, build_rows, count);
 
@@ -267,7 +275,21 @@ next_pairs(JoinNode *self)
 static bool
 tracks_probe_rows(const JoinNode *self)
 {
-	return (self->kind & PROBE_ROWS_KINDS) && !lone_rows_go_with_pairs(self);
+	return (self->kind & MT_JOIN_PROBE_ROWS) && !lone_rows_go_with_pairs(self);
+}
+
+/* Of the pairs with these numbers, or of all if that is NULL. */
+static void
+note_build_rows(JoinNode *self, const JoinBatch *pairs, const int64 *numbers, int count)
+{
+	for (int i = 0; i < count; i++)
+	{
+		int pair = numbers != NULL ? (int) numbers[i] : i;
+		uint8 *matched = &self->build_matched[pairs->build_rows[pair]];
+
+		if (!*matched)
+			*matched = self->witnesses[pairs->probe_rows[pair]] = true;
+	}
 }
 
 /* Keep the pairs that pass the join's other quals, and note their rows. */
@@ -295,8 +317,8 @@ match_pairs(JoinNode *self, JoinBatch *pairs)
 		for (int i = 0; i < nrows; i++)
 			matched[rows[numbers != NULL ? numbers[i] : i]] = true;
 	}
-	for (int i = 0; (self->kind & BUILD_ROWS_KINDS) && i < nrows; i++)
-		self->build_matched[pairs->build_rows[numbers != NULL ? numbers[i] : i]] = true;
+	if (self->kind & MT_JOIN_BUILD_ROWS)
+		note_build_rows(self, pairs, numbers, nrows);
 	return self->kind & MT_JOIN_PAIRS ? matches : NULL;
 }
 
@@ -313,6 +335,10 @@ start_probe_batch(JoinNode *self)
 	self->next_match = 0;
 	if (self->band != NULL)
 		self->candidates = mt_band_search(self->band, probe);
+	if (self->alternatives != NULL)
+		self->candidates = mt_alternatives_first(self->alternatives, probe);
+	if (self->kind & MT_JOIN_BUILD_ROWS)
+		self->witnesses = mt_arena_array0(probe->arena, bool, probe->nrows);
 	if (!tracks_probe_rows(self))
 		return;
 	if (end > self->probe_capacity)
@@ -371,6 +397,17 @@ build_rows_wanted(JoinNode *self)
 	return make_batch(self, NULL, rows, count);
 }
 
+static bool
+start_round(JoinNode *self)
+{
+	if (mt_rounds_next(&self->rounds))
+		return true;
+	if (!mt_rounds_hear_witnesses(&self->rounds))
+		return false;
+	self->kind &= MT_JOIN_BUILD_ROWS;
+	return true;
+}
+
 /* Returns false if no probe row can matter. */
 static bool
 start_probing(JoinNode *self)
@@ -381,13 +418,15 @@ start_probing(JoinNode *self)
 	self->probe_offset = 0;
 	if (self->band != NULL)
 		mt_band_prepare(self->band, &rounds->table.rows);
-	if (self->kind & BUILD_ROWS_KINDS)
+	if (self->alternatives != NULL)
+		mt_alternatives_prepare(self->alternatives, &rounds->table.rows);
+	if (self->kind & MT_JOIN_BUILD_ROWS)
 		self->build_matched =
 			memset(mt_large_grow(rounds->table.context, self->build_matched, 0, nrows),
 				   false, nrows);
 	if (self->kind & MT_JOIN_LONE_PROBE)
 		return true;
-	if (rounds->partitions[MT_BUILD] == NULL && nrows > 0)
+	if (rounds->partitions[MT_PROBE] == NULL && nrows > 0)
 		mt_build_push_keys(&rounds->table, rounds->inputs[MT_PROBE],
 						   &rounds->formats[MT_PROBE], rounds->nprobes);
 	return nrows > 0;
@@ -402,7 +441,7 @@ take_step(JoinNode *self)
 	switch (self->step)
 	{
 		case START_ROUND:
-			self->step = mt_rounds_next(&self->rounds) ? START_PROBING : FINISHED;
+			self->step = start_round(self) ? START_PROBING : FINISHED;
 			break;
 		case START_PROBING:
 			self->step = start_probing(self) ? READ_PROBE_BATCH : START_ROUND;
@@ -411,7 +450,9 @@ take_step(JoinNode *self)
 			self->next_row = 0;
 			if ((self->probe = mt_rounds_probe(&self->rounds)) == NULL)
 				self->step =
-					self->kind & BUILD_ROWS_KINDS ? GIVE_BUILD_ROWS : START_ROUND;
+					(self->kind & MT_JOIN_BUILD_ROWS) && self->rounds.witnesses == NULL
+						? GIVE_BUILD_ROWS
+						: START_ROUND;
 			else
 			{
 				start_probe_batch(self);
@@ -421,6 +462,7 @@ take_step(JoinNode *self)
 		case MAKE_PAIRS:
 			if (self->next_row == self->probe->nrows)
 			{
+				mt_rounds_keep_witnesses(&self->rounds, self->probe, self->witnesses);
 				self->step =
 					tracks_probe_rows(self) ? GIVE_PROBE_ROWS : READ_PROBE_BATCH;
 				break;
@@ -463,7 +505,7 @@ join_push(MtSource *source, const MtPushdown *pushdown, const int *columns)
 	JoinNode *self = mt_node_of(JoinNode, source);
 	int probe_columns[INDEX_MAX_KEYS];
 
-	if (self->kind & BUILD_ROWS_KINDS)
+	if (self->kind & MT_JOIN_BUILD_ROWS)
 		return;
 	for (int i = 0; i < pushdown->ncolumns; i++)
 		if ((probe_columns[i] = list_nth_int(self->columns, columns[i])) < 0)
@@ -479,7 +521,7 @@ describe_side(JoinNode *self, MtJoinSide side)
 	List *keys = mt_node_setting(node, side == MT_PROBE ? MT_JOIN_PROBE_KEYS
 														: MT_JOIN_BUILD_KEYS);
 	int ncolumns = list_length(child->targetlist);
-	int nkeys = list_length(keys);
+	int nkeys = list_length(mt_node_setting(node, MT_JOIN_OPERATORS));
 	const MtType *types = mt_node_input_types(node, side);
 	int *key_columns = palloc(sizeof(int) * nkeys);
 	MtEquality *equalities = palloc(sizeof(MtEquality) * nkeys);
@@ -494,6 +536,35 @@ describe_side(JoinNode *self, MtJoinSide side)
 	return (MtRowFormat){ncolumns, types, nkeys, key_columns, equalities};
 }
 
+static MtJoinKind
+planned_kind(const JoinNode *self)
+{
+	return intVal(mt_node_setting(&self->node, MT_JOIN_KIND));
+}
+
+/* For another search than by all keys, the table has none and only holds the rows. */
+static void
+begin_search(JoinNode *self)
+{
+	MtJoinSearch search = intVal(mt_node_setting(&self->node, MT_JOIN_SEARCH));
+	MtRowFormat *probe = &self->rounds.formats[MT_PROBE];
+	MtRowFormat *build = &self->rounds.formats[MT_BUILD];
+	int nindexes = search == MT_JOIN_BY_ANY_KEY ? build->nkeys : 0;
+
+	if (search == MT_JOIN_BY_RANGE)
+		self->band = mt_band_create(mt_node_setting(&self->node, MT_JOIN_PROBE_KEYS),
+									mt_node_setting(&self->node, MT_JOIN_BUILD_KEYS),
+									probe->types, build->types);
+	if (search == MT_JOIN_BY_ANY_KEY)
+	{
+		self->alternatives = mt_alternatives_create(probe, build);
+		probe->nkeys = build->nkeys = 0;
+	}
+	mt_build_init(&self->rounds.table, build,
+				  (self->kind & ~MT_JOIN_PROBE_ROWS) == 0 && self->join_filter == NULL);
+	self->rounds.table.nindexes = nindexes;
+}
+
 static void
 join_finish(MtNode *node)
 {
@@ -506,13 +577,14 @@ join_begin(CustomScanState *state, EState *estate, int eflags)
 	JoinNode *self = (JoinNode *) state;
 	MtRounds *rounds = &self->rounds;
 	List *join_quals = lsecond(mt_node_own_exprs(&self->node));
-	const List *bounds = mt_node_setting(&self->node, MT_JOIN_BOUNDS);
 
 	mt_node_begin(&self->node, eflags);
 	self->node.finish = join_finish;
 	self->node.nstreams = 2;
 	rounds->team = &self->node.team;
-	self->kind = intVal(mt_node_setting(&self->node, MT_JOIN_KIND));
+	rounds->pools_matches =
+		boolVal(mt_node_setting(&self->node, MT_JOIN_POOLS_MATCHES));
+	self->kind = planned_kind(self);
 	self->columns = mt_node_setting(&self->node, MT_JOIN_COLUMNS);
 	self->arena = mt_arena_create();
 	if (join_quals != NIL)
@@ -525,13 +597,9 @@ join_begin(CustomScanState *state, EState *estate, int eflags)
 		rounds->inputs[side] = self->node.inputs[side];
 		rounds->formats[side] = describe_side(self, side);
 	}
-	if (bounds != NIL)
-		self->band = mt_band_create(bounds, rounds->formats[MT_PROBE].types,
-									rounds->formats[MT_BUILD].types);
+	begin_search(self);
 	rounds->nprobes =
 		((const Plan *) linitial(mt_node_plan(&self->node)->custom_plans))->plan_rows;
-	mt_build_init(&rounds->table, &rounds->formats[MT_BUILD],
-				  (self->kind & ~PROBE_ROWS_KINDS) == 0 && join_quals == NIL);
 	rounds->nbuild =
 		((const Plan *) lsecond(mt_node_plan(&self->node)->custom_plans))->plan_rows;
 }
@@ -549,6 +617,7 @@ join_rescan(CustomScanState *state)
 		mt_rounds_reset(&self->rounds);
 	if (self->scope != NULL)
 		mt_expr_scope_rescan(self->scope);
+	self->kind = planned_kind(self);
 	self->step = keep_table ? START_PROBING : START_ROUND;
 	mt_node_rescan(&self->node, keep_table ? 1 : 2);
 }
@@ -560,7 +629,7 @@ join_type_name(MtJoinKind kind)
 		return kind & MT_JOIN_LONE_PROBE ? (kind & MT_JOIN_LONE_BUILD ? "Full" : "Left")
 			   : kind & MT_JOIN_LONE_BUILD ? "Right"
 										   : "Inner";
-	if (kind & PROBE_ROWS_KINDS)
+	if (kind & MT_JOIN_PROBE_ROWS)
 		return kind & MT_JOIN_LONE_PROBE ? "Anti" : "Semi";
 	return kind & MT_JOIN_LONE_BUILD ? "Right Anti" : "Right Semi";
 }
@@ -571,7 +640,9 @@ join_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 	JoinNode *self = (JoinNode *) state;
 	List *exprs = mt_node_own_exprs(&self->node);
 
-	ExplainPropertyText("Join Type", join_type_name(self->kind), es);
+	ExplainPropertyText("Join Type", join_type_name(planned_kind(self)), es);
+	if (self->rounds.pools_matches)
+		ExplainPropertyBool("Pools Matches", true, es);
 	if (self->band != NULL)
 		ExplainPropertyBool("Searches By Range", true, es);
 	mt_node_explain_quals(&self->node, "Hash Cond", linitial(exprs), ancestors, es);

@@ -4,6 +4,7 @@
  */
 #include "compat.h"
 
+#include "exec/expr/truth.h"
 #include "exec/join/rounds.h"
 
 /* Once rows are being set aside, larger tables only miss the cache more. */
@@ -20,33 +21,42 @@ table_is_full(MtRounds *rounds)
 	return mt_build_is_full(&rounds->table);
 }
 
+static MtPartitions *
+create_partitions(MtRounds *rounds, MtJoinSide side, MtTeam *team)
+{
+	const MtRowFormat *format = &rounds->formats[side];
+
+	if (side == MT_PROBE && rounds->probe_rows.columns == NULL)
+		mt_row_store_init(&rounds->probe_rows, format->ncolumns, format->types);
+	return mt_partitions_create(format, 0, team != NULL ? mt_hash_memory() / 4 : 0,
+								mt_stream_create(team, side), &rounds->usage);
+}
+
+/* The store gathers a run. */
+static void
+set_aside(MtPartitions *partitions, MtRowStore *rows, MtBatch *batch)
+{
+	if (mt_row_store_used(rows) > Min(mt_hash_memory() / 4, MAX_RUN_SIZE))
+		mt_partitions_move_rows(partitions, rows, NULL);
+	mt_row_store_append(rows, batch);
+}
+
 /* Set aside the store's rows, and then all that is left of an input. */
 static void
 partition_side(MtRounds *rounds, MtJoinSide side, MtRowStore *rows, MtTeam *team)
 {
-	MtPartitions *partitions = mt_partitions_create(
-		&rounds->formats[side], 0, team != NULL ? mt_hash_memory() / 4 : 0,
-		mt_stream_create(team, side), &rounds->usage);
 	MtBatch *batch;
 
-	rounds->partitions[side] = partitions;
+	rounds->partitions[side] = create_partitions(rounds, side, team);
 	while ((batch = mt_source_next(rounds->inputs[side])) != NULL)
-	{
-		if (mt_row_store_used(rows) > Min(mt_hash_memory() / 4, MAX_RUN_SIZE))
-			mt_partitions_move_rows(partitions, rows, NULL);
-		mt_row_store_append(rows, batch);
-	}
-	mt_partitions_move_rows(partitions, rows, NULL);
+		set_aside(rounds->partitions[side], rows, batch);
+	mt_partitions_move_rows(rounds->partitions[side], rows, NULL);
 }
 
 static void
 partition_inputs(MtRounds *rounds, MtTeam *team)
 {
-	const MtRowFormat *format = &rounds->formats[MT_PROBE];
-
 	partition_side(rounds, MT_BUILD, &rounds->table.rows, team);
-	if (rounds->probe_rows.columns == NULL)
-		mt_row_store_init(&rounds->probe_rows, format->ncolumns, format->types);
 	partition_side(rounds, MT_PROBE, &rounds->probe_rows, team);
 	if (team == NULL)
 		return;
@@ -92,10 +102,12 @@ mt_rounds_next(MtRounds *rounds)
 	if (rounds->started)
 		return rounds->partitions[MT_BUILD] != NULL && next_partitioned(rounds);
 	rounds->started = true;
-	if (rounds->team->shared != NULL)
+	if (rounds->team->shared != NULL && !mt_team_join(rounds->team))
+		return false;
+	if (rounds->team->shared != NULL && rounds->pools_matches)
+		rounds->witnesses = create_partitions(rounds, MT_PROBE, rounds->team);
+	else if (rounds->team->shared != NULL)
 	{
-		if (!mt_team_join(rounds->team))
-			return false;
 		partition_inputs(rounds, rounds->team);
 		return next_partitioned(rounds);
 	}
@@ -124,14 +136,57 @@ mt_rounds_probe(MtRounds *rounds)
 }
 
 void
+mt_rounds_keep_witnesses(MtRounds *rounds, MtBatch *probe, const bool *flags)
+{
+	if (rounds->witnesses == NULL)
+		return;
+
+	int count;
+	const MtRow *rows = mt_bits_rows(
+		probe->arena, mt_bits_from_bools(probe->arena, flags, probe->nrows),
+		probe->nrows, &count);
+
+	if (count > 0)
+		set_aside(rounds->witnesses, &rounds->probe_rows,
+				  mt_batch_select(probe, rows, count));
+}
+
+static void
+destroy(MtPartitions **partitions)
+{
+	if (*partitions != NULL)
+		mt_partitions_destroy(*partitions);
+	*partitions = NULL;
+}
+
+bool
+mt_rounds_hear_witnesses(MtRounds *rounds)
+{
+	MtPartitions *witnesses = rounds->witnesses;
+
+	if (witnesses == NULL)
+		return false;
+	mt_partitions_move_rows(witnesses, &rounds->probe_rows, NULL);
+	mt_partitions_publish(witnesses);
+	destroy(&rounds->partitions[MT_PROBE]);
+	rounds->partitions[MT_PROBE] = witnesses;
+	rounds->witnesses = NULL;
+	if (!mt_team_leave_last(rounds->team))
+		return false;
+	mt_partitions_collect(witnesses, rounds->team, MT_PROBE);
+	mt_partitions_open(witnesses, (MtPartitionRange){0, MT_PARTITIONS});
+	rounds->range = (MtPartitionRange){0, 0};
+	return rounds->partitions[MT_BUILD] == NULL || next_partitioned(rounds);
+}
+
+void
 mt_rounds_reset(MtRounds *rounds)
 {
-	for (int side = MT_PROBE; side <= MT_BUILD; side++)
-	{
-		if (rounds->partitions[side] != NULL)
-			mt_partitions_destroy(rounds->partitions[side]);
-		rounds->partitions[side] = NULL;
-	}
+	destroy(&rounds->partitions[MT_PROBE]);
+	destroy(&rounds->partitions[MT_BUILD]);
+	destroy(&rounds->witnesses);
+	if (rounds->probe_rows.columns != NULL)
+		mt_row_store_reset(&rounds->probe_rows);
 	mt_build_reset(&rounds->table);
 	rounds->started = false;
 	rounds->range = (MtPartitionRange){0, 0};

@@ -7,8 +7,13 @@
  * large, as a single frequent key can make it, takes several rounds, each of
  * which sees all of its probe rows.
  *
- * A team always sets both sides aside, and each member joins its share of the
- * partitions.
+ * A team with two partial inputs sets both aside, and each member joins its share of
+ * the partitions.
+ *
+ * If each member has all of the build side, none knows which of its rows the others
+ * matched.  So each keeps witnesses: the probe rows that were the first to match a
+ *build row.  The last to finish runs its rounds again, with all the witnesses as probe
+ *rows.
  */
 #ifndef MT_ROUNDS_H
 #define MT_ROUNDS_H
@@ -28,8 +33,9 @@ typedef struct MtRounds
 	MtSource *inputs[2];
 	MtRowFormat formats[2];
 	MtBuildTable table;
-	MtTeam *team;	/* if it is shared, both inputs are partial */
-	double nprobes; /* both estimated */
+	MtTeam *team;
+	bool pools_matches; /* only the probe side is partial */
+	double nprobes;		/* both estimated */
 	double nbuild;
 
 	/* Whether this is the first, or the last, round for its probe rows. */
@@ -37,7 +43,8 @@ typedef struct MtRounds
 	bool last_pass;
 
 	bool started;
-	MtPartitions *partitions[2]; /* NULL if there is one round */
+	MtPartitions *partitions[2]; /* NULL for a side that is not set aside */
+	MtPartitions *witnesses;	 /* NULL unless they are to be kept */
 	MtRowStore probe_rows;
 	MtPartitionRange range;
 	MtBatch *next_build; /* read, and left for the next round */
@@ -49,6 +56,13 @@ extern bool mt_rounds_next(MtRounds *rounds);
 
 /* The round's probe rows; NULL at the end. */
 extern MtBatch *mt_rounds_probe(MtRounds *rounds);
+
+/* Keep the flagged rows, if any are to be kept. */
+extern void mt_rounds_keep_witnesses(MtRounds *rounds, MtBatch *probe,
+									 const bool *flags);
+
+/* After the last round: whether one with the witnesses has begun. */
+extern bool mt_rounds_hear_witnesses(MtRounds *rounds);
 
 extern void mt_rounds_reset(MtRounds *rounds);
 

@@ -98,6 +98,16 @@ mt_team_leave(MtTeam *team)
 	team->joined = false;
 }
 
+bool
+mt_team_leave_last(MtTeam *team)
+{
+	bool last = BarrierArriveAndDetach(&team->shared->barrier);
+
+	team->joined = false;
+	team->nmembers = (int) pg_atomic_read_u32(&team->shared->nmembers);
+	return last;
+}
+
 MtStream *
 mt_stream_open(const MtTeam *team, int member, int number)
 {

@@ -35,6 +35,9 @@ extern bool mt_team_join(MtTeam *team);
 extern void mt_team_wait(MtTeam *team);
 extern void mt_team_leave(MtTeam *team);
 
+/* For a team that never waits.  The last to leave may read all the others' streams. */
+extern bool mt_team_leave_last(MtTeam *team);
+
 /* Streams live in the current memory context.  With no team, nobody else reads. */
 extern MtStream *mt_stream_create(const MtTeam *team, int number);
 extern MtStream *mt_stream_open(const MtTeam *team, int member, int number);

@@ -24,6 +24,7 @@
 
 /* The rules of one step are alternatives. */
 static const MtRewriteRule steps[][2] = {
+	{mt_simplify_quantifiers},
 	{mt_decorrelate_wanted_keys, mt_decorrelate_all_keys},
 	{mt_join_not_in},
 	{mt_join_gates},

@@ -232,6 +232,21 @@ look_up(Outer *outer, Query *query, MtSubqueryKind plain)
 	return result;
 }
 
+static Node *replace_sublinks(Node *node, Outer *outer);
+
+/* For a correlated "> ALL" and the like. */
+static Expr *
+look_up_extreme(Outer *outer, const SubLink *link)
+{
+	Expr *comparison =
+		contain_vars_of_level(link->subselect, 1)
+			? mt_quantifier_by_extreme(outer->rewrite, link, outer->null_is_false)
+			: NULL;
+	Node *result = replace_sublinks((Node *) comparison, outer);
+
+	return checkExprHasSubLink(result) ? NULL : (Expr *) result;
+}
+
 static Expr *
 look_up_member(Outer *outer, const SubLink *in)
 {
@@ -264,6 +279,8 @@ replace_sublink(Outer *outer, SubLink *link)
 		: link->subLinkType == EXPR_SUBLINK ? look_up(outer, query, MT_ONLY_ROW)
 											: look_up_member(outer, link);
 
+	if (result == NULL)
+		result = look_up_extreme(outer, link);
 	if (result != NULL && outer->after_sort)
 		result = mt_make_if(mt_make_call(mt_after_sort_function(), NIL), result, NULL);
 	return result != NULL ? (Node *) result : (Node *) link;

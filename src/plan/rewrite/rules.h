@@ -26,6 +26,7 @@ extern bool mt_group_set_operations(const MtRewrite *rewrite, Query *query);
 extern bool mt_drop_unused_columns(const MtRewrite *rewrite, Query *query);
 extern bool mt_number_distinct_rows(const MtRewrite *rewrite, Query *query);
 extern bool mt_join_gates(const MtRewrite *rewrite, Query *query);
+extern bool mt_simplify_quantifiers(const MtRewrite *rewrite, Query *query);
 extern bool mt_join_not_in(const MtRewrite *rewrite, Query *query);
 extern bool mt_join_lateral_values(const MtRewrite *rewrite, Query *query);
 
@@ -39,6 +40,10 @@ extern Query *mt_matching_members(const SubLink *in);
 /* A test of whether it is NULL, given that it is not true; NULL if there is no cheap
  * one. */
 extern Expr *mt_membership_is_unknown(const MtRewrite *rewrite, const SubLink *in);
+
+/* For such as "x > ALL (subquery)": the same by its greatest member, or NULL. */
+extern Expr *mt_quantifier_by_extreme(const MtRewrite *rewrite, const SubLink *link,
+									  bool null_is_false);
 
 /* Whether a node gives the same result each time, whatever its plan. */
 extern bool mt_is_repeatable(Node *node);

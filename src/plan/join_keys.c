@@ -1,8 +1,8 @@
 /*
- * implied_keys.c
- *		Equalities to hash on, for join conditions that PostgreSQL cannot hash.
+ * join_keys.c
+ *		Equalities to hash on, also for join conditions that PostgreSQL cannot hash.
  *
- * Each holds whenever its condition does, so the join still tests the condition.
+ * Such a key holds whenever its condition does, and the join still tests the condition.
  */
 #include "compat.h"
 
@@ -10,6 +10,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 #include "parser/parse_coerce.h"
 #include "parser/parse_type.h"
@@ -21,10 +22,13 @@
 
 #include "plan/expressions.h"
 #include "plan/hazards.h"
-#include "plan/path.h"
+#include "plan/join.h"
 
 /* Every change of a time zone's offset that skips a day is this near to 2000. */
 #define ZONE_HISTORY_DAYS 100000
+
+/* Each has a hash table, and its pairs are checked against all earlier ones. */
+#define MAX_ALTERNATIVES 8
 
 static Expr *
 date_constant(DateADT date)
@@ -132,8 +136,8 @@ is_null_safe_pair(const OpExpr *equality, const BoolExpr *nulls)
 		   tests_for_null(nulls->args, lsecond(equality->args));
 }
 
-OpExpr *
-mt_implied_equality(Expr *condition)
+static OpExpr *
+implied_equality(Expr *condition)
 {
 	if (IsA(condition, OpExpr))
 		return (OpExpr *) equal_days((const OpExpr *) condition);
@@ -152,4 +156,108 @@ mt_implied_equality(Expr *condition)
 		if (is_null_safe_pair(list_nth(args, i), list_nth(args, 1 - i)))
 			return (OpExpr *) equal_or_both_null(list_nth(args, i));
 	return NULL;
+}
+
+OpExpr *
+mt_probe_side_first(OpExpr *comparison, Relids left, Relids right,
+					const RelOptInfo *probe, const RelOptInfo *build)
+{
+	if (bms_is_subset(left, probe->relids) && bms_is_subset(right, build->relids))
+		return comparison;
+	if (!bms_is_subset(right, probe->relids) || !bms_is_subset(left, build->relids) ||
+		!OidIsValid(get_commutator(comparison->opno)))
+		return NULL;
+	comparison = copyObject(comparison);
+	CommuteOpExpr(comparison);
+	return comparison;
+}
+
+/* The equality with the probe side on the left, or NULL if it cannot be hashed. */
+static OpExpr *
+as_hash_clause(OpExpr *equality, Relids left, Relids right, const RelOptInfo *probe,
+			   const RelOptInfo *build)
+{
+	if (!mt_equality_supported(equality->opno, equality->inputcollid))
+		return NULL;
+	return mt_probe_side_first(equality, left, right, probe, build);
+}
+
+OpExpr *
+mt_stated_key(const RestrictInfo *clause, const RelOptInfo *probe,
+			  const RelOptInfo *build)
+{
+	if (!clause->can_join || !OidIsValid(clause->hashjoinoperator))
+		return NULL;
+	return as_hash_clause(castNode(OpExpr, clause->clause), clause->left_relids,
+						  clause->right_relids, probe, build);
+}
+
+static OpExpr *
+as_key(PlannerInfo *root, OpExpr *equality, const RelOptInfo *probe,
+	   const RelOptInfo *build)
+{
+	return as_hash_clause(equality, pull_varnos(root, linitial(equality->args)),
+						  pull_varnos(root, lsecond(equality->args)), probe, build);
+}
+
+OpExpr *
+mt_implied_key(PlannerInfo *root, Expr *condition, const RelOptInfo *probe,
+			   const RelOptInfo *build)
+{
+	OpExpr *equality = implied_equality(condition);
+
+	return equality != NULL ? as_key(root, equality, probe, build) : NULL;
+}
+
+/* The first of its conjuncts that gives one and reads both sides, or NULL. */
+static OpExpr *
+key_of_alternative(PlannerInfo *root, Expr *alternative, const RelOptInfo *probe,
+				   const RelOptInfo *build)
+{
+	ListCell *cell;
+
+	foreach (cell, make_ands_implicit(alternative))
+	{
+		OpExpr *conjunct = lfirst(cell);
+		Relids relids = pull_varnos(root, (Node *) conjunct);
+
+		if (!bms_overlap(relids, probe->relids) ||
+			!bms_overlap(relids, build->relids) ||
+			mt_may_fail(&(MtDoubts){.in_branch = true}, (Node *) conjunct))
+			continue;
+
+		bool hashes =
+			IsA(conjunct, OpExpr) && op_strict(conjunct->opno) &&
+			op_hashjoinable(conjunct->opno, exprType(linitial(conjunct->args)));
+		OpExpr *key = hashes ? as_key(root, conjunct, probe, build)
+							 : mt_implied_key(root, (Expr *) conjunct, probe, build);
+
+		if (key != NULL)
+			return key;
+	}
+	return NULL;
+}
+
+List *
+mt_alternative_keys(PlannerInfo *root, List *clauses, const RelOptInfo *probe,
+					const RelOptInfo *build)
+{
+	ListCell *cell;
+
+	foreach (cell, clauses)
+	{
+		const BoolExpr *either =
+			(const BoolExpr *) lfirst_node(RestrictInfo, cell)->clause;
+		List *keys = NIL;
+		ListCell *operand;
+
+		if (!is_orclause(either) || list_length(either->args) > MAX_ALTERNATIVES)
+			continue;
+		foreach (operand, either->args)
+			keys =
+				lappend(keys, key_of_alternative(root, lfirst(operand), probe, build));
+		if (!list_member_ptr(keys, NULL))
+			return keys;
+	}
+	return NIL;
 }
