@@ -14,7 +14,6 @@
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
-#include "parser/parse_coerce.h"
 #include "parser/parsetree.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -22,6 +21,7 @@
 #include "utils/timestamp.h"
 
 #include "plan/path.h"
+#include "schema/builtins.h"
 
 /* Of a column of times. */
 #define ASSUMED_DAYS 1000.0
@@ -179,8 +179,7 @@ mt_share_in_runs(PlannerInfo *root, Node *key)
 
 		/* What is computed from a time seldom changes with each row, as id % 10 does.
 		 */
-		if (!IsA(column, Var) ||
-			(!IsA(key, Var) && TypeCategory(column->vartype) != TYPCATEGORY_DATETIME))
+		if (!IsA(column, Var) || (!IsA(key, Var) && !mt_is_datetime(column->vartype)))
 			return 0;
 		share = fmin(share, share_sorted_by(root, column));
 	}

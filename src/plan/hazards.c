@@ -17,6 +17,7 @@
 #include "utils/rel.h"
 
 #include "plan/hazards.h"
+#include "schema/builtins.h"
 
 static bool
 is_one_of(Oid function, const char *const *names)
@@ -27,12 +28,6 @@ is_one_of(Oid function, const char *const *names)
 		if (strcmp(name, *names) == 0)
 			return true;
 	return false;
-}
-
-static bool
-is_exact_number(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID || type == NUMERICOID;
 }
 
 bool
@@ -46,7 +41,7 @@ mt_is_exact_aggregate(const Aggref *aggref)
 
 	return is_one_of(aggref->aggfnoid, choices) ||
 		   (is_one_of(aggref->aggfnoid, calculations) &&
-			is_exact_number(linitial_oid(aggref->aggargtypes)));
+			mt_is_exact_number(linitial_oid(aggref->aggargtypes)));
 }
 
 /* Those of containers call their elements' functions, which may not exist. */

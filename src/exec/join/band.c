@@ -12,6 +12,7 @@
 #include "column/sort.h"
 #include "exec/exec.h"
 #include "exec/join/band.h"
+#include "schema/builtins.h"
 
 typedef struct Operand
 {
@@ -36,23 +37,11 @@ struct MtBand
 	uint32 count;
 };
 
-static bool
-is_moment(Oid type)
-{
-	return type == DATEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
-}
-
-static bool
-is_integer(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
-
 bool
 mt_band_supported(Oid left, Oid right)
 {
-	return (is_moment(left) && is_moment(right)) ||
-		   (is_integer(left) && is_integer(right));
+	return (mt_is_datetime(left) && mt_is_datetime(right)) ||
+		   (mt_is_integer(left) && mt_is_integer(right));
 }
 
 static Bound

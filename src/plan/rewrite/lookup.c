@@ -172,8 +172,8 @@ mt_correlation_find(const Query *outer, const Query *subquery,
 }
 
 /* As the relation itself gives them, before any join. */
-List *
-mt_correlation_keys(const MtCorrelation *correlation)
+static List *
+outer_keys(const MtCorrelation *correlation)
 {
 	List *keys = NIL;
 	ListCell *cell;
@@ -214,7 +214,7 @@ mt_wanted_keys(const Query *outer, const MtCorrelation *correlation, List *condi
 		return NULL;
 	keys->jointree = makeFromExpr(list_make1(reference),
 								  (Node *) make_ands_explicit(copyObject(conditions)));
-	foreach (cell, mt_correlation_keys(correlation))
+	foreach (cell, outer_keys(correlation))
 		mt_select_key(keys, lfirst(cell));
 	IncrementVarSublevelsUp((Node *) keys, WANTED_KEYS_DEPTH, 0);
 	return (Query *) replace_rte_variables((Node *) keys, relation, WANTED_KEYS_DEPTH,
@@ -244,7 +244,7 @@ mt_lookup_create(Query *outer, const MtCorrelation *correlation, Query *wanted_k
 {
 	MtLookup *lookup = palloc(sizeof(MtLookup));
 	Query *query = copyObject(correlation->rows);
-	List *keys = mt_correlation_keys(correlation);
+	List *keys = outer_keys(correlation);
 	int wanted = wanted_keys != NULL ? mt_select_from(query, wanted_keys, "wanted") : 0;
 	int number = list_length(outer->rtable) + 1;
 	List *conditions = NIL;

@@ -37,9 +37,6 @@ typedef struct MtLookup
 extern bool mt_correlation_find(const Query *outer, const Query *subquery,
 								MtCorrelation *correlation);
 
-/* The keys, as the outer query has them. */
-extern List *mt_correlation_keys(const MtCorrelation *correlation);
-
 /*
  * The keys of the relation's rows that pass the conditions, or NULL if a second scan
  * might not find the same.
