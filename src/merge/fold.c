@@ -273,6 +273,7 @@ mark_superseded(const MtSnapshot *table, Purge *purges, MtBatch *batch)
 {
 	int ncolumns = mt_schema_get(table->rel)->ncolumns;
 	const MtVector *ids = mt_batch_column(batch, MT_PART_COLUMN(ncolumns));
+	const MtVector *row_ids = mt_batch_column(batch, MT_ID_COLUMN(ncolumns));
 	const MtVector *positions = mt_batch_column(batch, MT_POSITION_COLUMN(ncolumns));
 
 	for (int row = 0; row < batch->nrows; row++)
@@ -280,7 +281,11 @@ mark_superseded(const MtSnapshot *table, Purge *purges, MtBatch *batch)
 		const MtEntry *entry = mt_manifest_find(table->manifest, MT_ENTRY_PART,
 												ids->ints[mt_vector_entry(ids, row)]);
 		int index = (int) (entry - table->manifest->of[MT_ENTRY_PART].entries);
-		int64 position = positions->ints[mt_vector_entry(positions, row)];
+		MtPart *part = table->parts[index].part;
+		int64 position =
+			mt_part_info(part)->sorted
+				? positions->ints[mt_vector_entry(positions, row)]
+				: mt_part_find_row(part, row_ids->ints[mt_vector_entry(row_ids, row)]);
 		Purge *purge = &purges[index];
 
 		if (purge->dead == NULL)

@@ -138,7 +138,8 @@ write_merged(MtTask *task)
 	const MtPartInfo *info = mt_part_info(task->inputs.parts[0].part);
 	MtReadOptions options = {.order = task->schema->nkeys > 0 ? MT_READ_FORWARD
 															  : MT_READ_UNORDERED,
-							 .versions = task->versions};
+							 .versions = task->versions,
+							 .parts_fit = true};
 	MtReader *reader = mt_reader_begin_parts(rel, &task->inputs, &options);
 	MtExpiry *expiry = mt_expiry_begin(task->schema);
 	MtBlobWriter *blob = mt_blob_begin(rel, MT_BLOB_ANYWHERE);

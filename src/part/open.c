@@ -153,11 +153,10 @@ mt_part_open(Relation rel, const MtSchema *schema, uint64 part_id, const MtBlob 
 }
 
 MtPart *
-mt_part_open_image(Relation rel, const MtSchema *schema, MtPartImage image)
+mt_part_open_image(Relation rel, const MtSchema *schema, const MtImage *image)
 {
 	return open_source(
-		schema,
-		(MtBlobSource){.rel = rel, .blob.size = image.size, .memory = image.bytes},
+		schema, (MtBlobSource){.rel = rel, .blob.size = image->size, .image = image},
 		false);
 }
 

@@ -46,18 +46,11 @@ typedef struct MtPartInfo
 	Datum partition;
 } MtPartInfo;
 
-/* A part's bytes in memory, as the fuzzer has them. */
-typedef struct MtPartImage
-{
-	const char *bytes;
-	uint64 size;
-} MtPartImage;
-
 /* The part's id keys the cache, and names the part in errors. */
 extern MtPart *mt_part_open(Relation rel, const MtSchema *schema, uint64 part_id,
 							const MtBlob *blob);
 extern MtPart *mt_part_open_image(Relation rel, const MtSchema *schema,
-								  MtPartImage image);
+								  const MtImage *image);
 
 /* Free the handle's buffers early.  Optional; it may still be used afterwards. */
 extern void mt_part_release_buffers(MtPart *part);

@@ -39,7 +39,7 @@ typedef struct KeyedTable
 	int nparts;
 	int partition_parts; /* of a typical partition */
 	double granule_rows;
-	double unsorted_bytes; /* in parts of another order, which a scan sorts in memory */
+	double unsorted_bytes; /* in parts of another order, which a scan must sort first */
 } KeyedTable;
 
 AttrNumber

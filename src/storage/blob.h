@@ -56,13 +56,20 @@ extern MtBlob mt_blob_store(Relation rel, const void *bytes, Size size);
  */
 extern void mt_blob_expect_workers(Relation rel);
 
+/* Bytes that no table stores.  Embed it in what says where they are. */
+typedef struct MtImage
+{
+	uint64 size;
+	void (*read)(const struct MtImage *image, uint64 offset, Size size, void *dest);
+} MtImage;
+
 /* Where to read from.  It holds no resource: fill it in and use it. */
 typedef struct MtBlobSource
 {
 	Relation rel;
 	MtBlob blob;
-	uint64 part_id;		/* named in errors, unless 0 */
-	const char *memory; /* if set, blob.size bytes to read instead; rel may be NULL */
+	uint64 part_id;		  /* named in errors, unless 0 */
+	const MtImage *image; /* if set, it is read instead; rel may be NULL */
 } MtBlobSource;
 
 /*

@@ -280,9 +280,9 @@ read_range(const MtBlobSource *source, uint64 offset, Size size, void *dest,
 		mt_blob_damaged(source, "It refers to bytes past its end.");
 	if (size == 0)
 		return;
-	if (source->memory)
+	if (source->image)
 	{
-		memcpy(dest, source->memory + offset, size);
+		source->image->read(source->image, offset, size, dest);
 		return;
 	}
 	if (source->blob.block + source->blob.size / MT_BLOB_PAGE_BYTES > MaxBlockNumber)

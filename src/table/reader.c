@@ -126,8 +126,7 @@ open_reader(MtReader *reader)
 		scan->order = mt_key_order_create(schema);
 		if (!mt_scan_combines_rows(scan) && options->order_keys > 0)
 			scan->order->nkeys = Min(options->order_keys, schema->nkeys);
-		/* Whoever chooses the parts has also chosen how many fit. */
-		scan->memory = reader->owns_snapshot ? get_hash_memory_limit() : SIZE_MAX;
+		scan->memory = options->parts_fit ? SIZE_MAX : get_hash_memory_limit();
 		scan->columns = options->columns;
 		scan->scratch = mt_arena_create();
 		scan->by_partition = !scan->in_order && schema->partition != NULL &&

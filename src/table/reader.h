@@ -24,7 +24,7 @@ typedef struct MtReader MtReader;
 /* Column i of a batch is attnum i + 1.  These follow, all int8 and lazy. */
 #define MT_ID_COLUMN(natts) (natts)				/* the row's permanent id */
 #define MT_PART_COLUMN(natts) ((natts) + 1)		/* its part's id; 0 in row form */
-#define MT_POSITION_COLUMN(natts) ((natts) + 2) /* its position in that part */
+#define MT_POSITION_COLUMN(natts) ((natts) + 2) /* in that part, if it is in order */
 #define MT_READ_COLUMNS(natts) ((natts) + 3)
 
 /* Never empty.  It lasts until the next call on the reader. */
@@ -99,6 +99,7 @@ typedef struct MtReadOptions
 	int order_keys; /* how many leading keys the order is wanted on; 0 for all */
 	MtReadVersions versions;
 	const Bitmapset *columns; /* those likely to be read, if not all; to plan memory */
+	bool parts_fit;	   /* a granule of each, in memory that the caller has set aside */
 	bool same_batches; /* on a rescan under the same condition; see mt_reader_next */
 } MtReadOptions;
 

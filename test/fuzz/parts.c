@@ -46,13 +46,25 @@ row_ids(MtArena *arena, int seed, int nrows)
 	return mt_vector_make(arena, MT_REP_INT, ids, NULL, nrows);
 }
 
+typedef struct Image
+{
+	MtImage image;
+	const char *bytes;
+} Image;
+
+static void
+read_from_memory(const MtImage *image, uint64 offset, Size size, void *dest)
+{
+	memcpy(dest, ((const Image *) image)->bytes + offset, size);
+}
+
 static void
 write_to_memory(void *out, const void *bytes, Size size)
 {
 	appendBinaryStringInfo(out, bytes, (int) size);
 }
 
-static MtPartImage
+static Image
 write_part(int seed)
 {
 	StringInfo image = makeStringInfo();
@@ -67,7 +79,7 @@ write_part(int seed)
 	batch.columns[FUZZ_TYPES] = row_ids(batch.arena, seed, batch.nrows);
 	mt_part_writer_append(writer, &batch);
 	mt_part_writer_finish(writer);
-	return (MtPartImage){image->data, image->len};
+	return (Image){{image->len, read_from_memory}, image->data};
 }
 
 static void
@@ -95,7 +107,7 @@ read_granule(MtPart *part, int granule)
 static void
 read_part(void *image)
 {
-	MtPart *part = mt_part_open_image(NULL, &schema, *(MtPartImage *) image);
+	MtPart *part = mt_part_open_image(NULL, &schema, image);
 	const MtPartInfo *info = mt_part_info(part);
 
 	for (int c = 0; c <= FUZZ_TYPES; c++)
@@ -112,10 +124,10 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 	describe_table();
 	for (int seed = 0; seed < SEEDS; seed++)
 	{
-		MtPartImage image = write_part(seed);
+		Image image = write_part(seed);
 
 		read_part(&image);
-		fuzz_write_seed(seed, image.bytes, image.size);
+		fuzz_write_seed(seed, image.bytes, image.image.size);
 		fuzz_reset();
 	}
 	return 0;
@@ -124,7 +136,7 @@ LLVMFuzzerInitialize(int *argc, char ***argv)
 int
 LLVMFuzzerTestOneInput(const uint8 *data, size_t size)
 {
-	fuzz_try(read_part, &(MtPartImage){(const char *) data, size});
+	fuzz_try(read_part, &(Image){{size, read_from_memory}, (const char *) data});
 	fuzz_reset();
 	return 0;
 }

@@ -95,7 +95,7 @@ mt_blob_read(const MtBlobSource *source, uint64 offset, Size size, void *dest)
 {
 	if (offset > source->blob.size || size > source->blob.size - offset)
 		fuzz_refuse("a read past the end");
-	memcpy(dest, source->memory + offset, size);
+	source->image->read(source->image, offset, size, dest);
 }
 
 void

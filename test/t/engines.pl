@@ -161,6 +161,7 @@ my $locale = sql(
 );
 sql("UPDATE pg_collation SET $locale = 'und-u-kn' WHERE collname = 'shifting'");
 sql("INSERT INTO $_ SELECT * FROM on_heap WHERE n > 2000") for qw(plain latest);
+sql('ALTER TABLE latest ADD note int');
 sql("DELETE FROM $_ WHERE name = 'item 12'") for qw(on_heap plain latest);
 
 for my $stage ('before', 'after')
@@ -173,9 +174,16 @@ for my $stage ('before', 'after')
 		"key order, $stage merging");
 	same_rows(
 		$node,
-		"SELECT * FROM latest WHERE $range",
+		"SELECT name, n FROM latest WHERE $range",
 		"SELECT name, max(n) FROM on_heap WHERE $range GROUP BY name",
 		"newest versions, $stage merging");
+	is( sql(q{SET work_mem = '64kB'; SELECT count(mergetree.mutate('latest', 'note = 1'));}
+			  . 'SET mergetree.final = off; SELECT count(*), sum(n) FROM latest'),
+		"1\n"
+		  . sql(
+			'SELECT count(*), sum(n) FROM (SELECT max(n) n FROM on_heap GROUP BY name) s'
+		  ),
+		"old versions are purged in little memory, $stage merging");
 	sql("SELECT mergetree.optimize('$_', final => true)") for qw(plain latest);
 }
 

@@ -11,6 +11,7 @@
 #include "table/insert.h"
 #include "table/read/input.h"
 #include "table/read/live.h"
+#include "table/read/resort.h"
 
 /* Stored columns and ids from another batch, followed by the rows' whereabouts. */
 typedef struct Located
@@ -18,7 +19,7 @@ typedef struct Located
 	MtBatch batch;
 	MtBatch *rows;
 	const MtSnapshotPart *stored; /* NULL in row form */
-	int64 first_position;		  /* -1 if the rows are not in stored order */
+	int64 first_position;
 } Located;
 
 static const MtVector *
@@ -34,23 +35,13 @@ constant_int(MtArena *arena, int64 value)
 }
 
 static const MtVector *
-load_positions(const Located *located, int id_column, const MtRow *rows, int nrows)
+load_positions(const Located *located, const MtRow *rows, int nrows)
 {
 	MtArena *arena = located->batch.arena;
 	int64 *positions = mt_arena_array(arena, int64, nrows);
 
-	if (located->first_position >= 0)
-		for (int i = 0; i < nrows; i++)
-			positions[i] = located->first_position + (rows != NULL ? rows[i] : i);
-	else
-	{
-		const MtVector *ids =
-			mt_batch_column_rows(located->rows, id_column, rows, nrows);
-
-		for (int i = 0; i < nrows; i++)
-			positions[i] = mt_part_find_row(located->stored->part,
-											ids->ints[mt_vector_entry(ids, i)]);
-	}
+	for (int i = 0; i < nrows; i++)
+		positions[i] = located->first_position + (rows != NULL ? rows[i] : i);
 	return mt_vector_make(arena, MT_REP_INT, positions, NULL, nrows);
 }
 
@@ -66,7 +57,7 @@ load_located(MtBatch *batch, int column, const MtRow *rows, int nrows)
 		return constant_int(batch->arena, 0);
 	if (column == MT_PART_COLUMN(natts))
 		return constant_int(batch->arena, (int64) located->stored->entry->id);
-	return load_positions(located, MT_ID_COLUMN(natts), rows, nrows);
+	return load_positions(located, rows, nrows);
 }
 
 static const MtVector *
@@ -155,7 +146,7 @@ sorted_granule(const MtScan *scan, const MtScanInput *input, int granule,
 	return locate(scan,
 				  mt_sorter_batch(input->sorter, arena, input->first_row + skipped,
 								  (int) Min(input->nrows - skipped, MT_BATCH_ROWS)),
-				  input->stored, -1);
+				  NULL, 0);
 }
 
 static void
@@ -164,40 +155,6 @@ add_input(MtScan *scan, MtScanInput input, int *capacity)
 	if (scan->ninputs == *capacity)
 		scan->inputs = repalloc(scan->inputs, sizeof(MtScanInput) * (*capacity *= 2));
 	scan->inputs[scan->ninputs++] = input;
-}
-
-static void
-use_sorted_range(MtScanInput *input, MtSorter *sorter, const MtSortedRange *range)
-{
-	input->sorter = sorter;
-	input->first_row = range->first;
-	input->nrows = range->nrows;
-	input->ngranules = (int) ((range->nrows + MT_BATCH_ROWS - 1) / MT_BATCH_ROWS);
-	input->unique_keys = false;
-}
-
-/* For a part that was sorted under another version of a collation. */
-static void
-sort_part(const MtScan *scan, MtScanInput *input)
-{
-	MtSorter *sorter = mt_sorter_create(scan->schema, false);
-	MtArena *arena = mt_arena_create();
-	const MtSortedRange *ranges;
-
-	for (int granule = 0; granule < input->ngranules; granule++)
-	{
-		MtBatch *batch = mt_stored_granule(scan, input->stored, granule, arena);
-		MtBatch *live = mt_live_rows(input->stored, granule, batch, NULL, batch->nrows);
-
-		CHECK_FOR_INTERRUPTS();
-		if (live != NULL)
-			mt_sorter_add_batch(sorter, live);
-		mt_arena_reset(arena);
-	}
-	mt_arena_destroy(arena);
-	input->ngranules = 0;
-	if (mt_sorter_rows(sorter) > 0 && mt_sorter_sort(sorter, &ranges) > 0)
-		use_sorted_range(input, sorter, &ranges[0]);
 }
 
 static void
@@ -222,15 +179,35 @@ sort_row_form(MtScan *scan, int *capacity)
 	int nranges = sorter != NULL ? mt_sorter_sort(sorter, &ranges) : 0;
 
 	for (int i = 0; i < nranges; i++)
-	{
-		MtScanInput input = {.index = -1,
-							 .has_partition = by_partition,
-							 .partition_is_null = ranges[i].partition_is_null,
-							 .partition = ranges[i].partition};
+		add_input(scan,
+				  (MtScanInput){
+					  .index = -1,
+					  .ngranules =
+						  (int) ((ranges[i].nrows + MT_BATCH_ROWS - 1) / MT_BATCH_ROWS),
+					  .partition_is_null = ranges[i].partition_is_null,
+					  .partition = ranges[i].partition,
+					  .sorter = sorter,
+					  .first_row = ranges[i].first,
+					  .nrows = ranges[i].nrows},
+				  capacity);
+}
 
-		use_sorted_range(&input, sorter, &ranges[i]);
-		add_input(scan, input, capacity);
-	}
+/* The part is the snapshot's with this index, or was sorted from that. */
+static void
+add_part(MtScan *scan, const MtSnapshotPart *stored, int index, int *capacity)
+{
+	const MtPartInfo *origin = mt_part_info(scan->snapshot->parts[index].part);
+	const MtPartInfo *info = mt_part_info(stored->part);
+
+	scan->by_partition &= origin->has_partition;
+	add_input(scan,
+			  (MtScanInput){.stored = stored,
+							.index = index,
+							.ngranules = info->ngranules,
+							.unique_keys = info->unique_keys,
+							.partition_is_null = origin->partition_is_null,
+							.partition = origin->partition},
+			  capacity);
 }
 
 void
@@ -243,19 +220,13 @@ mt_scan_open_inputs(MtScan *scan)
 	for (int i = 0; i < scan->snapshot->nparts; i++)
 	{
 		const MtSnapshotPart *stored = &scan->snapshot->parts[i];
-		const MtPartInfo *info = mt_part_info(stored->part);
-		MtScanInput input = {.stored = stored,
-							 .index = i,
-							 .ngranules = info->ngranules,
-							 .unique_keys = info->unique_keys,
-							 .has_partition = info->has_partition,
-							 .partition_is_null = info->partition_is_null,
-							 .partition = info->partition};
+		ListCell *cell;
 
-		if (scan->order != NULL && !info->sorted)
-			sort_part(scan, &input);
-		scan->by_partition &= input.has_partition;
-		add_input(scan, input, &capacity);
+		if (scan->order == NULL || mt_part_info(stored->part)->sorted)
+			add_part(scan, stored, i, &capacity);
+		else
+			foreach (cell, mt_resort_part(scan, stored))
+				add_part(scan, lfirst(cell), i, &capacity);
 	}
 	if (scan->order != NULL)
 		sort_row_form(scan, &capacity);
@@ -280,8 +251,7 @@ mt_scan_search_inputs(MtScan *scan)
 	for (int i = 0; i < scan->ninputs; i++)
 	{
 		MtScanInput *input = &scan->inputs[i];
-		MtPart *part =
-			input->sorter == NULL && input->stored != NULL ? input->stored->part : NULL;
+		MtPart *part = input->stored != NULL ? input->stored->part : NULL;
 		int64 stored = input->stored != NULL;
 
 		CHECK_FOR_INTERRUPTS();
@@ -390,7 +360,7 @@ count_granule(MtScan *scan, MtScanInput *input, MtSkip skip)
 void
 mt_scan_survey(MtScan *scan)
 {
-	for (int i = 0; i < scan->snapshot->nparts; i++)
+	for (int i = 0; i < scan->ninputs && scan->inputs[i].stored != NULL; i++)
 	{
 		MtScanInput *input = &scan->inputs[i];
 		bool alone = scan->ninputs == 1 && input->unique_keys;
@@ -419,9 +389,7 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 	if (skip != MT_SKIP_NOT)
 		return false;
 
-	Assert(input->sorter != NULL || input->stored != NULL);
-
-	MtBatch *batch = input->sorter != NULL
+	MtBatch *batch = input->stored == NULL
 						 ? sorted_granule(scan, input, granule, arena)
 						 : mt_stored_granule(scan, input->stored, granule, arena);
 	const MtRow *rows;
@@ -430,7 +398,7 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 	if (nrows == 0)
 		return false;
 
-	MtBatch *wanted = input->sorter != NULL
+	MtBatch *wanted = input->stored == NULL
 						  ? mt_batch_select(batch, rows, nrows)
 						  : mt_live_rows(input->stored, granule, batch, rows, nrows);
 
@@ -438,7 +406,8 @@ mt_input_read(MtScan *scan, MtScanInput *input, int granule, bool alone, MtArena
 		(scan->ninputs > 1 || !input->unique_keys))
 		wanted = mt_drop_unwanted_keys(scan->condition, wanted, &proven);
 
-	bool as_stored = wanted == batch && input->sorter == NULL;
+	bool as_stored = wanted == batch && input->stored != NULL &&
+					 input->stored == &scan->snapshot->parts[input->index];
 
 	*result = (MtReadBatch){.rows = wanted,
 							.proven = proven,

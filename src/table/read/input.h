@@ -2,8 +2,8 @@
  * input.h
  *		The parts of a scan, read one granule at a time.
  *
- * An input is a stored part or, where key order is needed and rows lack it, a
- * stretch of rows sorted in memory.  Reading a granule prunes it, narrows it to
+ * An input is a part or, where key order is needed, a stretch of row-form rows
+ * sorted in memory.  Reading a granule prunes it, narrows it to
  * the wanted keys and removes its dead rows.
  */
 #ifndef MT_INPUT_H
@@ -14,17 +14,18 @@
 #include "table/reader.h"
 #include "table/snapshot.h"
 
+typedef struct MtResorter MtResorter;
+
 typedef struct MtScanInput
 {
 	const MtSnapshotPart *stored; /* NULL for row-form rows */
-	int index;					  /* of stored in the snapshot, or -1 */
+	int index; /* in the snapshot, of stored or of what it was sorted from */
 	int ngranules;
 	bool unique_keys;
-	bool has_partition;
-	bool partition_is_null;
+	bool partition_is_null; /* these two count if the scan is by partition */
 	Datum partition;
 
-	/* Set if the rows are sorted in memory. */
+	/* For row-form rows. */
 	MtSorter *sorter;
 	int64 first_row;
 	int64 nrows;
@@ -51,7 +52,8 @@ typedef struct MtScan
 	MtReadVersions versions;  /* never DEFAULT, and ALL in a plain table */
 	Size memory;			  /* for the rows that are held to be merged */
 	const Bitmapset *columns; /* as in MtReadOptions */
-	MtArena *scratch;		  /* for slices */
+	MtArena *scratch;		  /* for slices, and for sorting parts */
+	MtResorter *resorter;	  /* made on first use */
 
 	/* The row-form rows that may have the wanted keys; NULL if all are read. */
 	MtCandidates *candidates;
