@@ -23,6 +23,7 @@ mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows, MtBatchLo
 	batch->load = load;
 	batch->sift = NULL;
 	batch->measure = NULL;
+	batch->unpacked = NULL;
 }
 
 const MtVector *
@@ -60,6 +61,20 @@ mt_batch_measure(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *row
 		return NULL;
 	return batch->measure(batch, column, unit, nrows == batch->nrows ? NULL : rows,
 						  nrows);
+}
+
+const MtVector *
+mt_batch_unpacked(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	if (batch->unpacked == NULL || batch->columns[column] != NULL)
+		return NULL;
+
+	bool all = nrows == batch->nrows;
+	const MtVector *vector = batch->unpacked(batch, column, all ? NULL : rows, nrows);
+
+	if (all && vector != NULL && vector->rep != MT_REP_POINTER)
+		batch->columns[column] = vector;
+	return vector;
 }
 
 const MtRow *
@@ -110,6 +125,16 @@ measure_selected(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *row
 							nrows);
 }
 
+static const MtVector *
+unpacked_selected(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const Selection *selection = (const Selection *) batch;
+
+	return mt_batch_unpacked(
+		selection->parent, column,
+		mt_rows_compose(batch->arena, selection->rows, rows, nrows), nrows);
+}
+
 MtBatch *
 mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
 {
@@ -122,6 +147,7 @@ mt_batch_select(MtBatch *batch, const MtRow *rows, int nrows)
 				  load_selected);
 	selection->batch.sift = sift_selected;
 	selection->batch.measure = measure_selected;
+	selection->batch.unpacked = unpacked_selected;
 	selection->parent = batch;
 	selection->rows = rows;
 	return &selection->batch;

@@ -56,6 +56,7 @@ struct MtBatch
 	MtBatchLoad load;		  /* may be NULL if every column is set */
 	MtBatchSift sift;		  /* optional */
 	MtBatchMeasure measure;	  /* optional */
+	MtBatchLoad unpacked;	  /* optional: see mt_batch_unpacked */
 };
 
 extern void mt_batch_init(MtBatch *batch, MtArena *arena, int ncolumns, int nrows,
@@ -73,6 +74,13 @@ extern const MtVector *mt_batch_sift(MtBatch *batch, int column, const MtSieve *
 /* As MtBatchMeasure, for any batch.  Not remembered. */
 extern const MtVector *mt_batch_measure(MtBatch *batch, int column, MtLengthUnit unit,
 										const MtRow *rows, int nrows);
+
+/*
+ * A column of numerics, of which some may be unpacked (see exec/expr/wide.h).  NULL if
+ * none can be.  Remembered only if none is.
+ */
+extern const MtVector *mt_batch_unpacked(MtBatch *batch, int column, const MtRow *rows,
+										 int nrows);
 
 /* outer[rows[i]] for each i; outer itself if rows is NULL. */
 extern const MtRow *mt_rows_compose(MtArena *arena, const MtRow *outer,

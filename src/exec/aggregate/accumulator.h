@@ -47,6 +47,9 @@ typedef struct MtAccumulatorMethods
 
 	/* Optional: how many of some groups, at least one, have results that fit. */
 	int (*count_fitting)(const MtAccumulator *accumulator, int first, int count);
+
+	/* Where add_values is set: numerics may come unpacked; see exec/expr/wide.h. */
+	bool takes_unpacked;
 } MtAccumulatorMethods;
 
 struct MtAccumulator

@@ -335,6 +335,18 @@ load_group_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
 		groups, list_nth(mt_node_setting(&self->node, MT_AGGREGATE_INPUTS), index));
 }
 
+static const MtVector *
+unpacked_group_column(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const GroupBatch *groups = (const GroupBatch *) batch;
+	const AggregateNode *self = groups->aggregate;
+
+	if (column < self->nkeys)
+		return NULL;
+	return mt_result_unpacked(list_nth(self->results.results, column - self->nkeys),
+							  batch->arena, groups->slice, rows, nrows);
+}
+
 static MtBatch *
 aggregate_next(MtSource *source)
 {
@@ -353,6 +365,7 @@ aggregate_next(MtSource *source)
 	mt_batch_init(&batch->batch, self->arena,
 				  self->nkeys + list_length(self->results.results), slice.count,
 				  load_group_column);
+	batch->batch.unpacked = unpacked_group_column;
 	batch->aggregate = self;
 	batch->slice = slice;
 	return &batch->batch;

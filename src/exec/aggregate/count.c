@@ -207,7 +207,7 @@ mt_null_count_create(MtAccumulator *rows)
 {
 	static const MtAccumulatorMethods methods = {
 		count_resize,	  add_nulls, count_merge, count_state,
-		add_null_summary, NULL,		 add_values};
+		add_null_summary, NULL,		 add_values,  .takes_unpacked = true};
 	Count *self = mt_accumulator_create(sizeof(Count), &methods, INT8OID);
 
 	self->rows = rows;

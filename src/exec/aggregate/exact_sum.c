@@ -126,6 +126,7 @@ static void
 add_numerics(ExactSum *self, const MtNumbering *grouping, const MtVector *vector)
 {
 	const uint32 *groups = mt_numbering_by_row(grouping);
+	const MtVector *packed = NULL;
 
 	if (self->longs == NULL)
 		self->longs = mt_accumulator_array(&self->accumulator, sizeof(MtWide));
@@ -134,9 +135,12 @@ add_numerics(ExactSum *self, const MtNumbering *grouping, const MtVector *vector
 		MtWide *sum = &self->longs[groups[i]];
 		MtWide value;
 
-		if (!mt_vector_entry_is_null(vector, i) &&
-			!(mt_wide_of_entry(vector, i, &value) && mt_wide_add(*sum, value, sum)))
-			add_rest(self, grouping->arena, groups[i], vector->datums[i]);
+		if (mt_vector_entry_is_null(vector, i) ||
+			(mt_wide_of_entry(vector, i, &value) && mt_wide_add(sum, value)))
+			continue;
+		if (packed == NULL)
+			packed = mt_wide_pack(grouping->arena, vector);
+		add_rest(self, grouping->arena, groups[i], packed->datums[i]);
 	}
 }
 
@@ -346,7 +350,7 @@ mt_exact_sum_create(MtValueCount counts)
 {
 	static const MtAccumulatorMethods methods = {
 		sum_resize,		 sum_add,		   sum_add, sum_state,
-		sum_add_summary, sum_extra_memory, sum_add};
+		sum_add_summary, sum_extra_memory, sum_add, .takes_unpacked = true};
 	ExactSum *self = mt_accumulator_create(sizeof(ExactSum), &methods, NUMERICOID);
 
 	self->counts = counts;

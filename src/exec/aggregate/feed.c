@@ -12,16 +12,21 @@ typedef struct Argument
 {
 	int column;
 	const MtVector *vector;
+	bool is_unpacked;
 	bool is_sparse;		  /* then the vector has only the rows that are not NULL */
 	MtNumbering grouping; /* of the vector's rows */
 } Argument;
 
 static Argument
-prepare_argument(const MtNumbering *grouping, MtBatch *batch, int column)
+prepare_argument(const MtNumbering *grouping, MtBatch *batch, int column,
+				 bool may_unpack)
 {
 	MtArena *arena = batch->arena;
-	const MtVector *vector = mt_batch_column(batch, column);
-	Argument argument = {column, vector, false, *grouping};
+	const MtVector *unpacked =
+		may_unpack ? mt_batch_unpacked(batch, column, NULL, batch->nrows) : NULL;
+	const MtVector *vector =
+		unpacked != NULL ? unpacked : mt_batch_column(batch, column);
+	Argument argument = {column, vector, unpacked != NULL, false, *grouping};
 
 	if (vector->nulls == NULL || vector->shape != MT_DICTIONARY)
 		return argument;
@@ -42,7 +47,8 @@ prepare_argument(const MtNumbering *grouping, MtBatch *batch, int column)
 		mt_vector_flatten(arena, mt_vector_gather(arena, vector, rows, nrows), nrows));
 
 	values->nulls = NULL;
-	return (Argument){column, values, true, mt_numbering_select(grouping, rows, nrows)};
+	return (Argument){column, values, argument.is_unpacked, true,
+					  mt_numbering_select(grouping, rows, nrows)};
 }
 
 static bool
@@ -82,8 +88,10 @@ mt_lane_feed(const MtLane *lane, const MtNumbering *runs, MtBatch *batch,
 			continue;
 		if (methods->add_values != NULL)
 		{
-			if (last.column != linitial_int(feed->columns))
-				last = prepare_argument(grouping, batch, linitial_int(feed->columns));
+			if (last.column != linitial_int(feed->columns) ||
+				(last.is_unpacked && !methods->takes_unpacked))
+				last = prepare_argument(grouping, batch, linitial_int(feed->columns),
+										methods->takes_unpacked);
 			(last.is_sparse ? methods->add_values : methods->add)(
 				feed->accumulator, &last.grouping, &last.vector);
 			continue;

@@ -22,6 +22,7 @@
 #include "exec/aggregate/ranks.h"
 #include "exec/aggregate/results.h"
 #include "exec/aggregate/statistics.h"
+#include "exec/expr/truth.h"
 #include "exec/expr/wide.h"
 
 typedef enum Function
@@ -449,20 +450,6 @@ as_bigints(MtArena *arena, const MtVector *sums)
 	return bigints;
 }
 
-/* NULL if a sum is too long for that. */
-static const MtVector *
-wide_averages(MtArena *arena, const MtVector *sums, const int64 *counts)
-{
-	MtWide *averages = mt_arena_array(arena, MtWide, sums->nentries);
-	MtWide sum;
-
-	for (int i = 0; i < sums->nentries; i++)
-		if (counts[i] > 0 && !(mt_wide_of_entry(sums, i, &sum) &&
-							   mt_wide_divide(sum, (MtWide){counts[i]}, &averages[i])))
-			return NULL;
-	return mt_wide_vector(arena, averages, sums->nulls, sums->nentries);
-}
-
 static const MtVector *
 interval_averages(MtArena *arena, const MtVector *sums, const int64 *counts)
 {
@@ -479,9 +466,13 @@ static const MtVector *
 exact_averages(const MtResult *result, MtArena *arena, const MtVector *sums,
 			   const int64 *counts)
 {
-	const MtVector *quick = wide_averages(arena, sums, counts);
+	int n = sums->nentries;
+	uint64 *failed = mt_bits_filled(arena, n, false);
+	const MtVector *quick = mt_wide_quotients(
+		arena, sums, mt_vector_make(arena, MT_REP_INT, counts, NULL, n), sums->nulls, n,
+		failed);
 
-	if (quick != NULL)
+	if (mt_bits_count(failed, n) == 0)
 		return quick;
 
 	const MtType *type = &result->value->state_type;
@@ -568,8 +559,8 @@ compute(const MtResult *result, MtArena *arena, MtGroupSlice slice, const MtRow 
 	return counts;
 }
 
-const MtVector *
-mt_result_column(const MtResult *result, MtArena *arena, MtGroupSlice slice,
+static const MtVector *
+compute_in_arena(const MtResult *result, MtArena *arena, MtGroupSlice slice,
 				 const MtRow *rows, int nrows)
 {
 	MemoryContext caller = MemoryContextSwitchTo(mt_arena_context(arena));
@@ -577,4 +568,22 @@ mt_result_column(const MtResult *result, MtArena *arena, MtGroupSlice slice,
 
 	MemoryContextSwitchTo(caller);
 	return vector;
+}
+
+const MtVector *
+mt_result_unpacked(const MtResult *result, MtArena *arena, MtGroupSlice slice,
+				   const MtRow *rows, int nrows)
+{
+	return result != NULL && result->function == AVG_EXACT
+			   ? compute_in_arena(result, arena, slice, rows, nrows)
+			   : NULL;
+}
+
+const MtVector *
+mt_result_column(const MtResult *result, MtArena *arena, MtGroupSlice slice,
+				 const MtRow *rows, int nrows)
+{
+	const MtVector *vector = compute_in_arena(result, arena, slice, rows, nrows);
+
+	return result->function == AVG_EXACT ? mt_wide_pack(arena, vector) : vector;
 }

@@ -59,4 +59,9 @@ extern const MtVector *mt_result_column(const MtResult *result, MtArena *arena,
 										MtGroupSlice slice, const MtRow *rows,
 										int nrows);
 
+/* The same, as mt_batch_unpacked() gives it.  The result may be NULL. */
+extern const MtVector *mt_result_unpacked(const MtResult *result, MtArena *arena,
+										  MtGroupSlice slice, const MtRow *rows,
+										  int nrows);
+
 #endif

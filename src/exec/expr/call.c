@@ -163,7 +163,13 @@ mt_call_begin(MtCall *call, MtExpr *expr, MtBatch *batch)
 								: NULL;
 
 	for (int a = 0; a < expr->nargs; a++)
-		args[a] = a == 0 && first != NULL ? first : mt_expr_eval(expr->args[a], batch);
+	{
+		args[a] = a == 0 ? first : NULL;
+		if (expr->kernel != NULL && expr->kernel->unpacked)
+			args[a] = mt_expr_eval_unpacked(expr->args[a], batch);
+		if (args[a] == NULL)
+			args[a] = mt_expr_eval(expr->args[a], batch);
+	}
 	if (is_costly(expr) && !expr->is_volatile &&
 		choose_layout(expr, args, batch->nrows).shape == MT_FLAT)
 		enumerate_combinations(arena, args, expr->nargs, batch->nrows);

@@ -93,7 +93,10 @@ test_floats(const MtCall *call)
 static inline int
 outcome_of(int128 difference)
 {
-	return difference < 0 ? MT_LESS : difference > 0 ? MT_GREATER : MT_EQUAL;
+	int negative = (int) (difference >> 127);
+
+	/* Masks, since a branch here could not be predicted. */
+	return difference == 0 ? MT_EQUAL : (MT_LESS & negative) | (MT_GREATER & ~negative);
 }
 
 static const uint64 *
@@ -105,14 +108,15 @@ test_wide(const MtCall *call)
 	{
 		MtWide x;
 		MtWide y;
+		int order;
 
 		if (mt_call_is_null(call, i))
 			continue;
 		if (!mt_wide_of_entry(call->args[0], mt_arg_index(call->args[0], i), &x) ||
 			!mt_wide_of_entry(call->args[1], mt_arg_index(call->args[1], i), &y) ||
-			!mt_wide_add(x, (MtWide){-y.value, y.scale}, &x))
+			!mt_wide_compare(x, y, &order))
 			return NULL;
-		out[i] = call->variant & outcome_of(x.value);
+		out[i] = call->variant & outcome_of(order);
 	}
 	return mt_bits_from_bools(call->arena, out, call->n);
 }
@@ -382,7 +386,7 @@ const MtKernel mt_compare_kernels[] = {
 	EQUALITY(ENUM_, , MT_AS_WORD, .test = test_words),
 	EQUALITY(OID, , MT_AS_WORD, .test = test_words),
 	EQUALITY(CHAR, , MT_AS_WORD, .test = test_words),
-	ALL(NUMERIC_, , MT_AS_DECIMAL, .test = test_words),
+	ALL(NUMERIC_, , MT_AS_DECIMAL, .test = test_words, .unpacked = true),
 	FLOATS(FLOAT4),
 	FLOATS(FLOAT8),
 	FLOATS(FLOAT48),

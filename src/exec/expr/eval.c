@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 
 #include "exec/expr/kernel.h"
+#include "exec/expr/wide.h"
 
 static const MtVector *
 compute_column(MtExpr *expr, MtBatch *batch)
@@ -68,6 +69,25 @@ recall(const MtExpr *expr, const MtBatch *batch)
 	return result ? mt_vector_gather(batch->arena, result, rows, batch->nrows) : NULL;
 }
 
+static inline bool
+gives_unpacked(const MtExpr *expr)
+{
+	return expr->type.rep == MT_REP_DECIMAL && expr->kernel != NULL &&
+		   expr->kernel->unpacked;
+}
+
+const MtVector *
+mt_expr_eval_unpacked(MtExpr *expr, MtBatch *batch)
+{
+	if (expr->type.rep != MT_REP_DECIMAL || expr->is_shared || batch->nrows == 0)
+		return NULL;
+	if (expr->compute == compute_column)
+		return mt_batch_unpacked(batch, castNode(Var, expr->source)->varattno - 1, NULL,
+								 batch->nrows);
+	check_stack_depth();
+	return gives_unpacked(expr) ? expr->compute(expr, batch) : NULL;
+}
+
 const MtVector *
 mt_expr_eval(MtExpr *expr, MtBatch *batch)
 {
@@ -87,6 +107,8 @@ mt_expr_eval(MtExpr *expr, MtBatch *batch)
 	else
 		result =
 			mt_truth_to_vector(batch->arena, expr->decide(expr, batch), batch->nrows);
+	if (gives_unpacked(expr))
+		result = mt_wide_pack(batch->arena, result);
 	if (expr->is_shared)
 	{
 		expr->result = result;

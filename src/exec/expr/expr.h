@@ -54,6 +54,9 @@ extern const MtVector *mt_expr_eval(MtExpr *expr, MtBatch *batch);
 extern const MtVector *mt_expr_eval_rows(MtExpr *expr, MtBatch *batch,
 										 const MtRow *rows, int nrows);
 
+/* As mt_batch_unpacked(): numerics that may be unpacked, or NULL if none can be. */
+extern const MtVector *mt_expr_eval_unpacked(MtExpr *expr, MtBatch *batch);
+
 /*
  * A filter for implicitly ANDed quals.  A qual that may fail or leak sees only
  * rows that passed those before it; the others run in the order that proves

@@ -17,6 +17,7 @@
 
 #include "exec/expr/kernel.h"
 #include "exec/expr/memo.h"
+#include "exec/expr/wide.h"
 
 struct MtFallback
 {
@@ -369,6 +370,10 @@ mt_fallback_compute(const MtCall *call, int nrows, const uint64 *among)
 	Datum *values = mt_arena_array0(call->arena, Datum, call->n);
 	bool *nulls = skipped_entries(call, nrows, among);
 
+	for (int a = 0; expr->kernel != NULL && expr->kernel->unpacked && a < expr->nargs;
+		 a++)
+		if (expr->args[a]->type.rep == MT_REP_DECIMAL)
+			call->args[a] = mt_wide_pack(call->arena, call->args[a]);
 	fallback->ncomputed += call->n;
 	if (fallback->memo == NULL && !expr->is_volatile &&
 		fallback->ncomputed > ENTRIES_BEFORE_MEMO)

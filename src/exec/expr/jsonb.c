@@ -478,6 +478,7 @@ same_scalar(const MtCall *call, int i, JsonItem a, JsonItem b)
 {
 	MtWide x;
 	MtWide y;
+	int order;
 
 	if (a.type != b.type || a.bytes.data == NULL)
 		return false;
@@ -487,8 +488,8 @@ same_scalar(const MtCall *call, int i, JsonItem a, JsonItem b)
 									 &x.scale) &&
 		mt_decimal_from_long_numeric(PointerGetDatum(b.bytes.data), &y.value,
 									 &y.scale) &&
-		mt_wide_add(x, (MtWide){-y.value, y.scale}, &x))
-		return x.value == 0;
+		mt_wide_compare(x, y, &order))
+		return order == 0;
 	mt_decline(call, i);
 	return false;
 }

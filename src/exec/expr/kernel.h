@@ -64,6 +64,9 @@ struct MtKernel
 
 	/* An entry takes so long that it pays to look for few distinct arguments. */
 	bool costly;
+
+	/* Its numerics, both arguments and results, may be unpacked; see wide.h. */
+	bool unpacked;
 };
 
 /* Each table ends with InvalidOid. */

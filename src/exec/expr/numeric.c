@@ -89,15 +89,13 @@ combine_wide(const MtCall *call, int i, MtWide *result)
 	MtWide x;
 	MtWide y;
 
-	if (op == MT_DIVIDE)
-		return mt_wide_divide_entries(a, mt_arg_index(a, i), b, mt_arg_index(b, i),
-									  result);
 	if (op == MT_MODULO || !mt_wide_of_entry(a, mt_arg_index(a, i), &x) ||
 		!mt_wide_of_entry(b, mt_arg_index(b, i), &y))
 		return false;
 	if (op == MT_MULTIPLY)
 		return mt_wide_multiply(x, y, result);
-	return mt_wide_add(x, (MtWide){op == MT_ADD ? y.value : -y.value, y.scale}, result);
+	*result = x;
+	return mt_wide_add(result, (MtWide){op == MT_ADD ? y.value : -y.value, y.scale});
 }
 
 static const MtVector *
@@ -123,7 +121,9 @@ divide(const MtCall *call)
 			? mt_exact_quotients(call->arena, call->args[0], call->args[1])
 			: NULL;
 
-	return exact != NULL ? exact : wide_arithmetic(call);
+	return exact != NULL ? exact
+						 : mt_wide_quotients(call->arena, call->args[0], call->args[1],
+											 call->nulls, call->n, call->declined);
 }
 
 static MtVector *
@@ -570,33 +570,36 @@ bucket(const MtCall *call)
 }
 
 const MtKernel mt_numeric_kernels[] = {
-	{F_NUMERIC_ADD, arithmetic, .variant = MT_ADD},
-	{F_NUMERIC_SUB, arithmetic, .variant = MT_SUBTRACT},
-	{F_NUMERIC_MUL, arithmetic, .variant = MT_MULTIPLY},
-	{F_NUMERIC_MOD, arithmetic, .variant = MT_MODULO},
-	{F_MOD_NUMERIC_NUMERIC, arithmetic, .variant = MT_MODULO},
-	{F_NUMERIC_DIV, divide, .variant = MT_DIVIDE, .costly = true},
+	{F_NUMERIC_ADD, arithmetic, .variant = MT_ADD, .unpacked = true},
+	{F_NUMERIC_SUB, arithmetic, .variant = MT_SUBTRACT, .unpacked = true},
+	{F_NUMERIC_MUL, arithmetic, .variant = MT_MULTIPLY, .unpacked = true},
+	{F_NUMERIC_MOD, arithmetic, .variant = MT_MODULO, .unpacked = true},
+	{F_MOD_NUMERIC_NUMERIC, arithmetic, .variant = MT_MODULO, .unpacked = true},
+	{F_NUMERIC_DIV, divide, .variant = MT_DIVIDE, .costly = true, .unpacked = true},
 	{F_NUMERIC_UMINUS, negate, .infallible = true},
 	{F_NUMERIC_ABS, absolute, .infallible = true},
 	{F_ABS_NUMERIC, absolute, .infallible = true},
 	{F_ROUND_NUMERIC_INT4, round_to_scale, .variant = NEAREST, .fixed = MT_ARG(1),
-	 .shortcut = round_at_once},
+	 .shortcut = round_at_once, .unpacked = true},
 	{F_TRUNC_NUMERIC_INT4, round_to_scale, .variant = TOWARD_ZERO, .fixed = MT_ARG(1),
-	 .shortcut = round_at_once},
-	{F_FLOOR_NUMERIC, round_to_scale, .variant = DOWN, .shortcut = round_at_once},
-	{F_CEIL_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_at_once},
-	{F_CEILING_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_at_once},
+	 .shortcut = round_at_once, .unpacked = true},
+	{F_FLOOR_NUMERIC, round_to_scale, .variant = DOWN, .shortcut = round_at_once,
+	 .unpacked = true},
+	{F_CEIL_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_at_once,
+	 .unpacked = true},
+	{F_CEILING_NUMERIC, round_to_scale, .variant = UP, .shortcut = round_at_once,
+	 .unpacked = true},
 	{F_NUMERIC_NUMERIC_INT4, apply_typmod, .fixed = MT_ARG(1),
-	 .shortcut = round_at_once},
+	 .shortcut = round_at_once, .unpacked = true},
 	{F_NUMERIC_INT2, from_integer, .infallible = true},
 	{F_NUMERIC_INT4, from_integer, .infallible = true},
 	{F_NUMERIC_INT8, from_integer, .infallible = true},
-	{F_INT2_NUMERIC, to_integer, .shortcut = round_at_once},
-	{F_INT4_NUMERIC, to_integer, .shortcut = round_at_once},
-	{F_INT8_NUMERIC, to_integer, .shortcut = round_at_once},
-	{F_FLOAT8_NUMERIC, to_float},
-	{F_FLOAT4_NUMERIC, to_real},
-	{F_NUMERIC_FLOAT8, from_float},
+	{F_INT2_NUMERIC, to_integer, .shortcut = round_at_once, .unpacked = true},
+	{F_INT4_NUMERIC, to_integer, .shortcut = round_at_once, .unpacked = true},
+	{F_INT8_NUMERIC, to_integer, .shortcut = round_at_once, .unpacked = true},
+	{F_FLOAT8_NUMERIC, to_float, .unpacked = true},
+	{F_FLOAT4_NUMERIC, to_real, .unpacked = true},
+	{F_NUMERIC_FLOAT8, from_float, .unpacked = true},
 	{F_SIGN_NUMERIC, sign, .infallible = true},
 	{F_DIV, whole_quotient},
 	{F_WIDTH_BUCKET_NUMERIC_NUMERIC_NUMERIC_INT4, bucket, .fixed = ~MT_ARG(0)},

@@ -15,6 +15,16 @@
 #define QUOTIENT_DIGITS 16
 #define GROUP_DIGITS 4
 
+/* Below this, a double's quotient by a power of ten is never rounded up to a whole. */
+#define SHORT_DIGITS 15
+
+/* Ten to this, times a number of that many digits, fits 127 bits. */
+#define MAX_SHORT_SHIFT 23
+
+/* A lead is a number's weight, and then its leading group in this many bits. */
+#define GROUP_BITS 14
+#define NO_LEAD PG_INT32_MAX
+
 /* Five to this power fits a word. */
 #define MAX_POWER_OF_FIVE 27
 
@@ -75,24 +85,46 @@ as_decimals(MtArena *arena, const MtWide *values, const bool *nulls, int n)
 }
 
 const MtVector *
-mt_wide_vector(MtArena *arena, const MtWide *values, const bool *nulls, int n)
+mt_wide_vector(MtArena *arena, MtWide *values, const bool *nulls, int n)
 {
 	const MtVector *decimals = as_decimals(arena, values, nulls, n);
 
 	if (decimals != NULL)
 		return decimals;
 
-	Datum *numerics = mt_arena_array(arena, Datum, n);
-	char *next = mt_arena_alloc(arena, (Size) n * MT_NUMERIC_ROOM);
+	Datum *entries = mt_arena_array(arena, Datum, n);
 
 	for (int i = 0; i < n; i++)
 	{
-		numerics[i] = PointerGetDatum(next);
-		if (nulls == NULL || !nulls[i])
-			next += INTALIGN(mt_decimal_write(next, values[i].value, values[i].scale,
-											  values[i].scale));
+		values[i].header = 0;
+		entries[i] = PointerGetDatum(&values[i].header);
 	}
-	return mt_vector_make(arena, MT_REP_POINTER, numerics, nulls, n);
+	return mt_vector_make(arena, MT_REP_POINTER, entries, nulls, n);
+}
+
+const MtVector *
+mt_wide_pack(MtArena *arena, const MtVector *vector)
+{
+	if (vector->rep != MT_REP_POINTER)
+		return vector;
+
+	MtVector *packed = mt_vector_copy(arena, vector);
+	Datum *numerics = mt_arena_array(arena, Datum, vector->nentries);
+	char *next = mt_arena_alloc(arena, (Size) vector->nentries * MT_NUMERIC_ROOM);
+
+	for (int i = 0; i < vector->nentries; i++)
+	{
+		const MtWide *number = mt_vector_entry_is_null(vector, i)
+								   ? NULL
+								   : mt_wide_unpacked(vector->datums[i]);
+
+		numerics[i] = number != NULL ? PointerGetDatum(next) : vector->datums[i];
+		if (number != NULL)
+			next += INTALIGN(
+				mt_decimal_write(next, number->value, number->scale, number->scale));
+	}
+	packed->datums = numerics;
+	return packed;
 }
 
 static inline uint128
@@ -101,13 +133,18 @@ magnitude_of(int128 value)
 	return value < 0 ? -(uint128) value : (uint128) value;
 }
 
+static inline int32
+make_lead(int weight, int group)
+{
+	return group == 0 ? 0 : weight * (1 << GROUP_BITS) + group;
+}
+
 /* The first group of digits that is not zero, and how many groups from the point. */
-static pg_attribute_always_inline int
-leading_group(MtWide number, int *weight)
+static int32
+lead_of(MtWide number)
 {
 	uint128 magnitude = magnitude_of(number.value);
 
-	*weight = 0;
 	if (magnitude == 0)
 		return 0;
 
@@ -115,78 +152,145 @@ leading_group(MtWide number, int *weight)
 	int exponent = Min(mt_wide_bits(number.value) * 1233 >> 12, MT_WIDE_MAX_SCALE);
 
 	exponent -= magnitude < (uint128) mt_wide_power(exponent);
-	*weight = (exponent - number.scale + MT_WIDE_MAX_SCALE) / GROUP_DIGITS -
-			  MT_WIDE_MAX_SCALE / GROUP_DIGITS;
 
-	int lower_digits = *weight * GROUP_DIGITS + number.scale;
+	int weight = (exponent - number.scale + MT_WIDE_MAX_SCALE) / GROUP_DIGITS -
+				 MT_WIDE_MAX_SCALE / GROUP_DIGITS;
+	int lower_digits = weight * GROUP_DIGITS + number.scale;
 
-	if (unlikely(exponent > MT_DECIMAL_MAX_SCALE))
-		return (int) (magnitude / (uint128) mt_wide_power(lower_digits));
+	return make_lead(weight,
+					 (int) (lower_digits < 0
+								? magnitude * (uint128) mt_wide_power(-lower_digits)
+								: magnitude / (uint128) mt_wide_power(lower_digits)));
+}
 
-	/* Masks, since a branch here could not be predicted. */
-	int is_negative = lower_digits >> 31;
+static inline uint64
+word_magnitude(int64 word)
+{
+	return word < 0 ? -(uint64) word : (uint64) word;
+}
 
-	return (int) ((uint64) magnitude * mt_powers_of_ten[-lower_digits & is_negative] /
-				  mt_powers_of_ten[lower_digits & ~is_negative]);
+/* The same for each word that is short enough. */
+static MT_KERNEL void
+find_leads(int32 *restrict leads, const int64 *restrict words, int n, int scale)
+{
+	const double exact = (double) (INT64CONST(1) << (DBL_MANT_DIG - 1));
+	int padding = -scale & (GROUP_DIGITS - 1);
+	int fraction = (scale + padding) / GROUP_DIGITS;
+	double factor = (double) mt_powers_of_ten[padding];
+	uint64 limit = mt_powers_of_ten[SHORT_DIGITS - padding];
+
+	for (int i = 0; i < n; i++)
+	{
+		uint64 magnitude = word_magnitude(words[i]);
+		int32 too_long = magnitude >= limit;
+
+		/* Not every instruction set converts a word. */
+		uint64 bits = Float8GetDatum(exact) | (magnitude & ((uint64) too_long - 1));
+		double value = (DatumGetFloat8(bits) - exact) * factor;
+		int32 second = value >= 1e4;
+		int32 third = value >= 1e8;
+		int32 fourth = value >= 1e12;
+		double unit = (1.0 + 9999 * second) * (1 + 9999 * third) * (1 + 9999 * fourth);
+		int32 lead =
+			make_lead(second + third + fourth - fraction, (int) (value / unit));
+
+		leads[i] = lead | (NO_LEAD & -too_long);
+	}
+}
+
+static const int32 *
+leads_of(MtArena *arena, const MtVector *vector)
+{
+	int32 *leads = mt_arena_array(arena, int32, vector->nentries);
+
+	find_leads(leads, vector->ints, vector->nentries, vector->scale);
+	return leads;
 }
 
 /* The scale that PostgreSQL gives a quotient, unless an operand shows more digits. */
-static pg_attribute_always_inline int
-quotient_scale(MtWide a, MtWide b)
+static inline int
+quotient_scale(int32 a_lead, int32 b_lead)
 {
-	int a_weight;
-	int b_weight;
-	int a_group = leading_group(a, &a_weight);
-	int b_group = leading_group(b, &b_weight);
-
-	return QUOTIENT_DIGITS -
-		   GROUP_DIGITS * (a_weight - b_weight - (a_group <= b_group));
+	return QUOTIENT_DIGITS - GROUP_DIGITS * ((a_lead - b_lead - 1) >> GROUP_BITS);
 }
 
-static pg_attribute_always_inline bool
-divide(MtWide a, MtWide b, int least_scale, MtWide *quotient)
+static inline void
+set_quotient(MtWide *quotient, uint128 dividend, uint128 divisor, bool negative,
+			 int scale)
 {
-	uint128 divisor = magnitude_of(b.value);
+	int128 magnitude = (int128) ((dividend + divisor / 2) / divisor);
+
+	quotient->value = negative ? -magnitude : magnitude;
+	quotient->scale = scale;
+}
+
+static pg_noinline bool
+divide_long(const MtVector *dividends, int i, const MtVector *divisors, int j,
+			MtWide *quotient)
+{
+	MtWide a;
+	MtWide b;
 	int128 dividend;
 
-	if (divisor == 0 || (magnitude_of(a.value) | divisor) >> 120)
+	if (!mt_wide_of_entry(dividends, i, &a) || !mt_wide_of_entry(divisors, j, &b) ||
+		b.value == 0 || (magnitude_of(a.value) | magnitude_of(b.value)) >> 120)
 		return false;
 
-	int scale = quotient_scale(a, b);
+	int scale = quotient_scale(lead_of(a), lead_of(b));
 
-	scale = Max(scale, least_scale);
+	scale = Max(scale, Max(a.scale, b.scale));
 
 	int shift = scale + b.scale - a.scale;
 
-	if (shift < 0 || Max(scale, shift) > MT_WIDE_MAX_SCALE ||
+	if (Max(scale, shift) > MT_WIDE_MAX_SCALE ||
 		!mt_wide_times((int128) magnitude_of(a.value), mt_wide_power(shift), &dividend))
 		return false;
-	quotient->value = (int128) (((uint128) dividend + divisor / 2) / divisor);
-	quotient->scale = scale;
-	if ((a.value < 0) != (b.value < 0))
-		quotient->value = -quotient->value;
+	set_quotient(quotient, dividend, magnitude_of(b.value), (a.value ^ b.value) < 0,
+				 scale);
 	return true;
 }
 
-bool
-mt_wide_divide(MtWide a, MtWide b, MtWide *quotient)
+const MtVector *
+mt_wide_quotients(MtArena *arena, const MtVector *dividends, const MtVector *divisors,
+				  const bool *nulls, int n, uint64 *failed)
 {
-	return divide(a, b, Max(a.scale, b.scale), quotient);
-}
+	const MtVector a = *dividends;
+	const MtVector b = *divisors;
+	bool are_words = a.rep != MT_REP_POINTER && b.rep != MT_REP_POINTER;
+	const int32 *a_leads = are_words ? leads_of(arena, dividends) : NULL;
+	const int32 *b_leads = are_words ? leads_of(arena, divisors) : NULL;
+	MtWide *quotients = mt_arena_array(arena, MtWide, n);
 
-bool
-mt_wide_divide_entries(const MtVector *a, int i, const MtVector *b, int j,
-					   MtWide *quotient)
-{
-	MtWide x;
-	MtWide y;
+	for (int q = 0; q < n; q++)
+	{
+		int i = mt_arg_index(&a, q);
+		int j = mt_arg_index(&b, q);
 
-	if (a->rep == MT_REP_DECIMAL && b->rep == MT_REP_DECIMAL &&
-		divide((MtWide){a->ints[i], a->scale}, (MtWide){b->ints[j], b->scale},
-			   Max(mt_display_scale(a, i), mt_display_scale(b, j)), quotient))
-		return true;
-	return mt_wide_of_entry(a, i, &x) && mt_wide_of_entry(b, j, &y) &&
-		   mt_wide_divide(x, y, quotient);
+		if (nulls != NULL && nulls[q])
+			continue;
+		if (are_words && a_leads[i] != NO_LEAD && b_leads[j] != NO_LEAD &&
+			b.ints[j] != 0)
+		{
+			int shown = Max(mt_display_scale(&a, i), mt_display_scale(&b, j));
+			int scale = Max(quotient_scale(a_leads[i], b_leads[j]), shown);
+			uint32 shift = scale + b.scale - a.scale;
+
+			if (shift <= MAX_SHORT_SHIFT && scale <= MT_WIDE_MAX_SCALE)
+			{
+				set_quotient(
+					&quotients[q],
+					word_magnitude(a.ints[i]) * (uint128) mt_wide_power((int) shift),
+					word_magnitude(b.ints[j]), (a.ints[i] ^ b.ints[j]) < 0, scale);
+				continue;
+			}
+		}
+		if (!divide_long(dividends, i, divisors, j, &quotients[q]))
+		{
+			quotients[q] = (MtWide){0};
+			mt_bits_set(failed, q);
+		}
+	}
+	return mt_wide_vector(arena, quotients, nulls, n);
 }
 
 static MT_KERNEL void
@@ -207,12 +311,11 @@ quotient_scales(MtArena *arena, const MtVector *dividends, const MtVector *divis
 				int least)
 {
 	const MtVector *magnitudes = mt_words_absolute(arena, dividends);
-	MtWide b = {divisor->ints[0], divisor->scale};
+	int32 lead = lead_of((MtWide){divisor->ints[0], divisor->scale});
 	int n = dividends->nentries;
 	int shown = mt_display_scale(divisor, 0);
 	uint8 *restrict scales = mt_arena_array0(arena, uint8, n);
-	int weight;
-	int128 step = leading_group(b, &weight) + 1;
+	int128 step = (lead & ((1 << GROUP_BITS) - 1)) + 1;
 
 	if (magnitudes == NULL)
 		return NULL;
@@ -226,7 +329,8 @@ quotient_scales(MtArena *arena, const MtVector *dividends, const MtVector *divis
 		starts[nstarts++] = (int64) ((step + unit - 1) / unit);
 	for (int s = 0; s < nstarts; s++)
 	{
-		int scale = quotient_scale((MtWide){starts[s], dividends->scale}, b);
+		int scale =
+			quotient_scale(lead_of((MtWide){starts[s], dividends->scale}), lead);
 
 		scale = Max(scale, shown);
 		if (scale < least || scale > MT_WIDE_MAX_SCALE)

@@ -203,6 +203,19 @@ measure_projected(MtBatch *batch, int column, MtLengthUnit unit, const MtRow *ro
 			   : NULL;
 }
 
+static const MtVector *
+unpacked_projected(MtBatch *batch, int column, const MtRow *rows, int nrows)
+{
+	const ProjectedBatch *projected = (const ProjectedBatch *) batch;
+	const ProjectSource *projection = projected->projection;
+	int input_column = projection->input_columns[column];
+
+	if (input_column >= 0)
+		return mt_batch_unpacked(projected->input, input_column, rows, nrows);
+	return mt_expr_eval_unpacked(projection->exprs[column],
+								 mt_batch_select(projected->input, rows, nrows));
+}
+
 MtBatch *
 mt_project_source_apply(MtSource *source, MtBatch *batch)
 {
@@ -215,6 +228,7 @@ mt_project_source_apply(MtSource *source, MtBatch *batch)
 				  load_projected);
 	projected->batch.sift = sift_projected;
 	projected->batch.measure = measure_projected;
+	projected->batch.unpacked = unpacked_projected;
 	projected->projection = projection;
 	projected->input = batch;
 	return &projected->batch;
