@@ -61,15 +61,15 @@ read_from_memory(const MtImage *image, uint64 offset, Size size, void *dest)
 static void
 write_to_memory(void *out, const void *bytes, Size size)
 {
-	appendBinaryStringInfo(out, bytes, (int) size);
+	mt_put_bytes(out, bytes, size);
 }
 
 static Image
 write_part(int seed)
 {
-	StringInfo image = makeStringInfo();
+	MtBytesOut image = {0};
 	MtPartWriter *writer =
-		mt_part_writer_create(&schema, (Datum) seed, false, write_to_memory, image);
+		mt_part_writer_create(&schema, (Datum) seed, false, write_to_memory, &image);
 	MtBatch batch;
 
 	mt_batch_init(&batch, mt_arena_create(), FUZZ_TYPES + 1, 1 + seed, NULL);
@@ -79,7 +79,7 @@ write_part(int seed)
 	batch.columns[FUZZ_TYPES] = row_ids(batch.arena, seed, batch.nrows);
 	mt_part_writer_append(writer, &batch);
 	mt_part_writer_finish(writer);
-	return (Image){{image->len, read_from_memory}, image->data};
+	return (Image){{image.size, read_from_memory}, image.bytes};
 }
 
 static void
