@@ -34,6 +34,7 @@ typedef struct Grouping
 	List *operators;
 	List *sets;
 	List *having;
+	List *passed_on;	 /* expressions that the input has, without their columns */
 	List *results;		 /* what else the target and HAVING refer to */
 	List *result_inputs; /* see MT_AGGREGATE_INPUTS */
 	List *columns;		 /* the child's target */
@@ -124,7 +125,8 @@ collect_results(Node *node, Grouping *grouping)
 	}
 	else if (IsA(node, GroupingFunc))
 		inputs = key_positions(grouping, ((const GroupingFunc *) node)->refs);
-	else if (IsA(node, Var) || IsA(node, PlaceHolderVar))
+	else if (IsA(node, Var) || IsA(node, PlaceHolderVar) ||
+			 list_member(grouping->passed_on, node))
 	{
 		if (grouping->sets != NIL)
 			return true;
@@ -315,9 +317,12 @@ mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 void
 mt_add_distinct_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel)
 {
-	Grouping grouping = {.root = root, .clauses = root->parse->distinctClause};
+	PathTarget *target = input->cheapest_total_path->pathtarget;
+	Grouping grouping = {.root = root,
+						 .clauses = root->parse->distinctClause,
+						 .passed_on = target->exprs};
 
 	if (!root->parse->hasDistinctOn && !root->parse->hasAggs &&
-		!root->parse->hasWindowFuncs && root->parse->groupingSets == NIL)
-		add_paths(&grouping, input, rel, input->cheapest_total_path->pathtarget, NIL);
+		root->parse->groupingSets == NIL)
+		add_paths(&grouping, input, rel, target, NIL);
 }
