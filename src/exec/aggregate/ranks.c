@@ -82,8 +82,8 @@ add_values(MtAccumulator *accumulator, const MtNumbering *grouping,
 static inline uint16 *
 find_slot(Tally *tally, int64 word)
 {
-	uint64 place =
-		mt_hash_mix(word, MT_HASH_FACTOR) * MT_HASH_FACTOR >> (64 - TALLY_SLOT_BITS);
+	uint64 place = mt_fold_product(word, MT_HASH_FACTOR) * MT_HASH_FACTOR >>
+				   (64 - TALLY_SLOT_BITS);
 
 	while (tally->slots[place] != 0 && tally->pairs[tally->slots[place]].word != word)
 		place = (place + 1) % lengthof(tally->slots);

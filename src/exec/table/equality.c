@@ -192,8 +192,8 @@ mt_equality_split(const MtEquality *equality, MtArena *arena, const MtVector *ve
 			const char *bytes = DatumGetPointer(vector->datums[i]);
 			bool isnull = mt_vector_entry_is_null(vector, i);
 
-			halves[i] = isnull ? 0 : mt_load_word(bytes);
-			halves[n + i] = isnull ? 0 : mt_load_word(bytes + sizeof(uint64));
+			halves[i] = isnull ? 0 : mt_load64(bytes);
+			halves[n + i] = isnull ? 0 : mt_load64(bytes + sizeof(uint64));
 		}
 		for (int half = 0; half < 2; half++)
 		{
@@ -223,7 +223,7 @@ mt_equality_split(const MtEquality *equality, MtArena *arena, const MtVector *ve
 static inline uint64
 hash_pair(const char *first, const char *second, uint64 salt)
 {
-	return mt_hash_mix(mt_load_word(first) ^ SALT_2, mt_load_word(second) ^ salt);
+	return mt_fold_product(mt_load64(first) ^ SALT_2, mt_load64(second) ^ salt);
 }
 
 /*
@@ -258,13 +258,13 @@ hash_key_bytes(const char *bytes, Size size)
 
 		memcpy(&low, bytes, sizeof(low));
 		memcpy(&high, end - sizeof(high), sizeof(high));
-		hash += mt_hash_mix(low ^ SALT_2, high ^ SALT_3);
+		hash += mt_fold_product(low ^ SALT_2, high ^ SALT_3);
 	}
 	else if (size > 0)
 		hash +=
 			((uint8) bytes[0] | (uint8) bytes[size / 2] << 8 | (uint8) end[-1] << 16) *
 			SALT_2;
-	return mt_hash_mix(hash, MT_HASH_FACTOR);
+	return mt_fold_product(hash, MT_HASH_FACTOR);
 }
 
 static void
@@ -299,7 +299,7 @@ hash_words(const MtEquality *equality, MtArena *arena, const MtVector *vector,
 	int n = vector->nentries;
 
 	for (int i = 0; i < n; i++)
-		hashes[i] = mt_hash_mix(first[i] ^ SALT_1, SALT_2);
+		hashes[i] = mt_fold_product(first[i] ^ SALT_1, SALT_2);
 	if (mt_equality_words(equality) == 2 && words[1]->nentries == n)
 		for (int i = 0; i < n; i++)
 			hashes[i] += words[1]->ints[i] * SALT_3;
@@ -323,7 +323,8 @@ mt_equality_hash(MtEquality *equality, MtArena *arena, const MtVector *vector)
 				Datum hash = FunctionCall1Coll(&equality->hash, equality->collation,
 											   vector->datums[i]);
 
-				hashes[i] = mt_hash_mix(DatumGetUInt32(hash) ^ SALT_1, MT_HASH_FACTOR);
+				hashes[i] =
+					mt_fold_product(DatumGetUInt32(hash) ^ SALT_1, MT_HASH_FACTOR);
 			}
 		MemoryContextSwitchTo(caller);
 	}

@@ -7,6 +7,7 @@
 
 #include "fmgr.h"
 
+#include "column/codec/hash.h"
 #include "column/vector.h"
 
 typedef enum MtEqualityKind
@@ -63,24 +64,7 @@ extern const MtVector *mt_equality_split(const MtEquality *equality, MtArena *ar
 extern uint64 *mt_equality_hash(MtEquality *equality, MtArena *arena,
 								const MtVector *vector);
 
-static inline uint64
-mt_hash_mix(uint64 a, uint64 b)
-{
-	uint128 product = (uint128) a * b;
-
-	return (uint64) product ^ (uint64) (product >> 64);
-}
-
 #define MT_HASH_FACTOR UINT64CONST(0x9e3779b97f4a7c15)
-
-static inline uint64
-mt_load_word(const char *bytes)
-{
-	uint64 word;
-
-	memcpy(&word, bytes, sizeof(word));
-	return word;
-}
 
 /* The bytes that make a by-reference value what it is. */
 static inline const char *

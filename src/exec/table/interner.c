@@ -90,8 +90,8 @@ same_bytes(const MtType *type, bool padded, Datum a, Datum b)
 	if (size != other_size)
 		return false;
 	if (size >= 8 && size <= 16)
-		return ((mt_load_word(left) ^ mt_load_word(right)) |
-				(mt_load_word(left + size - 8) ^ mt_load_word(right + size - 8))) == 0;
+		return ((mt_load64(left) ^ mt_load64(right)) |
+				(mt_load64(left + size - 8) ^ mt_load64(right + size - 8))) == 0;
 	return memcmp(left, right, size) == 0;
 }
 

@@ -6,17 +6,12 @@
 
 #include "port/pg_bitutils.h"
 
+#include "column/codec/bitpack.h"
 #include "column/simd.h"
 #include "exec/table/packing.h"
 
 /* After this many, a field also gains a bit, so that repacking stays rare. */
 #define TIGHT_WIDENINGS 3
-
-static inline uint64
-mask_of(int bits)
-{
-	return bits == 64 ? PG_UINT64_MAX : (UINT64CONST(1) << bits) - 1;
-}
 
 static int
 bits_needed(const MtPackedField *field)
@@ -59,7 +54,7 @@ static bool
 covers_range(const MtPackedField *field, int64 min, int64 max)
 {
 	return min >= field->base &&
-		   (uint64) max - (uint64) field->base <= mask_of(field->bits);
+		   (uint64) max - (uint64) field->base <= mt_width_mask(field->bits);
 }
 
 bool
@@ -90,7 +85,7 @@ widen(MtPackedField *field, int spare_bits)
 	if (field->widenings > 1 && bits < 64)
 		bits += Min(spare_bits, 64 - bits);
 
-	uint64 spare = mask_of(bits) - span;
+	uint64 spare = mt_width_mask(bits) - span;
 	uint64 room_below = (uint64) field->min - (uint64) PG_INT64_MIN;
 	uint64 below = falling ? spare / 2 + spare % 2 : 0;
 
@@ -282,7 +277,7 @@ mt_packing_unpack(const MtPacking *packing, MtArena *arena, int index,
 	MtVector *vector = mt_vector_make(arena, MT_REP_INT, values, nulls, nrows);
 
 	unpack_values(values, words + field->word * stride, nrows, field->base,
-				  field->shift, mask_of(field->bits));
+				  field->shift, mt_width_mask(field->bits));
 	for (int i = 0; nulls != NULL && i < nrows; i++)
 		nulls[i] = words[field->null_word * stride + i] >> field->null_shift & 1;
 	vector->bounded = field->min <= field->max;

@@ -107,7 +107,7 @@ hash_tuple(const uint64 *words, Size stride, int nwords)
 	uint64 hash = 0;
 
 	for (int w = 0; w < nwords; w++)
-		hash = mt_hash_mix(hash + words[w * stride], MT_HASH_FACTOR);
+		hash = mt_fold_product(hash + words[w * stride], MT_HASH_FACTOR);
 	return hash * MT_HASH_FACTOR;
 }
 

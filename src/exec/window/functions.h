@@ -10,8 +10,8 @@
 #define MT_WINDOW_FUNCTIONS_H
 
 #include "exec/expr/expr.h"
+#include "exec/sort/sorted.h"
 #include "exec/table/order.h"
-#include "exec/window/window.h"
 
 #define MT_FOR_EACH_GROUP(rows, begin, end)                                            \
 	for (uint32 group_ = 0, begin = 0, end;                                            \

@@ -10,6 +10,7 @@
 
 #include "exec/node/tuples.h"
 #include "exec/window/functions.h"
+#include "exec/window/window.h"
 
 #define SLICE_ROWS 2048
 
@@ -172,11 +173,11 @@ raw_next(MtSource *source)
 		for (PlanState *level = self->top; level != NULL; level = outerPlanState(level))
 			if (level->chgParam != NULL)
 				ExecReScan(level);
-		if (!mt_group_sort_peek(self->stack->sort, self->stack->needs_whole_groups,
-								&self->rows) ||
+		if (!mt_sorted_peek(self->stack->sort, self->stack->needs_whole_groups,
+							&self->rows) ||
 			!compute_functions(self))
 			return NULL;
-		mt_group_sort_skip(&self->rows);
+		mt_sorted_skip(&self->rows);
 		self->next = 0;
 	}
 

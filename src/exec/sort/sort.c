@@ -1,12 +1,12 @@
 /*
- * group_sort.c
- *		The operator that gives each group's rows together, and in order.
+ * sort.c
+ *		The operators for ORDER BY, and for each group's rows together and in order.
  *
- * That is all that a window or a sorted aggregate needs, and is much less work
- * than one order over all rows.  Groups are partitioned by hash, so each is
- * sorted within the cache and comes whole from one process.
+ * The second is all that a window or a sorted aggregate needs, and is much less work
+ * than one order over all rows.  Groups are partitioned by hash, so each is sorted
+ * within the cache and comes whole from one process.
  *
- * With no groups it is a plain sort.  The other processes of a team then hand their
+ * The first is the same with no groups.  The other processes of a team then hand their
  * rows to one, so a Gather above it keeps the order.
  */
 #include "compat.h"
@@ -15,39 +15,11 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 
-#include "exec/table/keys.h"
-#include "exec/table/partitions.h"
-#include "exec/table/ranges.h"
-#include "exec/window/window.h"
+#include "exec/sort/state.h"
 
 /* Rows are set aside, and read back, in about this many bytes. */
 #define CACHED_SIZE ((Size) 2 * 1024 * 1024)
 #define SLICE_ROWS 2048
-
-typedef struct GroupSortNode
-{
-	MtNode node;
-	MtRowFormat format; /* its keys are the groups' */
-	int nkeys;			/* the groups', then the order's */
-	MtOrderKey *keys;
-	MtKeyTable *groups;
-	MtArena *arena;
-	MtArena *sort_arena;
-	MtUsage usage;
-
-	bool started;
-	MtPartitions *partitions; /* NULL if the rows all stayed in the store */
-	MtPartitionRange range;
-	MtRowStore rows;
-	const uint32 *sorted;
-	const uint32 *group_ends;
-	int next;
-	MtRowStore seam;	 /* the last row that was skipped in a stretch, then the next */
-	int64 rows_in_group; /* up to that last row */
-	bool passes_on;		 /* there are no keys, and more rows than fit */
-	bool has_more;		 /* ... of which some are still to be read */
-	MtRanges *ranges;	 /* if set, the store has only a stretch of some groups */
-} GroupSortNode;
 
 typedef struct SortedBatch
 {
@@ -58,7 +30,7 @@ typedef struct SortedBatch
 
 /* The group of each of the store's rows. */
 static uint32 *
-number_groups(GroupSortNode *self)
+number_groups(MtSortNode *self)
 {
 	uint32 *groups = mt_arena_array(self->sort_arena, uint32, self->rows.nrows);
 
@@ -83,7 +55,7 @@ number_groups(GroupSortNode *self)
 
 /* A counting sort, which gives the end of each group. */
 static const uint32 *
-arrange_groups(GroupSortNode *self, MtRowOrder *order)
+arrange_groups(MtSortNode *self, MtRowOrder *order)
 {
 	const uint32 *groups = number_groups(self);
 	int ngroups = mt_keys_count(self->groups);
@@ -99,7 +71,7 @@ arrange_groups(GroupSortNode *self, MtRowOrder *order)
 }
 
 static void
-sort_store(GroupSortNode *self)
+sort_store(MtSortNode *self)
 {
 	int first_key = self->ranges != NULL ? 0 : self->format.nkeys;
 
@@ -120,7 +92,7 @@ sort_store(GroupSortNode *self)
 
 /* Add rows that must be sorted together with those in the store. */
 static void
-keep_rows(GroupSortNode *self, MtBatch *batch)
+keep_rows(MtSortNode *self, MtBatch *batch)
 {
 	mt_row_store_append(&self->rows, batch);
 	if (!mt_too_many_to_sort(&self->rows))
@@ -132,7 +104,7 @@ keep_rows(GroupSortNode *self, MtBatch *batch)
 }
 
 static void
-keep_partitions(GroupSortNode *self)
+keep_partitions(MtSortNode *self)
 {
 	MtBatch *batch;
 
@@ -142,7 +114,7 @@ keep_partitions(GroupSortNode *self)
 }
 
 static void
-finish_keeping(GroupSortNode *self)
+finish_keeping(MtSortNode *self)
 {
 	if (self->ranges != NULL)
 		mt_ranges_take(self->ranges);
@@ -152,7 +124,7 @@ finish_keeping(GroupSortNode *self)
 
 /* With no keys, the rows are one group in their own order, if they fit. */
 static bool
-read_stretch(GroupSortNode *self)
+read_stretch(MtSortNode *self)
 {
 	MtBatch *batch = NULL;
 
@@ -167,7 +139,7 @@ read_stretch(GroupSortNode *self)
 
 /* Replace the store's rows with the next, or with none; false at the end. */
 static bool
-sort_more(GroupSortNode *self)
+sort_more(MtSortNode *self)
 {
 	Size row_size = sizeof(int64) * self->rows.ncolumns + MT_SORT_BYTES_PER_ROW;
 
@@ -193,14 +165,14 @@ sort_more(GroupSortNode *self)
 }
 
 static void
-create_partitions(GroupSortNode *self, MtTeam *team)
+create_partitions(MtSortNode *self, MtTeam *team)
 {
 	self->partitions = mt_partitions_create(&self->format, 0, mt_hash_memory() / 2,
 											mt_stream_create(team, 0), &self->usage);
 }
 
 static void
-set_aside(GroupSortNode *self, MtTeam *team)
+set_aside(MtSortNode *self, MtTeam *team)
 {
 	if (self->partitions == NULL)
 		create_partitions(self, team);
@@ -209,7 +181,7 @@ set_aside(GroupSortNode *self, MtTeam *team)
 
 /* Only a serial sort of few rows leaves them in the store. */
 static void
-partition_input(GroupSortNode *self, MtTeam *team)
+partition_input(MtSortNode *self, MtTeam *team)
 {
 	MtBatch *batch;
 
@@ -224,7 +196,7 @@ partition_input(GroupSortNode *self, MtTeam *team)
 }
 
 static void
-read_groups(GroupSortNode *self, MtTeam *team)
+read_groups(MtSortNode *self, MtTeam *team)
 {
 	if (team != NULL && !mt_team_join(team))
 		return;
@@ -239,7 +211,7 @@ read_groups(GroupSortNode *self, MtTeam *team)
 }
 
 static void
-read_all(GroupSortNode *self, MtTeam *team)
+read_all(MtSortNode *self, MtTeam *team)
 {
 	bool in_time = team == NULL || mt_team_join(team);
 	bool sorts = team == NULL || (parallel_leader_participation ? !IsParallelWorker()
@@ -280,9 +252,8 @@ load_sorted(MtBatch *batch, int column, const MtRow *rows, int nrows)
 						   nrows, false);
 }
 
-/* Whether there are more rows, which are then in the store. */
-static bool
-advance(GroupSortNode *self)
+bool
+mt_sort_advance(MtSortNode *self)
 {
 	MtTeam *team = self->node.team.shared != NULL ? &self->node.team : NULL;
 
@@ -297,140 +268,37 @@ advance(GroupSortNode *self)
 	return true;
 }
 
-static MtBatch *
-slice_store(const GroupSortNode *self, MtArena *arena, int first, int count)
+MtBatch *
+mt_sort_batch(const MtSortNode *self, MtArena *arena, const uint32 *rows, int count)
 {
 	SortedBatch *sorted = mt_arena_alloc(arena, sizeof(SortedBatch));
 
 	mt_batch_init(&sorted->batch, arena, self->rows.ncolumns, count, load_sorted);
 	sorted->store = &self->rows;
-	sorted->rows = self->sorted + first;
+	sorted->rows = rows;
 	return &sorted->batch;
 }
 
 static MtBatch *
-group_sort_next(MtSource *source)
+sort_next(MtSource *source)
 {
-	GroupSortNode *self = mt_node_of(GroupSortNode, source);
+	MtSortNode *self = mt_node_of(MtSortNode, source);
 
 	mt_arena_reset(self->arena);
-	if (!advance(self))
+	if (!mt_sort_advance(self))
 		return NULL;
 
-	MtBatch *batch = slice_store(self, self->arena, self->next,
-								 Min(self->rows.nrows - self->next, SLICE_ROWS));
+	MtBatch *batch = mt_sort_batch(self, self->arena, self->sorted + self->next,
+								   Min(self->rows.nrows - self->next, SLICE_ROWS));
 
 	self->next += batch->nrows;
 	return batch;
 }
 
-static inline bool
-has_stretch(const GroupSortNode *self)
-{
-	return self->ranges != NULL || self->passes_on;
-}
-
-/* A stretch is sorted by the groups' keys too, so neighbours show where they end. */
 static void
-find_groups_in_stretch(GroupSortNode *self, MtSortedRows *rows)
+sort_finish(MtNode *node)
 {
-	uint32 *ends = mt_arena_array(self->sort_arena, uint32, rows->nrows);
-	int nkeys = self->format.nkeys;
-
-	rows->group_ends = ends;
-	rows->ngroups = 0;
-	for (int i = 1; nkeys > 0 && i < rows->nrows; i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		if (mt_order_compare(&self->rows, self->keys, nkeys, self->sorted[i - 1],
-							 self->sorted[i]) != 0)
-			ends[rows->ngroups++] = i;
-	}
-	ends[rows->ngroups++] = rows->nrows;
-	if (self->rows_in_group == 0)
-		return;
-	mt_row_store_append(&self->seam, slice_store(self, self->sort_arena, 0, 1));
-	if (mt_order_compare(&self->seam, self->keys, nkeys, 0, 1) == 0)
-		rows->rows_before = self->rows_in_group;
-}
-
-bool
-mt_group_sort_peek(MtNode *sort, bool whole, MtSortedRows *rows)
-{
-	GroupSortNode *self = (GroupSortNode *) sort;
-	Instrumentation *counts = sort->css.ss.ps.instrument;
-
-	if (counts != NULL)
-		InstrStartNode(counts);
-
-	bool found = advance(self) && !(whole && has_stretch(self));
-
-	if (counts != NULL)
-		InstrStopNode(counts, 0);
-	*rows = (MtSortedRows){sort, self->rows.nrows, mt_keys_count(self->groups),
-						   self->group_ends};
-	if (found && has_stretch(self))
-		find_groups_in_stretch(self, rows);
-	return found;
-}
-
-void
-mt_group_sort_skip(const MtSortedRows *rows)
-{
-	MtNode *sort = rows->sort;
-	GroupSortNode *self = (GroupSortNode *) sort;
-
-	self->rows_in_group = 0;
-	if (has_stretch(self))
-	{
-		self->rows_in_group =
-			rows->nrows + (rows->ngroups > 1
-							   ? -(int64) rows->group_ends[rows->ngroups - 2]
-							   : rows->rows_before);
-		mt_row_store_reset(&self->seam);
-		mt_row_store_append(&self->seam,
-							slice_store(self, self->sort_arena, rows->nrows - 1, 1));
-	}
-	self->next = self->rows.nrows;
-	if (sort->css.ss.ps.instrument != NULL)
-		InstrUpdateTupleCount(sort->css.ss.ps.instrument, self->rows.nrows);
-}
-
-MtBatch *
-mt_sorted_slice(const MtSortedRows *rows, MtArena *arena, int first, int count)
-{
-	return slice_store((const GroupSortNode *) rows->sort, arena, first, count);
-}
-
-MtBatch *
-mt_sorted_pick(const MtSortedRows *rows, MtArena *arena, const uint32 *places,
-			   int count)
-{
-	SortedBatch *sorted = (SortedBatch *) mt_sorted_slice(rows, arena, 0, count);
-	uint32 *picked = mt_arena_array(arena, uint32, count);
-
-	for (int i = 0; i < count; i++)
-		picked[i] = sorted->rows[places[i]];
-	sorted->rows = picked;
-	return &sorted->batch;
-}
-
-bool
-mt_sorted_ties(const MtSortedRows *rows, int row, int nkeys)
-{
-	GroupSortNode *self = (GroupSortNode *) rows->sort;
-
-	if (row == 0)
-		return mt_order_compare(&self->seam, self->keys + self->format.nkeys, nkeys, 0,
-								1) == 0;
-	return mt_order_compare(&self->rows, self->keys + self->format.nkeys, nkeys,
-							self->sorted[row - 1], self->sorted[row]) == 0;
-}
-
-static void
-group_sort_finish(MtNode *node)
-{
-	GroupSortNode *self = (GroupSortNode *) node;
+	MtSortNode *self = (MtSortNode *) node;
 
 	if (self->ranges != NULL)
 		mt_ranges_destroy(self->ranges);
@@ -446,15 +314,15 @@ group_sort_finish(MtNode *node)
 }
 
 static void
-group_sort_begin(CustomScanState *state, EState *estate, int eflags)
+sort_begin(CustomScanState *state, EState *estate, int eflags)
 {
-	GroupSortNode *self = (GroupSortNode *) state;
+	MtSortNode *self = (MtSortNode *) state;
 	MtNode *node = &self->node;
 	List *equality_operators = mt_node_setting(node, MT_GROUP_SORT_EQUALITIES);
 	TupleDesc desc = state->ss.ss_ScanTupleSlot->tts_tupleDescriptor;
 
 	mt_node_begin(node, eflags);
-	node->finish = group_sort_finish;
+	node->finish = sort_finish;
 	node->nstreams = 1;
 	self->nkeys = list_length(mt_node_setting(node, MT_TOP_COLUMNS));
 	self->keys = palloc(sizeof(MtOrderKey) * self->nkeys);
@@ -487,17 +355,17 @@ group_sort_begin(CustomScanState *state, EState *estate, int eflags)
 }
 
 static void
-group_sort_rescan(CustomScanState *state)
+sort_rescan(CustomScanState *state)
 {
-	group_sort_finish((MtNode *) state);
-	((GroupSortNode *) state)->started = false;
+	sort_finish((MtNode *) state);
+	((MtSortNode *) state)->started = false;
 	mt_node_rescan((MtNode *) state, 1);
 }
 
 static void
-group_sort_explain(CustomScanState *state, List *ancestors, ExplainState *es)
+sort_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 {
-	GroupSortNode *self = (GroupSortNode *) state;
+	MtSortNode *self = (MtSortNode *) state;
 	List *entries = mt_node_plan(&self->node)->custom_scan_tlist;
 	List *keys[2] = {NIL, NIL};
 
@@ -511,20 +379,19 @@ group_sort_explain(CustomScanState *state, List *ancestors, ExplainState *es)
 }
 
 static Node *
-group_sort_create(CustomScan *plan)
+sort_create(CustomScan *plan)
 {
-	static const MtSourceMethods raw = {group_sort_next};
+	static const MtSourceMethods raw = {sort_next};
 	static const CustomExecMethods methods = {.CustomName = "MergeTreeGroupSort",
-											  .BeginCustomScan = group_sort_begin,
+											  .BeginCustomScan = sort_begin,
 											  .ExecCustomScan = mt_node_exec,
 											  .EndCustomScan = mt_node_end,
-											  .ReScanCustomScan = group_sort_rescan,
-											  .ExplainCustomScan = group_sort_explain,
+											  .ReScanCustomScan = sort_rescan,
+											  .ExplainCustomScan = sort_explain,
 											  MT_TEAM_METHODS};
 
-	return mt_node_create(sizeof(GroupSortNode), &methods, &raw);
+	return mt_node_create(sizeof(MtSortNode), &methods, &raw);
 }
 
-const CustomScanMethods mt_group_sort_methods = {"MergeTreeGroupSort",
-												 group_sort_create};
-const CustomScanMethods mt_sort_methods = {"MergeTreeSort", group_sort_create};
+const CustomScanMethods mt_group_sort_methods = {"MergeTreeGroupSort", sort_create};
+const CustomScanMethods mt_sort_methods = {"MergeTreeSort", sort_create};
