@@ -153,7 +153,8 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 	if (next_upper_paths != NULL)
 		next_upper_paths(root, stage, input, rel, extra);
 	if (!may_vectorize(root) || rel->reloptkind != RELOPT_UPPER_REL ||
-		root->parse->setOperations != NULL || IS_DUMMY_REL(input))
+		root->parse->setOperations != NULL ||
+		(stage != UPPERREL_ORDERED && IS_DUMMY_REL(input)))
 		return;
 	if (stage == UPPERREL_GROUP_AGG)
 	{

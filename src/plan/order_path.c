@@ -189,6 +189,28 @@ add_order_path(PlannerInfo *root, RelOptInfo *rel, Path *input, double wanted,
 	add_path(rel, path);
 }
 
+/*
+ * PostgreSQL has offered the input's sorted paths as they are, and add_path() has freed
+ * those that lost, although the input still lists them.  Such a chunk is either as it
+ * was, and so sorted, or has since been given to something with another parent.
+ */
+static List *
+unsorted_paths(const PlannerInfo *root, const RelOptInfo *input)
+{
+	List *paths = NIL;
+	ListCell *cell;
+
+	foreach (cell, input->pathlist)
+	{
+		Path *path = lfirst(cell);
+
+		if (path->parent == input &&
+			!pathkeys_contained_in(root->sort_pathkeys, path->pathkeys))
+			paths = lappend(paths, path);
+	}
+	return paths;
+}
+
 /* Only PostgreSQL's sort can be read backward, as a cursor may do. */
 void
 mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
@@ -202,7 +224,8 @@ mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 
 	if (query->hasTargetSRFs || root->sort_pathkeys == NIL)
 		return;
-	add_order_path(root, rel, mt_cheapest_input(root, input->pathlist, false), wanted,
+	add_order_path(root, rel,
+				   mt_cheapest_input(root, unsorted_paths(root, input), false), wanted,
 				   may_scroll);
 	if (rel->consider_parallel)
 		add_order_path(root, rel,
