@@ -198,7 +198,7 @@ set_aside(MtGroups *groups)
 		bool first = groups->depth == 0;
 
 		level->partitions = mt_partitions_create(
-			&groups->format, groups->depth, first ? groups->memory / 2 : 0,
+			&groups->format, groups->depth, first ? groups->memory / 4 : 0,
 			mt_stream_create(first ? groups->team : NULL, groups->stream),
 			groups->usage);
 		MemoryContextSwitchTo(caller);

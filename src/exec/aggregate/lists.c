@@ -177,7 +177,7 @@ mt_list_piece(const MtLists *self, const MtList *list, int piece, int *count)
 
 	CHECK_FOR_INTERRUPTS();
 	*count = list->count;
-	if (piece >= nchunks)
+	if (list->chunks == NULL || piece >= nchunks)
 		return piece == nchunks && list->count > 0 ? list->words : NULL;
 
 	const Chunk *chunk = &list->chunks->items[piece];
