@@ -39,3 +39,7 @@ TABLE queries \gexec
 SELECT count(*), sum(v) FROM (SELECT avg(a) v FROM t GROUP BY id / 3 HAVING avg(a) > 1000 AND avg(n) * 3 <> avg(b)) q;
 SELECT count(*), sum(v), max(v) FROM (SELECT avg(mixed) v, avg(odd) w FROM t GROUP BY id / 3) q WHERE w < 5000;
 SELECT id / 7, avg(b) FROM t GROUP BY 1 ORDER BY 2 DESC NULLS LAST, 1 LIMIT 3;
+-- Variances are quotients too, and deviations their roots at the same scale.
+SELECT format('SELECT sum(hashtext(q::text)) FROM (SELECT id / %s, var_pop(%2$s), stddev(%2$s), stddev_pop(%2$s) FROM t GROUP BY 1) q', size, e)
+FROM unnest('{2, 9}'::int[]) size, unnest(ARRAY['a', 'b', 'n', 'id % 4 / 2', 'id % 97 * 0.000000001', 'mixed::numeric(9, 3) * b']) e \gexec
+SELECT sum(hashtext(q::text)) FROM (SELECT id % 1500, sum(CASE WHEN id < 2000 THEN mixed WHEN id < 4000 THEN a / b ELSE a / 100.0 END) FROM t GROUP BY 1) q;

@@ -297,6 +297,21 @@ sum_add_summary(MtAccumulator *accumulator, MtArena *arena, uint32 group,
 	return true;
 }
 
+/* Where there are long sums, there are display scales. */
+static Datum
+with_long_sum(const ExactSum *self, uint32 group)
+{
+	const MtWide *more = &self->longs[group];
+	MtWide total = {wide_sum(self, group), self->scale};
+
+	if (mt_wide_add(&total, *more))
+		return mt_decimal_to_numeric(total.value, total.scale,
+									 Max(self->display_scales[group], more->scale));
+	return DirectFunctionCall2(
+		numeric_add, word_as_numeric(self, group),
+		mt_decimal_to_numeric(more->value, more->scale, more->scale));
+}
+
 static const MtVector *
 sum_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
 {
@@ -318,13 +333,8 @@ sum_state(MtAccumulator *accumulator, MtArena *arena, int first, int count)
 
 	for (int i = 0; i < count; i++)
 	{
-		const MtWide *more = self->longs != NULL ? &self->longs[first + i] : NULL;
-
-		numerics[i] = word_as_numeric(self, first + i);
-		if (more != NULL)
-			numerics[i] = DirectFunctionCall2(
-				numeric_add, numerics[i],
-				mt_decimal_to_numeric(more->value, more->scale, more->scale));
+		numerics[i] =
+			(self->longs != NULL ? with_long_sum : word_as_numeric)(self, first + i);
 		if (self->rests != NULL && self->rests[first + i] != 0)
 			numerics[i] =
 				DirectFunctionCall2(numeric_add, numerics[i], self->rests[first + i]);

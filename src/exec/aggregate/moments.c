@@ -15,9 +15,14 @@
 #include "utils/numeric.h"
 
 #include "exec/aggregate/statistics.h"
+#include "exec/expr/truth.h"
+#include "exec/expr/wide.h"
 
 /* The square of a longer numeric may be rounded, or overflow. */
 #define TOO_MANY_DIGITS 8100
+
+/* A double is then close enough that one step of Newton's method nearly ends. */
+#define MAX_WIDE_ROOT 1e24
 
 #define IS_SPREAD 1
 #define OF_SAMPLE 2
@@ -143,20 +148,82 @@ spread(int traits, int64 count, Datum sum, Datum squares)
 	return traits & IS_ROOT ? deviation(variance) : variance;
 }
 
+/* As spread() finds it, in 128 bits. */
+static bool
+wide_excess(int64 count, const MtVector *sums, const MtVector *squares, int entry,
+			MtWide *excess)
+{
+	MtWide sum;
+
+	return mt_wide_of_entry(sums, entry, &sum) &&
+		   mt_wide_of_entry(squares, entry, excess) &&
+		   mt_wide_multiply(*excess, (MtWide){count}, excess) &&
+		   mt_wide_multiply(sum, (MtWide){-sum.value, sum.scale}, &sum) &&
+		   mt_wide_add(excess, sum);
+}
+
+/*
+ * As deviation(), of a positive variance.  The square of the root's digits may wrap
+ * around, but what it is short by does not.
+ */
+static bool
+wide_deviation(MtWide *number)
+{
+	uint128 square = (uint128) number->value * (uint128) mt_wide_power(number->scale);
+	double guess = sqrt((double) number->value * (double) mt_wide_power(number->scale));
+	int128 root = (int128) guess;
+
+	if (guess > MAX_WIDE_ROOT)
+		return false;
+	root += (int64) ((double) (int128) (square - (uint128) root * root) / (2 * guess));
+	while ((int128) (square - (uint128) root * root) > root)
+		root++;
+	while ((int128) (square - (uint128) root * root) <= -root)
+		root--;
+	number->value = root;
+	return true;
+}
+
 const MtVector *
 mt_exact_spread(Oid aggregate, MtArena *arena, const int64 *counts,
 				const MtVector *sums, const MtVector *squares)
 {
 	MtType type = mt_type_of(NUMERICOID);
 	int traits = traits_of(aggregate);
+	int lost = (traits & OF_SAMPLE) != 0;
 	int n = sums->nentries;
 	Datum *values = mt_arena_array0(arena, Datum, n);
 	bool *nulls = mt_arena_array(arena, bool, n);
+	MtWide *excesses = mt_arena_array0(arena, MtWide, n);
+	int64 *divisors = mt_arena_array0(arena, int64, n);
+	uint64 *failed = mt_bits_filled(arena, n, false);
+
+	/* A divisor of zero leaves a group to numerics. */
+	for (int i = 0; i < n; i++)
+	{
+		nulls[i] = counts[i] <= lost;
+		if (!nulls[i] && counts[i] <= PG_INT32_MAX &&
+			wide_excess(counts[i], sums, squares, i, &excesses[i]))
+			divisors[i] = counts[i] * (counts[i] - lost);
+		else
+			excesses[i] = (MtWide){0};
+	}
+
+	const MtVector *variances = mt_wide_quotients(
+		arena, mt_wide_vector(arena, excesses, nulls, n),
+		mt_vector_make(arena, MT_REP_INT, divisors, nulls, n), nulls, n, failed);
+	MtWide result;
 
 	for (int i = 0; i < n; i++)
 	{
-		nulls[i] = counts[i] < (traits & OF_SAMPLE ? 2 : 1);
-		if (!nulls[i])
+		if (nulls[i])
+			continue;
+		if (divisors[i] > 0 && excesses[i].value == 0)
+			values[i] = mt_decimal_to_numeric(0, 0, 0);
+		else if (!mt_bits_test(failed, i) && mt_wide_of_entry(variances, i, &result) &&
+				 (!(traits & IS_ROOT) || wide_deviation(&result)))
+			values[i] = mt_decimal_to_numeric(result.value, result.scale, result.scale);
+		else
 			values[i] = spread(traits, counts[i], mt_vector_entry_datum(sums, &type, i),
 							   mt_vector_entry_datum(squares, &type, i));
 	}
