@@ -205,6 +205,10 @@ SET search_path = on_heap, public;
 SELECT answer(:'query') = :'ours' AS right_answer;
 SET search_path = on_parts, public;
 
+-- EXPLAIN shows this expression, which came with 16, only around its own aggregate.
+SELECT current_setting('server_version_num')::int < 160000 OR
+       plan_of('SELECT (SELECT json_arrayagg(id) FROM orders WHERE customer = c.id) FROM customers c') <> '' AS explained;
+
 -- A parameter that only a skipped subquery would cast.
 PREPARE optional(text) AS SELECT count(*) FROM customers c JOIN orders o ON o.id = c.id
 WHERE $1 = '' OR EXISTS (SELECT FROM orders WHERE customer = c.id AND units = $1::int);

@@ -357,4 +357,14 @@ StaticAssertDecl(sizeof(Datum) == 8, "mergetree needs a 64-bit platform");
 	ExecInsertIndexTuples(target, slot, estate, false, false, NULL, NIL)
 #endif
 
+/* JSON_ARRAYAGG or JSON_OBJECTAGG, which EXPLAIN shows only around its aggregate. */
+#if PG_VERSION_NUM >= 160000
+#define mt_is_json_aggregate(node)                                                     \
+	(IsA(node, JsonConstructorExpr) &&                                                 \
+	 (((const JsonConstructorExpr *) (node))->type == JSCTOR_JSON_ARRAYAGG ||          \
+	  ((const JsonConstructorExpr *) (node))->type == JSCTOR_JSON_OBJECTAGG))
+#else
+#define mt_is_json_aggregate(node) false
+#endif
+
 #endif

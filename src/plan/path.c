@@ -18,8 +18,8 @@
 #define PATH_NAME_PREFIX "MergeTree"
 #define SETUP_COST_SHARE 0.5
 
-/* For each row, which has to become a tuple to be looked up. */
-#define HASHED_SUBQUERY_COST MT_NANOSECONDS(50)
+/* Of looking a row up in a hashed subquery.  Only one of one column has a kernel. */
+#define HASHED_ROW_COST MT_NANOSECONDS(50)
 
 /* Statistics come from a sample, which may show no such rows at all. */
 #define MIN_UNDECIDED_SHARE 1e-6
@@ -85,9 +85,14 @@ add_subquery_costs(Node *node, Cost *cost)
 	if (IsA(node, AlternativeSubPlan))
 		return add_subquery_costs(llast(((AlternativeSubPlan *) node)->subplans), cost);
 	if (IsA(node, SubPlan))
-		*cost += ((const SubPlan *) node)->useHashTable
-					 ? HASHED_SUBQUERY_COST
-					 : ((const SubPlan *) node)->per_call_cost;
+	{
+		const SubPlan *subquery = (const SubPlan *) node;
+
+		if (!subquery->useHashTable)
+			*cost += subquery->per_call_cost;
+		else if (list_length(subquery->paramIds) > 1)
+			*cost += HASHED_ROW_COST;
+	}
 
 	/* Their arguments are computed further down. */
 	return !IsA(node, Aggref) && !IsA(node, PlaceHolderVar) &&

@@ -107,6 +107,7 @@ mt_collect_aggregates(Node *node, List **aggregates)
 		return false;
 	if (!IsA(node, Aggref))
 		return IsA(node, SubLink) || IsA(node, GroupingFunc) ||
+			   mt_is_json_aggregate(node) ||
 			   expression_tree_walker(node, mt_collect_aggregates, aggregates);
 
 	const Aggref *aggref = (const Aggref *) node;

@@ -33,7 +33,8 @@ typedef struct MtSubquery
 /* "plain" is the kind of one that only filters rows. */
 extern MtSubqueryKind mt_subquery_kind(const Query *query, MtSubqueryKind plain);
 
-/* Returns true on meeting one whose result over no rows we do not know. */
+/* Returns true on meeting one that cannot be moved, or whose result over no rows we do
+ * not know. */
 extern bool mt_collect_aggregates(Node *node, List **aggregates);
 
 /* Make a new lookup give the first row of each key, in the subquery's order. */
