@@ -119,7 +119,7 @@ log_change(Relation rel, MtRowId id, TupleTableSlot *new_row)
  * someone else got to one of a sum's rows first, both would carry its value on.
  */
 static void
-delete_superseded(MtChange change, Snapshot snapshot)
+delete_superseded(MtChange change)
 {
 	Relation rel = change.rel;
 
@@ -132,10 +132,11 @@ delete_superseded(MtChange change, Snapshot snapshot)
 	int64 count = 0;
 
 	if (mt_slot_fetch(survivor, rel, change.id, SnapshotAny, NULL))
-		count = mt_versions_superseded(rel, snapshot, survivor, &ids);
+		count = mt_versions_superseded(rel, change.snapshot, survivor, &ids);
 	ExecDropSingleTupleTableSlot(survivor);
 	change.wait = LockWaitBlock;
 	change.failure = &failure;
+	change.snapshot = InvalidSnapshot; /* a merge may well have removed them */
 	for (int64 i = 0; i < count; i++)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -163,14 +164,14 @@ delete_row(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
 		   Snapshot crosscheck, bool wait, TM_FailureData *failure,
 		   bool moves_to_partition)
 {
-	MtChange change = {rel,		   mt_id_from_tid(tid),
-					   cid,		   wait ? LockWaitBlock : LockWaitSkip,
-					   crosscheck, failure};
+	MtChange change = {
+		rel,	  mt_id_from_tid(tid), cid,	   wait ? LockWaitBlock : LockWaitSkip,
+		snapshot, crosscheck,		   failure};
 	TM_Result result = mt_change_delete(&change, moves_to_partition);
 
 	if (result != TM_Ok)
 		return result;
-	delete_superseded(change, snapshot);
+	delete_superseded(change);
 	log_change(rel, change.id, NULL);
 	pgstat_count_heap_delete(rel);
 	return TM_Ok;
@@ -181,9 +182,9 @@ update_row(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
 		   Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
 		   LockTupleMode *mode, TU_UpdateIndexes *update_indexes)
 {
-	MtChange change = {rel,		   mt_id_from_tid(tid),
-					   cid,		   wait ? LockWaitBlock : LockWaitSkip,
-					   crosscheck, failure};
+	MtChange change = {
+		rel,	  mt_id_from_tid(tid), cid,	   wait ? LockWaitBlock : LockWaitSkip,
+		snapshot, crosscheck,		   failure};
 	MtUpdated updated;
 	TM_Result result = mt_change_update(&change, slot, &updated);
 
@@ -192,7 +193,7 @@ update_row(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
 	if (result != TM_Ok)
 		return result;
 	mt_slot_note_inserted(slot, rel, updated.id, updated.stamp, updated.was_locked);
-	delete_superseded(change, snapshot);
+	delete_superseded(change);
 	log_change(rel, change.id, slot);
 	mt_count_update(rel);
 	return TM_Ok;
@@ -203,7 +204,8 @@ lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot,
 		 CommandId cid, LockTupleMode mode, LockWaitPolicy wait, uint8 flags,
 		 TM_FailureData *failure)
 {
-	MtChange change = {rel, mt_id_from_tid(tid), cid, wait, InvalidSnapshot, failure};
+	MtChange change = {rel,		 mt_id_from_tid(tid), cid,	  wait,
+					   snapshot, InvalidSnapshot,	  failure};
 	TM_Result result = mt_change_lock(&change, mode, flags);
 
 	/* Callers look at the row after most failures too. */

@@ -16,7 +16,6 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/predicate.h"
-#include "storage/procarray.h"
 #include "storage/smgr.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplesort.h"
@@ -136,8 +135,10 @@ copy_in_index_order(Copy *copy, Relation index)
 /* The changes to a table's rows that some snapshot may miss. */
 typedef struct RecentChanges
 {
-	TransactionId horizon;
-	TransactionId newest; /* invalid if there is none */
+	TransactionId horizon; /* invalid to count every change */
+	Snapshot repeatable;   /* this transaction's, if it has one */
+	TransactionId newest;  /* invalid if there is none */
+	bool missed_by_us;
 	double ndeleted;
 } RecentChanges;
 
@@ -149,6 +150,8 @@ note_change(RecentChanges *recent, TransactionId xid)
 		return false;
 	if (TransactionIdFollows(xid, recent->newest))
 		recent->newest = xid;
+	if (recent->repeatable != NULL && !TransactionIdIsCurrentTransactionId(xid))
+		recent->missed_by_us |= XidInMVCCSnapshot(xid, recent->repeatable);
 	return true;
 }
 
@@ -206,11 +209,32 @@ find_recent_changes(Relation rel, TransactionId horizon)
 {
 	RecentChanges recent = {horizon};
 
+	if (IsolationUsesXactSnapshot())
+	{
+		recent.repeatable = GetTransactionSnapshot();
+		recent.missed_by_us = !mt_manifest_serves(rel, recent.repeatable);
+	}
 	mt_insert_flush(rel);
 	mt_deletions_visit(rel, 0, note_deletions, &recent);
 	note_entries(&recent, rel);
 	note_rows(&recent, rel);
 	return recent;
+}
+
+/* Whether rows that the old table showed may be combined or hidden in the new one. */
+static bool
+combines_anew(const MtSchema *old, const MtSchema *new)
+{
+	if (new->options.engine == MT_ENGINE_PLAIN)
+		return false;
+	if (old->options.engine != new->options.engine || old->nkeys != new->nkeys ||
+		old->key_signature != new->key_signature ||
+		old->deleted_column != new->deleted_column)
+		return true;
+	for (int i = 0; i < old->nkeys; i++)
+		if (!equal(old->keys[i].value.expr, new->keys[i].value.expr))
+			return true;
+	return false;
 }
 
 void
@@ -225,7 +249,9 @@ mt_rewrite_table(Oid relid)
 	Copy copy;
 
 	CheckTableNotInUse(from, "ALTER TABLE");
-	recent = find_recent_changes(from, GetOldestNonRemovableTransactionId(from));
+
+	/* A standby's snapshots may be older than any horizon that is known here. */
+	recent = find_recent_changes(from, InvalidTransactionId);
 	if (smgrnblocks(RelationGetSmgr(from), MAIN_FORKNUM) == 0)
 	{
 		table_close(from, NoLock);
@@ -244,15 +270,25 @@ mt_rewrite_table(Oid relid)
 		mt_schema_get(from)->key_signature == mt_schema_get(to)->key_signature)
 		versions = MT_VERSIONS_MERGED;
 
+	if (combines_anew(mt_schema_get(from), mt_schema_get(to)))
+		note_change(&recent, GetTopTransactionId());
+
 	copy = begin_copy(from, to);
 	copy_in_stored_order(&copy, versions, NULL);
 	end_copy(&copy);
-	if (TransactionIdIsValid(recent.newest))
-		mt_manifest_note_rewrite(to, recent.newest);
 	table_close(to, NoLock);
 	table_close(from, NoLock);
 	finish_heap_swap(relid, transient, false, false, true, true, RecentXmin,
 					 ReadNextMultiXactId(), persistence);
+
+	/* Not before now: checking an exclusion constraint would count as a stale read. */
+	if (TransactionIdIsValid(recent.newest))
+	{
+		to = table_open(relid, NoLock);
+		mt_manifest_note_rewrite(to, recent.newest, recent.missed_by_us);
+		table_close(to, NoLock);
+		CommandCounterIncrement();
+	}
 }
 
 /*

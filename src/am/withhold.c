@@ -14,6 +14,7 @@
 #include "catalog/indexing.h"
 #include "catalog/pg_index.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "am/withhold.h"
@@ -37,8 +38,7 @@ mt_withhold_index(Oid index)
 	MemoryContextSwitchTo(caller);
 }
 
-/* The row is written even if the flag is set, since its xmin is what snapshots check.
- */
+/* The row is written even if the flag is set, since snapshots check its xmin. */
 static void
 set_check_xmin(Oid index)
 {
@@ -61,6 +61,9 @@ mt_withhold_finish(void)
 
 	if (requests == NIL || IsInParallelMode())
 		return;
+
+	/* VACUUM FULL has none by now, and the row may have toasted expressions. */
+	PushActiveSnapshot(GetTransactionSnapshot());
 	foreach (cell, requests)
 	{
 		const Request *request = lfirst(cell);
@@ -69,6 +72,7 @@ mt_withhold_finish(void)
 		if (SubTransactionIsActive(request->subtransaction))
 			set_check_xmin(request->index);
 	}
+	PopActiveSnapshot();
 	requests = NIL;
 }
 

@@ -13,10 +13,13 @@
 #include "tcop/utility.h"
 #include "utils/acl.h"
 #include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
 
 #include "api/open.h"
+#include "merge/fold.h"
 #include "schema/schema.h"
 #include "table/activity.h"
+#include "table/snapshot.h"
 
 const char *
 mt_api_relation_name(Oid relid)
@@ -65,6 +68,19 @@ mt_api_open_own(Oid relid, LOCKMODE lock, const char *function)
 	return rel;
 }
 
+/* The new version of a row that was updated since the snapshot would be passed over. */
+static void
+check_sees_updates(Relation rel)
+{
+	Snapshot snapshot = GetTransactionSnapshot();
+	MtFoldMark mark = mt_manifest_fold_mark(mt_manifest_get(rel, snapshot));
+
+	mt_manifest_check_snapshot(rel, snapshot);
+	if (mt_fold_misses_deletions(rel, snapshot, &mark))
+		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+						errmsg("could not serialize access due to concurrent update")));
+}
+
 Relation
 mt_bulk_change_open(Oid relid, const char *function)
 {
@@ -77,6 +93,8 @@ mt_bulk_change_open(Oid relid, const char *function)
 						errmsg("cannot change materialized view \"%s\"",
 							   RelationGetRelationName(rel))));
 	CheckTableNotInUse(rel, psprintf("run %s on", function));
+	if (IsolationUsesXactSnapshot())
+		check_sees_updates(rel);
 	return rel;
 }
 

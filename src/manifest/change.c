@@ -280,9 +280,9 @@ mt_manifest_freeze_own(Relation rel)
 	freeze_entries(rel, InvalidTransactionId);
 }
 
-/* Only the snapshots that miss this transaction see the entry. */
+/* Only the snapshots that miss the retiring command see the entry. */
 void
-mt_manifest_note_rewrite(Relation rel, TransactionId last_change)
+mt_manifest_note_rewrite(Relation rel, TransactionId last_change, bool missed_by_us)
 {
 	MtEntry entry = {.kind = MT_ENTRY_REWRITE,
 					 .extra = (const char *) &last_change,
@@ -290,5 +290,7 @@ mt_manifest_note_rewrite(Relation rel, TransactionId last_change)
 
 	mt_manifest_add(rel, &entry, FirstCommandId, MT_CHANGES_ROWS);
 	mt_manifest_freeze_own(rel);
-	mt_manifest_retire(rel, entry.id, FirstCommandId, MT_CHANGES_ROWS);
+	mt_manifest_retire(rel, entry.id,
+					   missed_by_us ? InvalidCommandId - 1 : GetCurrentCommandId(true),
+					   MT_CHANGES_ROWS);
 }

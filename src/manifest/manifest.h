@@ -94,7 +94,10 @@ typedef struct MtManifest
  */
 extern const MtManifest *mt_manifest_get(Relation rel, Snapshot snapshot);
 
-/* Raises a serialization failure if a rewrite has taken the snapshot's view from it. */
+/* False if a rewrite has taken the snapshot's view from it. */
+extern bool mt_manifest_serves(Relation rel, Snapshot snapshot);
+
+/* Raises a serialization failure in that case. */
 extern void mt_manifest_check_snapshot(Relation rel, Snapshot snapshot);
 
 /* Every stored entry, retired and aborted ones too.  Not cached. */
@@ -140,9 +143,10 @@ extern void mt_manifest_freeze_own(Relation rel);
 /*
  * The table was just written anew, with rows that every snapshot sees.  That is wrong
  * for a snapshot that misses last_change or an earlier transaction, which is refused
- * from now on.
+ * from now on.  This transaction's later commands are refused only if missed_by_us.
  */
-extern void mt_manifest_note_rewrite(Relation rel, TransactionId last_change);
+extern void mt_manifest_note_rewrite(Relation rel, TransactionId last_change,
+									 bool missed_by_us);
 
 /* Point an entry at a copy of its blob.  For storage that nobody else sees. */
 extern void mt_manifest_relocate(Relation rel, const MtEntry *entry,

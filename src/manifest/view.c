@@ -485,21 +485,27 @@ mt_manifest_get(Relation rel, Snapshot snapshot)
 	return &view->manifest;
 }
 
-void
-mt_manifest_check_snapshot(Relation rel, Snapshot snapshot)
+bool
+mt_manifest_serves(Relation rel, Snapshot snapshot)
 {
 	if (!snapshot || snapshot->snapshot_type != SNAPSHOT_MVCC)
-		return;
+		return true;
 
 	const MtEntryList *rewrites =
 		&find_view(rel, snapshot, 0)->manifest.of[MT_ENTRY_REWRITE];
 
 	if (rewrites->count == 0)
-		return;
+		return true;
 	if (rewrites->entries[0].extra_size != sizeof(TransactionId))
 		mt_fork_damaged(rel, MT_TREE_MANIFEST);
-	if (!TransactionIdPrecedes(*(const TransactionId *) rewrites->entries[0].extra,
-							   snapshot->xmin))
+	return TransactionIdPrecedes(*(const TransactionId *) rewrites->entries[0].extra,
+								 snapshot->xmin);
+}
+
+void
+mt_manifest_check_snapshot(Relation rel, Snapshot snapshot)
+{
+	if (!mt_manifest_serves(rel, snapshot))
 		ereport(
 			ERROR,
 			(errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),

@@ -222,6 +222,30 @@ mt_fold_has_deletions(Relation rel, const MtFoldMark *mark)
 	return found;
 }
 
+typedef struct Search
+{
+	Snapshot snapshot;
+	bool found;
+} Search;
+
+static void
+note_unseen(void *arg, MtStamp stamp, const MtRowId *ids, int nids)
+{
+	Search *search = arg;
+
+	search->found |= !mt_stamp_visible(stamp, search->snapshot) &&
+					 mt_xid_state(stamp.xid) != MT_XID_ABORTED;
+}
+
+bool
+mt_fold_misses_deletions(Relation rel, Snapshot snapshot, const MtFoldMark *mark)
+{
+	Search search = {snapshot};
+
+	mt_deletions_visit(rel, mark->deletions_from, note_unseen, &search);
+	return search.found;
+}
+
 /* A mark moves on with every xid, but only rows and patches make that worthwhile. */
 static bool
 is_worth_folding(const MtSnapshot *table, const MtFoldMark *next)

@@ -49,4 +49,9 @@ extern bool mt_fold_is_possible(Relation rel);
 /* Whether any transaction, even a running one, has logged deletions since the mark. */
 extern bool mt_fold_has_deletions(Relation rel, const MtFoldMark *mark);
 
+/* Whether the snapshot, whose mark this is, misses one that has not been rolled back.
+ */
+extern bool mt_fold_misses_deletions(Relation rel, Snapshot snapshot,
+									 const MtFoldMark *mark);
+
 #endif

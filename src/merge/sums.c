@@ -9,33 +9,9 @@
 #include "storage/proc.h"
 #include "storage/procarray.h"
 
+#include "merge/fold.h"
 #include "merge/pool.h"
 #include "merge/sums.h"
-#include "rows/deletions.h"
-
-typedef struct Search
-{
-	Snapshot snapshot;
-	bool found;
-} Search;
-
-static void
-note_unseen(void *arg, MtStamp stamp, const MtRowId *ids, int nids)
-{
-	Search *search = arg;
-
-	search->found |= !mt_stamp_visible(stamp, search->snapshot) &&
-					 mt_xid_state(stamp.xid) != MT_XID_ABORTED;
-}
-
-static bool
-has_unseen_deletions(const MtSnapshot *table)
-{
-	Search search = {table->snapshot};
-
-	mt_deletions_visit(table->rel, table->mark.deletions_from, note_unseen, &search);
-	return search.found;
-}
 
 static bool
 are_seen_by_all(const MtSnapshot *table, const List *inputs)
@@ -73,5 +49,5 @@ mt_may_add_up(const MtSnapshot *table, const List *inputs)
 {
 	return (are_seen_by_all(table, inputs) ||
 			(mt_my_worker == NULL && is_alone(table))) &&
-		   !has_unseen_deletions(table);
+		   !mt_fold_misses_deletions(table->rel, table->snapshot, &table->mark);
 }

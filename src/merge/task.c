@@ -215,7 +215,11 @@ load_sorted(MtTask *task, const MtSnapshot *table, CommandId command)
 		table->rel, &input, &(MtReadOptions){.versions = MT_VERSIONS_ALL});
 	MtLoad *load = mt_load_begin(
 		table->rel,
-		(MtLoadOptions){.command = command, .keep_row_ids = true, .internal = true});
+		(MtLoadOptions){.command = command,
+						.keep_row_ids = true,
+						.internal = true,
+						.mutation_id = Max(part.entry->mutation_id,
+										   mt_newest_mutation(table->manifest))});
 	const MtReadBatch *batch;
 
 	mt_activity_note_holder(table->rel);

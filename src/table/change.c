@@ -33,27 +33,74 @@ fail(const MtChange *change, TM_Result result, MtPatch obstacle)
 	return result;
 }
 
-/*
- * Mutations and dropped partitions leave no patch to run into.  They lock writers
- * out, so only a snapshot that is older than its statement can miss them.
- */
-static void
-check_sees_bulk_changes(const MtChange *change)
+/* What became of a row, unknown to the snapshot under which it was read. */
+typedef enum BulkChange
 {
-	if (!IsolationUsesXactSnapshot())
-		return;
+	UNCHANGED,
+	MUTATED,
+	DROPPED
+} BulkChange;
 
+/* The last row that was locked by a caller who goes on with its latest values. */
+static struct
+{
+	TransactionId xid;
+	Oid relid;
+	MtRowId id;
+} reread;
+
+pg_noreturn static void
+raise_concurrent_update(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent update")));
+}
+
+static bool
+was_dropped(const MtChange *change, MtPartView *latest)
+{
+	if (!mt_view_may_have_dropped(latest, change->id))
+		return false;
+
+	MtPatch patch = mt_patch_find(change->rel, change->id);
+
+	return (!mt_patch_ends_row(patch) ||
+			mt_xid_state(patch.stamp.xid) == MT_XID_ABORTED) &&
+		   !mt_row_is_visible(change->rel, change->id, SnapshotSelf);
+}
+
+/*
+ * Mutations and dropped partitions leave no patch to run into.  They lock writers out,
+ * so only a snapshot from before the table was locked can miss them: a repeatable one,
+ * which is refused, or that of a utility statement such as EXECUTE or COPY.
+ */
+static BulkChange
+find_missed_change(const MtChange *change)
+{
+	Snapshot snapshot =
+		IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : change->snapshot;
 	MtLocator *locator = mt_locator_get(change->rel);
-	uint64 seen =
-		mt_view_mutation_level(mt_locator_view(locator, GetTransactionSnapshot()));
-	MtPartView *latest = mt_locator_view(locator, SnapshotSelf);
 
-	if (mt_view_mutation_level(latest) > seen ||
-		(mt_view_may_have_dropped(latest, change->id) &&
-		 !mt_patch_ends_row(mt_patch_find(change->rel, change->id)) &&
-		 !mt_row_is_visible(change->rel, change->id, SnapshotSelf)))
-		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-						errmsg("could not serialize access due to concurrent update")));
+	if (snapshot == InvalidSnapshot || snapshot->snapshot_type != SNAPSHOT_MVCC ||
+		!mt_locator_may_miss_changes(locator, snapshot))
+		return UNCHANGED;
+
+	uint64 seen = mt_view_mutation_level(mt_locator_view(locator, snapshot));
+	MtPartView *latest = mt_locator_view(locator, SnapshotSelf);
+	BulkChange missed = mt_view_mutation_level(latest) > seen ? MUTATED : UNCHANGED;
+
+	if (was_dropped(change, latest))
+		missed = DROPPED;
+	if (missed != UNCHANGED && IsolationUsesXactSnapshot())
+		raise_concurrent_update();
+	return missed;
+}
+
+static bool
+was_reread(const MtChange *change)
+{
+	return reread.id == change->id && reread.relid == RelationGetRelid(change->rel) &&
+		   TransactionIdIsCurrentTransactionId(reread.xid);
 }
 
 /* Add a patch that ends the row's life.  *met is as mt_patch_add() sets it. */
@@ -67,7 +114,13 @@ end_row(const MtChange *change, MtWriter *writer, MtPatch patch, MtPatch *met)
 		ereport(ERROR, (errcode(ERRCODE_INVALID_TRANSACTION_STATE),
 						errmsg("cannot %s tuples during a parallel operation",
 							   patch.kind == MT_PATCH_UPDATE ? "update" : "delete")));
-	check_sees_bulk_changes(change);
+
+	BulkChange missed = find_missed_change(change);
+
+	if (missed == DROPPED)
+		return fail(change, TM_Deleted, (MtPatch){MT_PATCH_NONE});
+	if (missed == MUTATED && !was_reread(change))
+		raise_concurrent_update();
 	if (change->crosscheck != InvalidSnapshot &&
 		!mt_row_is_visible(change->rel, change->id, change->crosscheck))
 	{
@@ -227,9 +280,19 @@ mt_change_lock(MtChange *change, LockTupleMode mode, uint8 flags)
 		.patch = {MT_PATCH_LOCK, mode, {GetCurrentTransactionId(), change->cid}},
 		.wait = change->wait,
 		.lock_successors = (flags & TUPLE_LOCK_FLAG_LOCK_UPDATE_IN_PROGRESS) != 0};
+	BulkChange missed = find_missed_change(change);
 
-	check_sees_bulk_changes(change);
-	change->failure->traversed = false;
+	/* This makes the executor test its conditions again, on the latest values. */
+	change->failure->traversed =
+		missed == MUTATED && (flags & TUPLE_LOCK_FLAG_FIND_LAST_VERSION);
+	if (missed == DROPPED)
+		return fail(change, TM_Deleted, (MtPatch){MT_PATCH_NONE});
+	if (missed == MUTATED && !change->failure->traversed)
+	{
+		reread.xid = request.patch.stamp.xid;
+		reread.relid = RelationGetRelid(change->rel);
+		reread.id = change->id;
+	}
 	for (;;)
 	{
 		MtPatch met = {.stamp.xid = request.patch.stamp.xid};

@@ -16,6 +16,7 @@ typedef struct MtChange
 	MtRowId id;
 	CommandId cid;
 	LockWaitPolicy wait;
+	Snapshot snapshot;	 /* under which the caller read the row, if that matters */
 	Snapshot crosscheck; /* if set, a row that it does not see counts as updated */
 	TM_FailureData *failure;
 } MtChange;

@@ -182,6 +182,7 @@ write_part(MtLoad *load, const MtSortedRange *range, MtExpiry *expiry, MtArena *
 					 .uncompressed_bytes = written.uncompressed_bytes,
 					 .min_row_id = written.min_row_id,
 					 .max_row_id = written.max_row_id,
+					 .mutation_id = load->options.mutation_id,
 					 .blob = mt_blob_finish(blob)};
 
 	mt_expiry_finish(expiry, &entry);

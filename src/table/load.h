@@ -48,6 +48,9 @@ typedef struct MtLoadOptions
 	/* For folds and rewrites: no backpressure, and not counted as an insert. */
 	bool internal;
 
+	/* The newest mutation that the rows show, if they come from a part. */
+	uint64 mutation_id;
+
 	/* Flush only when told to; see mt_load_is_full. */
 	bool manual_flush;
 

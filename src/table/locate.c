@@ -69,6 +69,10 @@ struct MtPartView
 
 	bool knows_dropped;
 	MtIdRange dropped;
+
+	/* The answer of mt_locator_may_miss_changes(), until the view is refreshed. */
+	bool knows_missed;
+	bool may_miss;
 };
 
 /* The granule of the last row found. */
@@ -216,6 +220,7 @@ refresh_view(MtLocator *locator, MtPartView *view, Snapshot snapshot)
 		view->manifest = manifest;
 	}
 	MemoryContextSwitchTo(caller);
+	view->knows_missed = false;
 	view->backend_xmin = MyProc->xmin;
 	view->generation = mt_insert_generation();
 }
@@ -270,8 +275,8 @@ mt_view_mutation_level(const MtPartView *view)
 	return view->mutation_level;
 }
 
-bool
-mt_view_may_have_dropped(MtPartView *view, MtRowId id)
+static MtIdRange
+dropped_ids(MtPartView *view)
 {
 	if (!view->knows_dropped)
 	{
@@ -281,7 +286,33 @@ mt_view_may_have_dropped(MtPartView *view, MtRowId id)
 		view->knows_dropped = true;
 		MemoryContextSwitchTo(caller);
 	}
-	return view->dropped.first <= id && id <= view->dropped.last;
+	return view->dropped;
+}
+
+bool
+mt_view_may_have_dropped(MtPartView *view, MtRowId id)
+{
+	MtIdRange dropped = dropped_ids(view);
+
+	return dropped.first <= id && id <= dropped.last;
+}
+
+bool
+mt_locator_may_miss_changes(MtLocator *locator, Snapshot snapshot)
+{
+	MtPartView *view = mt_locator_view(locator, snapshot);
+
+	if (!view->knows_missed)
+	{
+		MtPartView *latest = mt_locator_view(locator, SnapshotAny);
+
+		view->may_miss = latest->manifest->version != view->manifest->version &&
+						 (latest->mutation_level > view->mutation_level ||
+						  dropped_ids(latest).last != MT_NO_ROW_ID);
+		view->knows_missed = true;
+		locator->last_view = view;
+	}
+	return view->may_miss;
 }
 
 /*

@@ -45,6 +45,12 @@ extern bool mt_locator_find_retired(MtLocator *locator, MtFoundRow *row);
 /* Whether the id may be in a part that was dropped or expired, and is still stored. */
 extern bool mt_view_may_have_dropped(MtPartView *view, MtRowId id);
 
+/*
+ * False if an MVCC snapshot sees every mutation and every dropping of a part.  The
+ * answer is kept for the command, so the caller must have locked such changes out.
+ */
+extern bool mt_locator_may_miss_changes(MtLocator *locator, Snapshot snapshot);
+
 /* One value of a row in a part, palloc'd if passed by reference. */
 extern Datum mt_locator_value(const MtFoundRow *row, int column, bool *isnull);
 

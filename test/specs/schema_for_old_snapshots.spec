@@ -16,6 +16,10 @@ step scan { SELECT sum(id) AS ids, sum(v) AS v FROM t; }
 step by_index { SELECT id, v FROM t WHERE id = 1; }
 step only_index { SET LOCAL enable_seqscan = off; SET LOCAL enable_bitmapscan = off; SET LOCAL mergetree.vectorize = off; }
 step only_bitmap { SET LOCAL enable_seqscan = off; SET LOCAL enable_indexscan = off; SET LOCAL mergetree.vectorize = off; }
+step own_reorder { ALTER TABLE t SET (order_by = 'v'); }
+step own_restore { ALTER TABLE t SET (order_by = 'id'); }
+step own_insert { INSERT INTO t VALUES (5, 5); }
+step hold_xid { BEGIN; DO $$ BEGIN PERFORM pg_current_xact_id(); END $$; }
 teardown { ABORT; }
 
 session writer
@@ -28,6 +32,8 @@ step drop_shelf { ALTER TABLE t DROP shelf; }
 step reorder { ALTER TABLE t SET (order_by = 'v'); }
 step vacuum { VACUUM FULL t; }
 step drop_odd { DO $$ BEGIN PERFORM mergetree.drop_partition('t', '1'); END $$; }
+step collapse { DROP INDEX t_id_idx; ALTER TABLE t SET (order_by = 'shelf', engine = 'replacing'); }
+step exclude { ALTER TABLE t ADD EXCLUDE (id WITH =); }
 step reindex { REINDEX TABLE t; }
 
 # Nothing else reads the dropped column, so the table stays as it is.
@@ -44,6 +50,15 @@ permutation look delete drop_shelf scan
 permutation look delete reorder only_index by_index
 permutation look delete reorder only_bitmap by_index
 permutation look delete reorder vacuum scan
+
+# A new engine is such a change itself.
+permutation look collapse scan
+
+# The rewriting transaction is treated like any other, and only its reads can fail.
+permutation look own_insert own_reorder scan
+permutation look delete own_reorder scan
+permutation look delete own_reorder own_restore scan
+permutation exclude hold_xid delete reorder scan
 
 # A rebuilt index must not hide a dropped partition's rows.
 permutation look drop_odd reindex only_index by_index

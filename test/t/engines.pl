@@ -7,7 +7,7 @@ use MergetreeTest qw(start_node same_rows);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
-my $node = start_node('engines');
+my $node = start_node('engines', conf => ['allow_in_place_tablespaces = on']);
 
 sub sql
 {
@@ -163,6 +163,22 @@ sql("UPDATE pg_collation SET $locale = 'und-u-kn' WHERE collname = 'shifting'");
 sql("INSERT INTO $_ SELECT * FROM on_heap WHERE n > 2000") for qw(plain latest);
 sql('ALTER TABLE latest ADD note int');
 sql("DELETE FROM $_ WHERE name = 'item 12'") for qw(on_heap plain latest);
+
+sql("CREATE TABLESPACE scratch LOCATION ''");
+my $files = q{SELECT count(*) FROM pg_tablespace t, pg_ls_tmpdir(t.oid) WHERE spcname = 'scratch'};
+is( sql(<<"SQL"), "0\n1\n0", 'such parts are sorted in temp_tablespaces, until a rollback');
+SET temp_tablespaces = scratch;
+BEGIN;
+DECLARE c CURSOR FOR SELECT name FROM latest;
+$files;
+SAVEPOINT s;
+MOVE c;
+ROLLBACK TO s;
+MOVE 1000 c;
+$files;
+ROLLBACK;
+$files;
+SQL
 
 for my $stage ('before', 'after')
 {

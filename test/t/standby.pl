@@ -92,6 +92,22 @@ $session->{run}->kill_kill;
 is_twin($standby, 't', 'a new one is right');
 no_stray_files($standby, 'collection reaches the standby');
 
+$primary->safe_psql('postgres',
+	'CREATE TABLE reordered USING mergetree AS SELECT generate_series(1, 3) n');
+$primary->wait_for_catchup($standby);
+$session = $standby->background_psql('postgres', on_error_stop => 0);
+$session->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$primary->safe_psql('postgres',
+	"DELETE FROM reordered WHERE n = 1; ALTER TABLE reordered SET (order_by = 'n')");
+$primary->wait_for_catchup($standby);
+$session->{stdin} .= "TABLE reordered;\n";
+$session->quit;
+like(
+	$session->{stderr},
+	qr/concurrent[ ]rewrite|conflict[ ]with[ ]recovery/x,
+	'a rewrite does not mislead a snapshot of which the primary knows nothing');
+$primary->safe_psql('postgres', 'DROP TABLE reordered');
+
 $primary->safe_psql('postgres', 'CREATE INDEX t_id ON t (id)');
 $primary->wait_for_catchup($standby);
 $session = $standby->background_psql('postgres', on_error_stop => 0);

@@ -4,9 +4,13 @@
  */
 #include "compat.h"
 
+#include "access/xact.h"
+#include "commands/tablespace.h"
+#include "lib/ilist.h"
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "storage/fd.h"
+#include "utils/resowner.h"
 
 #include "part/writer.h"
 #include "table/read/live.h"
@@ -16,8 +20,9 @@
 struct MtResorter
 {
 	MtSchema schema; /* the table's, without what only lasting parts need */
-	File file;
+	File file;		 /* -1 once closed */
 	uint64 size;
+	dlist_node link;
 	MemoryContextCallback on_free;
 };
 
@@ -29,13 +34,50 @@ typedef struct TemporaryPart
 	MtSnapshotPart part;
 } TemporaryPart;
 
+static dlist_head open_resorters = DLIST_STATIC_INIT(open_resorters);
+
 static void
-close_file(void *resorter)
+close_file(void *arg)
 {
-	FileClose(((MtResorter *) resorter)->file);
+	MtResorter *resorter = arg;
+
+	if (resorter->file < 0)
+		return;
+	dlist_delete(&resorter->link);
+	FileClose(resorter->file);
+	resorter->file = -1;
+}
+
+/* These events come before the transaction's resources are released. */
+static void
+close_all_files(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE ||
+		event == XACT_EVENT_PARALLEL_PRE_COMMIT)
+		return;
+	while (!dlist_is_empty(&open_resorters))
+		close_file(dlist_head_element(MtResorter, link, &open_resorters));
 }
 
 /* A reader may outlive the resource owner under which it opened, and never be ended. */
+static File
+open_for_transaction(void)
+{
+	static bool registered;
+	ResourceOwner owner = CurrentResourceOwner;
+
+	if (!registered)
+		RegisterXactCallback(close_all_files, NULL);
+	registered = true;
+	PrepareTempTablespaces();
+	CurrentResourceOwner = TopTransactionResourceOwner;
+
+	File file = OpenTemporaryFile(false);
+
+	CurrentResourceOwner = owner;
+	return file;
+}
+
 static MtResorter *
 create_resorter(const MtScan *scan)
 {
@@ -44,7 +86,8 @@ create_resorter(const MtScan *scan)
 	resorter->schema = *scan->schema;
 	resorter->schema.partition = NULL;
 	resorter->schema.options.compression = MT_OPTION_NONE;
-	resorter->file = OpenTemporaryFile(true);
+	resorter->file = open_for_transaction();
+	dlist_push_head(&open_resorters, &resorter->link);
 	resorter->on_free = (MemoryContextCallback){close_file, resorter};
 	MemoryContextRegisterResetCallback(scan->context, &resorter->on_free);
 	return resorter;
