@@ -26,6 +26,8 @@ INSERT INTO queries (shows, query) VALUES
                        (SELECT FROM people WHERE person = sender AND age < 9 OR person = receiver AND age > size)'),
 ('Hash Cond: .* OR .*Pools|Pools.*Hash Cond: .* OR ',
  'SELECT id, story FROM people LEFT JOIN events ON person = sender AND size = 7 OR badge = tag OR person = receiver AND size < 9'),
+('Hash Cond: [^)]*(sender|person)[^)]*\) OR ',
+ 'SELECT id, story FROM events JOIN people ON age = size AND (person = sender OR person = receiver)'),
 ('Right.*Pools', 'SELECT note, story FROM people LEFT JOIN events ON person = sender'),
 ('Full.*Pools', 'SELECT note, story FROM people FULL JOIN events ON person = receiver AND age > size'),
 ('Right Semi.*Pools', 'SELECT story FROM people WHERE EXISTS (SELECT FROM events WHERE receiver = person AND note > story)'),

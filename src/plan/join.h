@@ -39,6 +39,13 @@ extern OpExpr *mt_stated_key(const RestrictInfo *clause, const RelOptInfo *probe
 extern OpExpr *mt_implied_key(PlannerInfo *root, Expr *condition,
 							  const RelOptInfo *probe, const RelOptInfo *build);
 
+/* Estimates of the values of some keys on a side, and of the pairs in which all hold.
+ */
+extern double mt_count_key_values(PlannerInfo *root, List *keys, int side,
+								  const RelOptInfo *rel);
+extern double mt_share_of_pairs(PlannerInfo *root, List *keys, const RelOptInfo *probe,
+								const RelOptInfo *build);
+
 /* A key for each operand of an OR among some RestrictInfos; or NIL. */
 extern List *mt_alternative_keys(PlannerInfo *root, List *clauses,
 								 const RelOptInfo *probe, const RelOptInfo *build);

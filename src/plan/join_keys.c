@@ -6,6 +6,8 @@
  */
 #include "compat.h"
 
+#include <math.h>
+
 #include "access/transam.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
@@ -17,6 +19,7 @@
 #include "utils/date.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/selfuncs.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -209,11 +212,32 @@ mt_implied_key(PlannerInfo *root, Expr *condition, const RelOptInfo *probe,
 	return equality != NULL ? as_key(root, equality, probe, build) : NULL;
 }
 
-/* The first of its conjuncts that gives one and reads both sides, or NULL. */
+double
+mt_count_key_values(PlannerInfo *root, List *keys, int side, const RelOptInfo *rel)
+{
+	List *operands = NIL;
+	ListCell *cell;
+
+	foreach (cell, keys)
+		operands = lappend(operands, list_nth(lfirst_node(OpExpr, cell)->args, side));
+	return estimate_num_groups(root, operands, rel->rows, NULL, NULL);
+}
+
+double
+mt_share_of_pairs(PlannerInfo *root, List *keys, const RelOptInfo *probe,
+				  const RelOptInfo *build)
+{
+	return 1 / fmax(mt_count_key_values(root, keys, 0, probe),
+					mt_count_key_values(root, keys, 1, build));
+}
+
+/* The most telling of those that its conjuncts give and that read both sides, or NULL.
+ */
 static OpExpr *
 key_of_alternative(PlannerInfo *root, Expr *alternative, const RelOptInfo *probe,
 				   const RelOptInfo *build)
 {
+	OpExpr *best = NULL;
 	ListCell *cell;
 
 	foreach (cell, make_ands_implicit(alternative))
@@ -232,10 +256,13 @@ key_of_alternative(PlannerInfo *root, Expr *alternative, const RelOptInfo *probe
 		OpExpr *key = hashes ? as_key(root, conjunct, probe, build)
 							 : mt_implied_key(root, (Expr *) conjunct, probe, build);
 
-		if (key != NULL)
-			return key;
+		if (key != NULL &&
+			(best == NULL ||
+			 mt_share_of_pairs(root, list_make1(key), probe, build) <
+				 mt_share_of_pairs(root, list_make1(best), probe, build)))
+			best = key;
 	}
-	return NULL;
+	return best;
 }
 
 List *

@@ -11,10 +11,12 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
 #include "optimizer/paths.h"
+#include "optimizer/restrictinfo.h"
 #include "utils/lsyscache.h"
 #include "utils/selfuncs.h"
 
 #include "exec/table/packing.h"
+#include "plan/hazards.h"
 #include "plan/join.h"
 
 /* In bytes. */
@@ -22,6 +24,10 @@
 
 /* In nanoseconds, for a pair that is only tested. */
 #define PAIR_TIME 3
+
+/* Keys can prune and partition, so alternatives must leave this many times fewer pairs.
+ */
+#define MIN_GAIN_BY_ALTERNATIVES 50
 
 /* A hash table of more keys is beyond every cache. */
 #define CACHED_KEYS 1000000
@@ -117,27 +123,29 @@ has_dense_key(PlannerInfo *root, List *keys, double rows)
 	return span <= Min(8 * rows, 1 << MT_MAX_ARRAY_BITS);
 }
 
+static double
+share_of_alternatives(PlannerInfo *root, List *alternatives, const RelOptInfo *probe,
+					  const RelOptInfo *build)
+{
+	double share = 0;
+	ListCell *cell;
+
+	foreach (cell, alternatives)
+		share += mt_share_of_pairs(root, list_make1(lfirst(cell)), probe, build);
+	return share;
+}
+
 /* For a join without keys.  Two bounds usually make a narrow band. */
 static double
 candidates_per_row(PlannerInfo *root, const MtJoinShape *shape, const Path *probe,
 				   const Path *build)
 {
-	double share = shape->alternatives == NIL;
-	ListCell *cell;
-
-	if (shape->bounds != NIL)
-		return list_member_ptr(shape->bounds, NULL) ? build->rows / 2
-													: sqrt(build->rows);
-	foreach (cell, shape->alternatives)
-	{
-		const List *args = lfirst_node(OpExpr, cell)->args;
-
-		share += 1 / Max(estimate_num_groups(root, list_make1(linitial(args)),
-											 probe->rows, NULL, NULL),
-						 estimate_num_groups(root, list_make1(lsecond(args)),
-											 build->rows, NULL, NULL));
-	}
-	return build->rows * share;
+	if (shape->alternatives != NIL)
+		return build->rows * share_of_alternatives(root, shape->alternatives,
+												   probe->parent, build->parent);
+	if (shape->bounds == NIL)
+		return build->rows;
+	return list_member_ptr(shape->bounds, NULL) ? build->rows / 2 : sqrt(build->rows);
 }
 
 /* In nanoseconds, for each row of a side. */
@@ -189,15 +197,9 @@ static double
 count_matching_probes(PlannerInfo *root, const MtJoinShape *shape, const Path *probe,
 					  const Path *build)
 {
-	List *keys = NIL;
-	ListCell *cell;
-
-	foreach (cell, shape->keys)
-		keys = lappend(keys, linitial(lfirst_node(OpExpr, cell)->args));
 	return probe->rows *
-		   Min(build->rows /
-				   estimate_num_groups(root, keys, probe->parent->rows, NULL, NULL),
-			   1);
+		   fmin(build->rows / mt_count_key_values(root, shape->keys, 0, probe->parent),
+				1);
 }
 
 /* Of testing the pairs, of which so many are left. */
@@ -258,8 +260,8 @@ create_join_path(PlannerInfo *root, RelOptInfo *rel, Path *probe, Path *build,
 
 /* NULL if the operator cannot test the clauses. */
 static MtJoinShape *
-find_shape(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *probe,
-		   const RelOptInfo *build, JoinType type, List *clauses)
+sort_clauses(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *probe,
+			 const RelOptInfo *build, JoinType type, List *clauses, int max_keys)
 {
 	MtJoinShape *shape = palloc(sizeof(MtJoinShape));
 	ListCell *cell;
@@ -272,7 +274,7 @@ find_shape(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *probe,
 		bool after_join = type != JOIN_INNER && type != JOIN_SEMI &&
 						  type != JOIN_RIGHT_SEMI &&
 						  RINFO_IS_PUSHED_DOWN(clause, rel->relids);
-		bool may_hash = !after_join && list_length(shape->keys) < INDEX_MAX_KEYS;
+		bool may_hash = !after_join && list_length(shape->keys) < max_keys;
 		OpExpr *stated = may_hash ? mt_stated_key(clause, probe, build) : NULL;
 		OpExpr *implied = may_hash && stated == NULL && type != JOIN_FULL
 							  ? mt_implied_key(root, clause->clause, probe, build)
@@ -289,15 +291,48 @@ find_shape(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *probe,
 		else
 			shape->join_quals = lappend(shape->join_quals, clause);
 	}
+	return shape;
+}
+
+/* As in "same country AND (same email OR same phone)". */
+static bool
+alternatives_beat_keys(PlannerInfo *root, List *alternatives, List *keys,
+					   const RelOptInfo *probe, const RelOptInfo *build)
+{
+	double by_alternatives =
+		build->rows * share_of_alternatives(root, alternatives, probe, build);
+
+	return build->rows * mt_share_of_pairs(root, keys, probe, build) >
+		   MIN_GAIN_BY_ALTERNATIVES * fmax(by_alternatives, 1);
+}
+
+static MtJoinShape *
+find_shape(PlannerInfo *root, const RelOptInfo *rel, const RelOptInfo *probe,
+		   const RelOptInfo *build, JoinType type, List *clauses)
+{
+	MtJoinShape *shape =
+		sort_clauses(root, rel, probe, build, type, clauses, INDEX_MAX_KEYS);
+
+	if (shape == NULL || type == JOIN_FULL)
+		return shape != NULL && shape->keys != NIL ? shape : NULL;
+
+	List *others = type == JOIN_INNER ? shape->filters : shape->join_quals;
+	List *alternatives = mt_alternative_keys(root, others, probe, build);
+
+	/* Without the keys, the other clauses would see pairs that those keep from them. */
+	if (shape->keys != NIL && alternatives != NIL &&
+		alternatives_beat_keys(root, alternatives, shape->keys, probe, build) &&
+		!mt_may_fail(&(MtDoubts){.in_branch = true},
+					 (Node *) extract_actual_clauses(clauses, false)))
+		shape = sort_clauses(root, rel, probe, build, type, clauses, 0);
 	if (shape->keys != NIL)
 		return shape;
 
-	/* Failing these, every row meets every other, as in a nested loop. */
-	clauses = type == JOIN_INNER ? shape->filters : shape->join_quals;
-	shape->alternatives = mt_alternative_keys(root, clauses, probe, build);
-	if (shape->alternatives == NIL)
-		shape->bounds = mt_join_bounds(clauses, probe, build);
-	return type != JOIN_FULL ? shape : NULL;
+	/* Failing both, every row meets every other, as in a nested loop. */
+	shape->alternatives = alternatives;
+	if (alternatives == NIL)
+		shape->bounds = mt_join_bounds(others, probe, build);
+	return shape;
 }
 
 static void
