@@ -124,6 +124,7 @@ build_index(Relation rel, Relation index, IndexInfo *info, bool allow_sync,
 {
 	Build build = {rel, index, .callback = callback, .callback_state = callback_state};
 	Snapshot own_snapshot = InvalidSnapshot;
+	bool rebuilds = ReindexIsProcessingIndex(RelationGetRelid(index));
 	double nrows = 0;
 
 	/* A BRIN index stays empty: ids say nothing of where rows are stored. */
@@ -145,15 +146,17 @@ build_index(Relation rel, Relation index, IndexInfo *info, bool allow_sync,
 		index_row(&build, true);
 	if (scan->rs_snapshot == SnapshotAny && mt_scan_claim_remainder(scan))
 	{
-		mt_patch_visit_endings(rel, 0, MT_MAX_ROW_ID, index_if_recently_dead, &build);
-
 		/* Older snapshots see rows, or values, that this index lacks. */
 		if (mt_dropped_ids(rel).last != MT_NO_ROW_ID ||
 			mt_manifest_get_all(rel)->of[MT_ENTRY_MUTATION].count > 0)
 			info->ii_BrokenHotChain = true;
+
+		/* Then they do not use a new index, and a mutation may fail on a dead row. */
+		if (!info->ii_BrokenHotChain || rebuilds)
+			mt_patch_visit_endings(rel, 0, MT_MAX_ROW_ID, index_if_recently_dead,
+								   &build);
 	}
-	if (!IsParallelWorker() && ReindexIsProcessingIndex(RelationGetRelid(index)) &&
-		mt_dropped_ids(rel).last != MT_NO_ROW_ID)
+	if (!IsParallelWorker() && rebuilds && mt_dropped_ids(rel).last != MT_NO_ROW_ID)
 		mt_withhold_index(RelationGetRelid(index));
 	end_forming(&build.former);
 	table_endscan(scan);

@@ -16,6 +16,7 @@
 #include "am/slot.h"
 #include "am/withhold.h"
 #include "lifecycle/lifecycle.h"
+#include "manifest/manifest.h"
 #include "table/insert.h"
 #include "table/mask.h"
 
@@ -70,9 +71,22 @@ adjust_scan(ScanState *scan)
 	limit_scan_columns(scan, rechecks);
 }
 
+/* An index that lacks a row asks the table for nothing, so nothing later would tell. */
+static void
+check_index_scan(const ScanState *scan)
+{
+	const EState *estate = scan->ps.state;
+
+	if (scan->ss_currentRelation->rd_tableam == mt_am_routine() &&
+		!(estate->es_top_eflags & EXEC_FLAG_EXPLAIN_ONLY))
+		mt_manifest_check_snapshot(scan->ss_currentRelation, estate->es_snapshot);
+}
+
 static bool
 adjust_node(PlanState *node, void *context)
 {
+	if (IsA(node, IndexScanState) || IsA(node, IndexOnlyScanState))
+		check_index_scan((ScanState *) node);
 	if (scans_our_table(node))
 		adjust_scan((ScanState *) node);
 	return planstate_tree_walker(node, adjust_node, context);

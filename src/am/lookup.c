@@ -12,7 +12,6 @@
 
 #include "am/callbacks.h"
 #include "am/slot.h"
-#include "manifest/manifest.h"
 #include "table/fetch.h"
 #include "table/versions.h"
 
@@ -37,9 +36,6 @@ begin_index_fetch(Relation rel)
 {
 	IndexFetchTableData *fetch = palloc(sizeof(IndexFetchTableData));
 
-	/* An index that lacks a row asks for nothing, so the fetch would be too late. */
-	if (ActiveSnapshotSet())
-		mt_manifest_check_snapshot(rel, GetActiveSnapshot());
 	fetch->rel = rel;
 	return fetch;
 }

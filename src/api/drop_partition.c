@@ -80,8 +80,8 @@ mt_sql_drop_partition(PG_FUNCTION_ARGS)
 	int64 nrows = 0;
 
 	mt_check_row_removal(rel, "a dropped partition");
-	(void) mt_fold_now(rel,
-					   schema->partition != NULL && !mt_partition_follows_key(schema));
+	mt_bulk_change_fold(rel,
+						schema->partition != NULL && !mt_partition_follows_key(schema));
 
 	snapshot = RegisterSnapshot(mt_fold_snapshot());
 	manifest = mt_manifest_get(rel, snapshot);

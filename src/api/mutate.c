@@ -345,7 +345,7 @@ mt_sql_mutate(PG_FUNCTION_ARGS)
 	mt_check_mutation(rel, mutation.columns);
 
 	/* The new values must not fail on a version that no reader sees. */
-	(void) mt_fold_now(rel, true);
+	mt_bulk_change_fold(rel, true);
 	snapshot = RegisterSnapshot(mt_fold_snapshot());
 	check_sees_all_parts(rel, snapshot);
 	try_on_every_row(&mutation, snapshot);

@@ -68,6 +68,13 @@ mt_api_open_own(Oid relid, LOCKMODE lock, const char *function)
 	return rel;
 }
 
+pg_noreturn static void
+raise_concurrent_update(void)
+{
+	ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("could not serialize access due to concurrent update")));
+}
+
 /* The new version of a row that was updated since the snapshot would be passed over. */
 static void
 check_sees_updates(Relation rel)
@@ -77,8 +84,7 @@ check_sees_updates(Relation rel)
 
 	mt_manifest_check_snapshot(rel, snapshot);
 	if (mt_fold_misses_deletions(rel, snapshot, &mark))
-		ereport(ERROR, (errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-						errmsg("could not serialize access due to concurrent update")));
+		raise_concurrent_update();
 }
 
 Relation
@@ -96,6 +102,21 @@ mt_bulk_change_open(Oid relid, const char *function)
 	if (IsolationUsesXactSnapshot())
 		check_sees_updates(rel);
 	return rel;
+}
+
+/* A fold leaves rows behind if they lie among too many that a repeatable snapshot
+ * misses. */
+void
+mt_bulk_change_fold(Relation rel, bool purge_superseded)
+{
+	(void) mt_fold_now(rel, purge_superseded);
+
+	Snapshot snapshot = RegisterSnapshot(mt_fold_snapshot());
+	MtFoldMark mark = mt_manifest_fold_mark(mt_manifest_get(rel, snapshot));
+
+	if (mt_fold_measure(rel, snapshot, &mark).rows > 0)
+		raise_concurrent_update();
+	UnregisterSnapshot(snapshot);
 }
 
 void

@@ -20,6 +20,9 @@ extern Relation mt_api_open_own(Oid relid, LOCKMODE lock, const char *function);
  * transaction ends; readers do not.
  */
 extern Relation mt_bulk_change_open(Oid relid, const char *function);
+
+/* As mt_fold_now(), and no row that the caller sees stays in row form. */
+extern void mt_bulk_change_fold(Relation rel, bool purge_superseded);
 extern void mt_bulk_change_close(Relation rel);
 
 #endif

@@ -19,6 +19,7 @@ step only_bitmap { SET LOCAL enable_seqscan = off; SET LOCAL enable_indexscan = 
 step own_reorder { ALTER TABLE t SET (order_by = 'v'); }
 step own_restore { ALTER TABLE t SET (order_by = 'id'); }
 step own_insert { INSERT INTO t VALUES (5, 5); }
+step range { SELECT count(*) FROM t WHERE id > 3; }
 step hold_xid { BEGIN; DO $$ BEGIN PERFORM pg_current_xact_id(); END $$; }
 teardown { ABORT; }
 
@@ -32,6 +33,11 @@ step drop_shelf { ALTER TABLE t DROP shelf; }
 step reorder { ALTER TABLE t SET (order_by = 'v'); }
 step vacuum { VACUUM FULL t; }
 step drop_odd { DO $$ BEGIN PERFORM mergetree.drop_partition('t', '1'); END $$; }
+step analyze { ANALYZE t; }
+step begin { BEGIN; }
+step commit { COMMIT; }
+step divide { DO $$ BEGIN PERFORM mergetree.mutate('t', 'v = 12 / (id - 1)'); END $$; }
+step index { CREATE INDEX ON t (v); }
 step collapse { DROP INDEX t_id_idx; ALTER TABLE t SET (order_by = 'shelf', engine = 'replacing'); }
 step exclude { ALTER TABLE t ADD EXCLUDE (id WITH =); }
 step reindex { REINDEX TABLE t; }
@@ -59,6 +65,12 @@ permutation look own_insert own_reorder scan
 permutation look delete own_reorder scan
 permutation look delete own_reorder own_restore scan
 permutation exclude hold_xid delete reorder scan
+
+# A statement that waited for it plans under an old snapshot, but runs under a new one.
+permutation analyze begin delete reorder range commit
+
+# A mutation is not computed for a dead row.
+permutation look merge delete divide index only_index by_index
 
 # A rebuilt index must not hide a dropped partition's rows.
 permutation look drop_odd reindex only_index by_index

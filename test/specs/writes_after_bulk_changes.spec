@@ -6,6 +6,7 @@ setup
 	CREATE TABLE parent (id int PRIMARY KEY, p int, n int) PARTITION BY RANGE (id);
 	CREATE TABLE t PARTITION OF parent DEFAULT USING mergetree WITH (partition_by = 'p');
 	CREATE TABLE unsorted (id int, spare int, n int) USING mergetree WITH (order_by = 'spare, id');
+	CREATE SEQUENCE ids START 5 OWNED BY parent.id;
 	INSERT INTO t SELECT g, g % 2, 1 FROM generate_series(1, 4) g;
 	INSERT INTO unsorted VALUES (1, 2, 1), (2, 1, 1);
 	DO $$ BEGIN PERFORM mergetree.stop_merges('t'), mergetree.stop_merges('unsorted'), mergetree.optimize('unsorted'); END $$;
@@ -36,13 +37,26 @@ step drop { SELECT mergetree.drop_partition('t', '1'); }
 step hesitate { BEGIN; DELETE FROM t WHERE id = 1; ROLLBACK; }
 step touch { UPDATE t SET n = n WHERE id = 1; }
 step mutate_unsorted { SELECT mergetree.mutate('unsorted', 'n = n * 10'), mergetree.optimize('unsorted'); }
+step insert { INSERT INTO t VALUES (nextval('ids'), 0, 1); }
 step commit { COMMIT; }
+
+session loader
+step open { BEGIN; }
+step load { INSERT INTO t VALUES (nextval('ids'), 0, 1); }
+step close { COMMIT; }
 
 permutation look hesitate drop update end read
 permutation look mutate_unsorted update_unsorted end
 permutation look touch late_mutate end read
 permutation look touch late_drop end read
 permutation look hesitate late_mutate end read
+
+# More runs of missed rows than a fold can leave out.
+permutation open
+	load insert load insert load insert load insert load insert load insert
+	load insert load insert load insert load insert load insert load insert
+	load insert load insert load insert load insert load insert load insert
+	look close late_mutate end
 
 permutation begin mutate execute commit
 permutation begin mutate create commit read
