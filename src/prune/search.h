@@ -60,6 +60,11 @@ extern int mt_condition_spans(const MtCondition *condition, MtQualSet *proven);
 /* The spans' prefixes, tuple after tuple, and how many keys each has. */
 extern const Datum *mt_condition_prefixes(const MtCondition *condition, int *width);
 
+/* Inclusive bounds of the key after them: the widest, unless it orders as an integer.
+ */
+extern void mt_condition_int_range(const MtCondition *condition, int64 *low,
+								   int64 *high);
+
 /* The first nkeys keys at the ends of a sorted part's granules, palloc'd. */
 extern const MtKeyColumn *mt_key_marks(MtPart *part, int nkeys);
 

@@ -253,3 +253,21 @@ mt_condition_prefixes(const MtCondition *condition, int *width)
 	*width = condition->spans->prefixes.width;
 	return condition->spans->prefixes.values;
 }
+
+void
+mt_condition_int_range(const MtCondition *condition, int64 *low, int64 *high)
+{
+	*low = PG_INT64_MIN;
+	*high = PG_INT64_MAX;
+	for (int i = 0; i < condition->spans->nranges; i++)
+	{
+		const MtRange *range = &condition->spans->ranges[i];
+
+		if (!range->term->type.int_order)
+			return;
+		if (range->lower.present)
+			*low = Max(*low, (int64) range->lower.value);
+		if (range->upper.present)
+			*high = Min(*high, (int64) range->upper.value);
+	}
+}

@@ -4,7 +4,7 @@
  *
  * No fold can take a running transaction's rows, so one that writes rows singly and
  * looks them up would read them all each time.  A transaction that makes many such
- * lookups hashes the rows instead, each once.  The hash takes no notice of snapshots:
+ * lookups indexes the rows instead, each once.  The index takes no notice of snapshots:
  * it only says which ids are worth reading.
  */
 #ifndef MT_KEYED_H
@@ -23,6 +23,10 @@ typedef struct MtKeyLookup
 	int width;
 	int count;
 	const Datum *values;
+
+	/* Inclusive bounds of the next key, if it orders as an integer. */
+	int64 low;
+	int64 high;
 } MtKeyLookup;
 
 /* Count a scan that has a condition, and say whether its keys are worth working out. */

@@ -38,4 +38,20 @@ CLOSE c;
 TRUNCATE t;
 DO $$ BEGIN FOR i IN REVERSE 1100..1 LOOP INSERT INTO t VALUES ('s' || i % 7, i, -i); END LOOP; END $$;
 SELECT looks(97);
+CREATE TABLE r (site int, at int, n int) :using :with (order_by = 'site DESC, at')
+;
+CREATE FUNCTION around(key int) RETURNS text LANGUAGE sql
+  RETURN concat((SELECT sum(n) FROM r WHERE site > key::bigint - 2 AND site <= key + 0.5), ' ',
+    (SELECT sum(n) FROM r WHERE site IN (0, 3) AND at BETWEEN key AND key + 1), ' ',
+    (SELECT sum(n) FROM r WHERE site >= 1490 + key % 12));
+CREATE TABLE seen (line text);
+DO $$ BEGIN
+  INSERT INTO r VALUES (NULL, 0, 1), (0, NULL, 1);
+  FOR i IN 1..3000 LOOP
+    INSERT INTO r VALUES (i * 7919 % 3000 - 1500, i % 5, i), (0, i - 1500, -i);
+    IF i % 29 = 0 THEN INSERT INTO seen VALUES (around(i * 31 % 3000 - 1500)); END IF;
+    IF i % 1000 = 0 THEN INSERT INTO r SELECT g, 1, length(around(g)) FROM generate_series(-60, 60) g; END IF;
+  END LOOP;
+END $$;
+SELECT md5(string_agg(line, ',' ORDER BY line)), around(-1), around(1), around(-1499) FROM seen;
 COMMIT;

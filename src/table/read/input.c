@@ -109,6 +109,7 @@ find_candidates(MtScan *scan)
 
 	lookup.inserting = mt_insert_is_running(table->rel);
 	lookup.values = mt_condition_prefixes(scan->condition, &lookup.width);
+	mt_condition_int_range(scan->condition, &lookup.low, &lookup.high);
 	scan->candidates = mt_rows_with_keys(&lookup);
 	MemoryContextSwitchTo(caller);
 }
