@@ -216,6 +216,16 @@ SET plan_cache_mode = force_generic_plan;
 EXECUTE optional('');
 PREPARE gated(text) AS SELECT count(*) FROM orders JOIN customers c ON c.id = customer WHERE $1 <> '' AND tier = $1::int;
 EXECUTE gated('');
+PREPARE bounded(text) AS SELECT count(*) FROM orders
+WHERE $1 = '' OR price > ALL (SELECT credit FROM customers WHERE tier = $1::int);
+SET parallel_setup_cost = 0;
+SET min_parallel_table_scan_size = 0;
+EXECUTE bounded('');
+PREPARE absent(text) AS SELECT count(*) FROM orders
+WHERE $1 <> '' AND id NOT IN (SELECT customer FROM orders WHERE units <> $1::int);
+EXECUTE absent('');
+RESET parallel_setup_cost;
+RESET min_parallel_table_scan_size;
 PREPARE filtered(int) AS SELECT count(CASE WHEN units > 9 / $1 THEN 1 END) FILTER (WHERE $1 <> 0) FROM orders;
 EXECUTE filtered(0);
 

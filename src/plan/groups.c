@@ -177,7 +177,9 @@ mt_share_in_runs(PlannerInfo *root, Node *key)
 	{
 		const Var *column = lfirst(cell);
 
-		/* What is computed from a time seldom changes with each row, as id % 10 does.
+		/*
+		 * What is computed from a time seldom changes with each row, as id % 10
+		 * does.
 		 */
 		if (!IsA(column, Var) || (!IsA(key, Var) && !mt_is_datetime(column->vartype)))
 			return 0;

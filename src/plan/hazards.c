@@ -278,7 +278,9 @@ mt_may_fail(const MtDoubts *doubts, Node *node)
 	return may_fail(node, unconstify(MtDoubts *, doubts));
 }
 
-/* The select list and HAVING come after the joins, but their subqueries have joins too.
+/*
+ * The select list and HAVING come after the joins, but their subqueries have joins
+ * too.
  */
 static bool
 may_fail_early(Node *node, void *context)

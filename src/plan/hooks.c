@@ -93,8 +93,10 @@ plan_best_form(Query *query, const char *text, int options, ParamListInfo params
 	if (copy != NULL && planning.reads_mergetree)
 		plan = mt_plan_other_forms(copy, plan, options, plan_form, &statement);
 
-	/* Kernels gain nothing by it, and compiling the rest often takes longer than the
-	 * query. */
+	/*
+	 * Kernels gain nothing by it, and compiling the rest often takes longer than
+	 * the query.
+	 */
 	if (planning.reads_mergetree && mt_vectorize && plan->commandType == CMD_SELECT)
 		plan->jitFlags = PGJIT_NONE;
 	return plan;

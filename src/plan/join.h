@@ -39,7 +39,9 @@ extern OpExpr *mt_stated_key(const RestrictInfo *clause, const RelOptInfo *probe
 extern OpExpr *mt_implied_key(PlannerInfo *root, Expr *condition,
 							  const RelOptInfo *probe, const RelOptInfo *build);
 
-/* Estimates of the values of some keys on a side, and of the pairs in which all hold.
+/*
+ * Estimates of the values of some keys on a side, and of the pairs in which all
+ * hold.
  */
 extern double mt_count_key_values(PlannerInfo *root, List *keys, int side,
 								  const RelOptInfo *rel);
@@ -62,7 +64,9 @@ extern bool mt_join_has_columns(PlannerInfo *root, const RelOptInfo *rel,
 								const RelOptInfo *probe, const RelOptInfo *build,
 								const MtJoinShape *shape);
 
-/* The input of a side, 0 for the probe, with what the join compares among its columns.
+/*
+ * The input of a side, 0 for the probe, with what the join compares among its
+ * columns.
  */
 extern Path *mt_join_input(PlannerInfo *root, Path *input, const MtJoinShape *shape,
 						   int side);

@@ -231,7 +231,9 @@ mt_share_of_pairs(PlannerInfo *root, List *keys, const RelOptInfo *probe,
 					mt_count_key_values(root, keys, 1, build));
 }
 
-/* The most telling of those that its conjuncts give and that read both sides, or NULL.
+/*
+ * The most telling of those that its conjuncts give and that read both sides, or
+ * NULL.
  */
 static OpExpr *
 key_of_alternative(PlannerInfo *root, Expr *alternative, const RelOptInfo *probe,

@@ -25,7 +25,9 @@
 /* In nanoseconds, for a pair that is only tested. */
 #define PAIR_TIME 3
 
-/* Keys can prune and partition, so alternatives must leave this many times fewer pairs.
+/*
+ * Keys can prune and partition, so alternatives must leave this many times fewer
+ * pairs.
  */
 #define MIN_GAIN_BY_ALTERNATIVES 50
 

@@ -63,8 +63,10 @@ extern void mt_add_order_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo 
 /* The settings of MtTopSetting, or NIL if a key is missing or oddly ordered. */
 extern List *mt_describe_order(PlannerInfo *root, const Path *input, List *clauses);
 
-/* Sort in such an order this many rows, which a partial input has between its
- * processes. */
+/*
+ * Sort in such an order this many rows, which a partial input has between its
+ * processes.
+ */
 extern Path *mt_path_sort(PlannerInfo *root, Path *input, List *order, double rows,
 						  List *pathkeys);
 
@@ -89,7 +91,9 @@ extern Cost mt_probe_cost(PlannerInfo *root, const Path *probe, List *hash_claus
 /* For each row, on batches. */
 extern Cost mt_expression_cost(PlannerInfo *root, List *exprs);
 
-/* The part of that for subqueries that run for each row, which batches do not speed up.
+/*
+ * The part of that for subqueries that run for each row, which batches do not
+ * speed up.
  */
 extern Cost mt_subquery_cost(Node *exprs);
 
@@ -112,13 +116,17 @@ extern List *mt_paths_without(List *paths, NodeTag plan_type);
 /* The path with exactly these columns. */
 extern Path *mt_path_project(PlannerInfo *root, Path *path, List *exprs);
 
-/* PostgreSQL's estimate of the groups of some rows, or less if the keys allow no more.
+/*
+ * PostgreSQL's estimate of the groups of some rows, or less if the keys allow no
+ * more.
  */
 extern double mt_limit_groups(PlannerInfo *root, List *keys, double rows,
 							  double groups);
 
-/* For a key of few values, the share of a relation's rows in which it follows the sort
- * key. */
+/*
+ * For a key of few values, the share of a relation's rows in which it follows the
+ * sort key.
+ */
 extern double mt_share_in_runs(PlannerInfo *root, Node *key);
 
 /* InvalidAttrNumber unless it is a mergetree table, sorted first by a column. */

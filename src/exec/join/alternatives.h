@@ -19,7 +19,9 @@ extern MtAlternatives *mt_alternatives_create(const MtRowFormat *probe,
 extern void mt_alternatives_prepare(MtAlternatives *alternatives,
 									const MtRowStore *build);
 
-/* A batch's candidates by the first key, and then by each other; false after the last.
+/*
+ * A batch's candidates by the first key, and then by each other; false after the
+ * last.
  */
 extern MtCandidates mt_alternatives_first(MtAlternatives *alternatives, MtBatch *probe);
 extern bool mt_alternatives_next(MtAlternatives *alternatives, MtBatch *probe,

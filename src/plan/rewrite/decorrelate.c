@@ -315,7 +315,9 @@ replace_sublinks(Node *node, Outer *outer)
 	return node;
 }
 
-/* What takes its place is simple enough for the planner to merge into the outer query.
+/*
+ * What takes its place is simple enough for the planner to merge into the outer
+ * query.
  */
 static void
 replace_lateral(Outer *outer, RangeTblEntry *entry)

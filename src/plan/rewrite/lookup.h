@@ -32,7 +32,9 @@ typedef struct MtLookup
 	JoinExpr *join;
 } MtLookup;
 
-/* Returns false unless the subquery is correlated only so, and has one group at most.
+/*
+ * Returns false unless the subquery is correlated only so, and has one group at
+ * most.
  */
 extern bool mt_correlation_find(const Query *outer, const Query *subquery,
 								MtCorrelation *correlation);

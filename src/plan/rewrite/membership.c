@@ -107,10 +107,13 @@ has_sublinks(Node *node, void *context)
 static bool
 may_repeat(const MtRewrite *rewrite, const SubLink *link)
 {
+	MtDoubts doubts = rewrite->doubts;
+
+	/* A parallel plan runs the copies first, even behind such as "$1 = '' OR". */
+	doubts.parameters = true;
 	return !has_sublinks(link->subselect, NULL) &&
 		   !checkExprHasSubLink(link->testexpr) &&
-		   !mt_may_fail(&rewrite->doubts, (Node *) link) &&
-		   mt_is_repeatable((Node *) link);
+		   !mt_may_fail(&doubts, (Node *) link) && mt_is_repeatable((Node *) link);
 }
 
 /* Only such an operator is known never to give NULL of its own accord. */

@@ -37,8 +37,10 @@ extern bool mt_decorrelate_all_keys(const MtRewrite *rewrite, Query *query);
 /* For "x IN (subquery)": a correlated query that has rows if that is true, or NULL. */
 extern Query *mt_matching_members(const SubLink *in);
 
-/* A test of whether it is NULL, given that it is not true; NULL if there is no cheap
- * one. */
+/*
+ * A test of whether it is NULL, given that it is not true; NULL if there is no
+ * cheap one.
+ */
 extern Expr *mt_membership_is_unknown(const MtRewrite *rewrite, const SubLink *in);
 
 /* For such as "x > ALL (subquery)": the same by its greatest member, or NULL. */

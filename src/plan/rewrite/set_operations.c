@@ -204,7 +204,9 @@ mt_group_set_operations(const MtRewrite *rewrite, Query *query)
 		castNode(Var, linitial_node(TargetEntry, query->targetList)->expr)->varno;
 	int relation = mt_select_from(query, as_select(query, tree, 1), "set_operation");
 
-	/* A condition that may fail must not see the rows that EXCEPT or INTERSECT removes.
+	/*
+	 * A condition that may fail must not see the rows that EXCEPT or INTERSECT
+	 * removes.
 	 */
 	rt_fetch(relation, query->rtable)->security_barrier = removes_rows(tree);
 	ChangeVarNodes((Node *) query->targetList, leftmost, relation, 0);

@@ -33,8 +33,10 @@ typedef struct MtSubquery
 /* "plain" is the kind of one that only filters rows. */
 extern MtSubqueryKind mt_subquery_kind(const Query *query, MtSubqueryKind plain);
 
-/* Returns true on meeting one that cannot be moved, or whose result over no rows we do
- * not know. */
+/*
+ * Returns true on meeting one that cannot be moved, or whose result over no rows
+ * we do not know.
+ */
 extern bool mt_collect_aggregates(Node *node, List **aggregates);
 
 /* Make a new lookup give the first row of each key, in the subquery's order. */
@@ -44,7 +46,9 @@ extern void mt_subquery_keep_first_rows(const MtSubquery *subquery);
 extern Expr *mt_subquery_column(MtSubquery *subquery, Expr *expr);
 extern Expr *mt_subquery_result(MtSubquery *subquery, MtSubqueryKind plain);
 
-/* An outer row may find several rows, so the host joins these where the subquery was.
+/*
+ * An outer row may find several rows, so the host joins these where the subquery
+ * was.
  */
 extern void mt_subquery_select_first_rows(const MtSubquery *subquery, Query *host);
 
