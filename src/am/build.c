@@ -5,6 +5,7 @@
 #include "compat.h"
 
 #include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/parallel.h"
 #include "access/relscan.h"
 #include "catalog/index.h"
@@ -97,6 +98,16 @@ index_row(Build *build, bool alive)
 						former->nulls, alive, build->callback_state);
 }
 
+/* Whether the index is, and stays, withheld from every snapshot that misses xid. */
+static bool
+is_withheld_from(const Build *build, TransactionId xid)
+{
+	return build->former.info->ii_BrokenHotChain &&
+		   build->index->rd_index->indcheckxmin &&
+		   TransactionIdPrecedes(
+			   xid, HeapTupleHeaderGetXmin(build->index->rd_indextuple->t_data));
+}
+
 /* Older snapshots will use the index too. */
 static void
 index_if_recently_dead(void *arg, MtRowId id, MtPatch patch)
@@ -105,7 +116,8 @@ index_if_recently_dead(void *arg, MtRowId id, MtPatch patch)
 	MtXidState deleter = mt_xid_state(patch.stamp.xid);
 
 	if ((deleter != MT_XID_COMMITTED && deleter != MT_XID_OWN) ||
-		mt_xid_seen_by_all(build->rel, patch.stamp.xid))
+		mt_xid_seen_by_all(build->rel, patch.stamp.xid) ||
+		is_withheld_from(build, patch.stamp.xid))
 		return;
 	if (!build->keeps_history)
 		mt_history_keep(build->rel);

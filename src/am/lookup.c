@@ -8,6 +8,7 @@
 #include "miscadmin.h"
 #include "nodes/tidbitmap.h"
 #include "pgstat.h"
+#include "storage/lmgr.h"
 #include "utils/snapmgr.h"
 
 #include "am/callbacks.h"
@@ -59,10 +60,25 @@ fetch_for_index(IndexFetchTableData *fetch, ItemPointer tid, Snapshot snapshot,
 	return mt_slot_fetch(slot, fetch->rel, mt_id_from_tid(tid), snapshot, all_dead);
 }
 
+/*
+ * To recheck a join, the executor fetches a row that it has read with SnapshotAny.  A
+ * mutation may have changed the row since, unless we are one of the table's writers.
+ */
+static bool
+fetch_as_read(Relation rel, MtRowId id, TupleTableSlot *slot)
+{
+	return !CheckRelationLockedByMe(rel, RowExclusiveLock, false) &&
+		   ActiveSnapshotSet() &&
+		   mt_slot_fetch(slot, rel, id, GetActiveSnapshot(), NULL);
+}
+
 static bool
 fetch_version(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot)
 {
-	if (!mt_slot_fetch(slot, rel, mt_id_from_tid(tid), snapshot, NULL))
+	MtRowId id = mt_id_from_tid(tid);
+
+	if (!(snapshot == SnapshotAny && fetch_as_read(rel, id, slot)) &&
+		!mt_slot_fetch(slot, rel, id, snapshot, NULL))
 		return false;
 	mt_versions_add_up(rel, snapshot, slot);
 	return true;

@@ -70,7 +70,7 @@ permutation exclude hold_xid delete reorder scan
 permutation analyze begin delete reorder range commit
 
 # A mutation is not computed for a dead row.
-permutation look merge delete divide index only_index by_index
+permutation look merge delete divide index reindex only_index by_index
 
 # A rebuilt index must not hide a dropped partition's rows.
 permutation look drop_odd reindex only_index by_index

@@ -23,6 +23,7 @@ step late_mutate { SELECT mergetree.mutate('t', 'n = n * 10'); }
 step late_drop { SELECT mergetree.drop_partition('t', '1'); }
 step end { COMMIT; }
 step read { SELECT id, n FROM t ORDER BY id; }
+step copy_over { WITH u AS (UPDATE unsorted u SET n = t.n FROM t WHERE t.id = u.id RETURNING u.id, u.n) SELECT * FROM u ORDER BY id; }
 
 # These take their snapshots before they wait for the table's lock.
 step execute { EXECUTE lock_first; }
@@ -38,6 +39,7 @@ step hesitate { BEGIN; DELETE FROM t WHERE id = 1; ROLLBACK; }
 step touch { UPDATE t SET n = n WHERE id = 1; }
 step mutate_unsorted { SELECT mergetree.mutate('unsorted', 'n = n * 10'), mergetree.optimize('unsorted'); }
 step insert { INSERT INTO t VALUES (nextval('ids'), 0, 1); }
+step touch_unsorted { UPDATE unsorted SET n = n; }
 step commit { COMMIT; }
 
 session loader
@@ -61,5 +63,8 @@ permutation open
 permutation begin mutate execute commit
 permutation begin mutate create commit read
 permutation begin mutate upsert commit read
+# Rechecking an updated row joins it to the values that the statement had read.
+permutation begin touch_unsorted copy_over mutate commit
+
 permutation begin drop execute commit
 permutation begin drop create commit read

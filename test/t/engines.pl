@@ -165,8 +165,10 @@ sql('ALTER TABLE latest ADD note int');
 sql("DELETE FROM $_ WHERE name = 'item 12'") for qw(on_heap plain latest);
 
 sql("CREATE TABLESPACE scratch LOCATION ''");
-my $files = q{SELECT count(*) FROM pg_tablespace t, pg_ls_tmpdir(t.oid) WHERE spcname = 'scratch'};
-is( sql(<<"SQL"), "0\n1\n0", 'such parts are sorted in temp_tablespaces, until a rollback');
+my $files =
+  q{SELECT count(*) FROM pg_tablespace t, pg_ls_tmpdir(t.oid) WHERE spcname = 'scratch'};
+is( sql(
+		<<"SQL"), "0\n1\n0", 'such parts are sorted in temp_tablespaces, until a rollback');
 SET temp_tablespaces = scratch;
 BEGIN;
 DECLARE c CURSOR FOR SELECT name FROM latest;
