@@ -30,7 +30,9 @@ INSERT INTO queries (query) VALUES
  ('SELECT sum(hashtext(s::text)) FROM (SELECT DISTINCT ON (few, name) * FROM @ ORDER BY name DESC, few, i DESC) s WHERE 1000 / (i - 1) < 9'),
  ('SELECT count(*), sum(b.i) FROM h LEFT JOIN (SELECT DISTINCT ON (many) many, i FROM @ ORDER BY many, i) b ON b.many = h.i'),
  -- It shows here.
- ('SELECT array_agg(i) FROM (SELECT DISTINCT ON (many) i FROM @ ORDER BY many, i) s');
+ ('SELECT array_agg(i) FROM (SELECT DISTINCT ON (many) i FROM @ ORDER BY many, i) s'),
+ -- Workers must be told this limit.
+ ('SELECT sum(i) FROM (SELECT i, row_number() OVER (PARTITION BY few ORDER BY i) AS r FROM @) s WHERE r <= (SELECT 3)');
 
 CREATE FUNCTION digest(query text, source text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -51,6 +53,11 @@ END $$;
 UPDATE queries SET on_heap = digest(query, 'h');
 SELECT n, plan_has(query, 'MergeTreeGroupTop') AS uses_filter, digest(query, 'm') = on_heap AS agrees FROM queries ORDER BY n;
 
+-- A join must not keep the rows of an earlier limit.  Each of 7 groups has that many.
+SELECT x, (SELECT count(*) FROM m JOIN (SELECT i, row_number() OVER (PARTITION BY i % 7 ORDER BY i) AS r FROM m WHERE i < 300) s USING (i)
+           WHERE r <= x)
+FROM generate_series(1, 3) x;
+
 SET work_mem = '64kB';
 SELECT n AS wrong_in_little_memory FROM queries WHERE digest(query, 'm') IS DISTINCT FROM on_heap;
 RESET work_mem;
@@ -59,7 +66,7 @@ SET parallel_setup_cost = 0;
 SET parallel_tuple_cost = 0;
 SET min_parallel_table_scan_size = 0;
 SELECT n AS wrong_in_parallel FROM queries WHERE digest(query, 'm') IS DISTINCT FROM on_heap;
-SELECT n AS ranked_in_parallel FROM queries WHERE n IN (5, 6, 14, 17) AND plan_has(query, 'Run Condition.*GroupSort", "Parallel Aware": true') ORDER BY n;
+SELECT n AS ranked_in_parallel FROM queries WHERE n IN (5, 6, 14, 17, 18) AND plan_has(query, 'Run Condition.*GroupSort", "Parallel Aware": true') ORDER BY n;
 
 SET client_min_messages = warning;
 DROP SCHEMA group_top CASCADE;

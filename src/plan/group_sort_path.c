@@ -235,6 +235,46 @@ without_windows(Node *node, void *context)
 						: NULL;
 }
 
+static bool
+reads_other_plan(Node *node, void *context)
+{
+	return node != NULL &&
+		   ((IsA(node, Param) && ((const Param *) node)->paramkind == PARAM_EXEC) ||
+			IsA(node, SubPlan) ||
+			expression_tree_walker(node, reads_other_plan, context));
+}
+
+void
+mt_expose_run_conditions(RelOptInfo *rel)
+{
+	ListCell *cell;
+
+	foreach (cell, rel->pathlist)
+	{
+		WindowAggPath *top = lfirst(cell);
+
+		if (IsA(top, WindowAggPath) &&
+			reads_other_plan((Node *) mt_run_condition(top), NULL))
+			top->qual = list_concat_copy(top->qual, mt_run_condition(top));
+	}
+}
+
+static bool
+may_run_in_workers(PlannerInfo *root, const List *windows)
+{
+	List *conditions = NIL;
+	ListCell *cell;
+
+	foreach (cell, windows)
+		conditions =
+			list_concat(conditions, mt_run_condition(lfirst_node(WindowAggPath, cell)));
+
+	List *exprs = list_make3(root->parse->windowClause, conditions,
+							 ((const Path *) llast(windows))->pathtarget->exprs);
+
+	return is_parallel_safe(root, without_windows((Node *) exprs, NULL));
+}
+
 bool
 mt_add_windows_over(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *rel,
 					Path *const paths[2])
@@ -248,11 +288,7 @@ mt_add_windows_over(PlannerInfo *root, const RelOptInfo *input, RelOptInfo *rel,
 	const Path *top = llast(windows);
 
 	rel->consider_parallel =
-		input->consider_parallel &&
-		is_parallel_safe(root,
-						 without_windows((Node *) list_make2(root->parse->windowClause,
-															 top->pathtarget->exprs),
-										 NULL));
+		input->consider_parallel && may_run_in_workers(root, windows);
 	for (int partial = 0; partial <= rel->consider_parallel; partial++)
 	{
 		Path *path =

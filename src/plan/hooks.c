@@ -165,6 +165,7 @@ add_upper_paths(PlannerInfo *root, UpperRelationKind stage, RelOptInfo *input,
 	}
 	else if (stage == UPPERREL_WINDOW)
 	{
+		mt_expose_run_conditions(rel);
 		if (!mt_add_window_paths(root, input, rel))
 			mt_add_sorted_window_paths(root, input, rel);
 	}

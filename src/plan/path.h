@@ -38,6 +38,12 @@ extern void mt_add_join_paths(PlannerInfo *root, RelOptInfo *rel, RelOptInfo *ou
 							  RelOptInfo *inner, JoinType type,
 							  const JoinPathExtraData *extra);
 
+/*
+ * PostgreSQL overlooks the parameters of a window's run condition: no worker is sent
+ * them, and nothing is rescanned when they change.  So it becomes a filter as well.
+ */
+extern void mt_expose_run_conditions(RelOptInfo *rel);
+
 /* These two return whether they did.  If not, the next two may. */
 extern bool mt_add_grouping_paths(PlannerInfo *root, RelOptInfo *input, RelOptInfo *rel,
 								  const GroupPathExtraData *extra);
