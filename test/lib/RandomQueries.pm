@@ -29,6 +29,7 @@ my @other_modes = (
 	{ %serial, work_mem => '64kB' },
 	{%parallel},
 	{ %parallel, work_mem => '64kB' },
+	{ %parallel, work_mem => '64kB', parallel_leader_participation => 'off' },
 	{ %parallel, max_parallel_workers => 0 });
 
 # Equal values of these types may print differently, and a group shows any one of them.
@@ -322,6 +323,68 @@ sub per_row
 		0);
 }
 
+# Arithmetic that outgrows a word, over the given operands.
+sub quotient
+{
+	my ($depth, @operands) = @_;
+	return one_of(@operands, @operands, 3, '7.0', '0.0003', '1e15') . '::numeric'
+	  if $depth == 0;
+	my ($x, $y) = map { quotient($_, @operands) } $depth - 1, int rand $depth;
+	return one_of(
+		("($x / nullif($y, 0))") x 6,
+		"($x / " . one_of(3, 8, '0.07', -11, 30_000) . ')',
+		(map { "($x $_ $y)" } qw(+ - *)),
+		"($y - $x)",
+		"($x % nullif($y, 0))",
+		one_of(qw(round trunc)) . "($x, " . one_of(-1, 0, 2, 17, 25) . ')',
+		one_of(qw(abs ceil floor sign -)) . "($x)",
+		"$x\::" . one_of('numeric(38, 6)', 'float8::numeric', 'float4::numeric'),
+		one_of(qw(coalesce nullif greatest)) . "($x, $y)",
+		"CASE WHEN $x "
+		  . one_of("< $y", "= $y", "IS DISTINCT FROM $y", "IN (1, 0.5, $y)")
+		  . " THEN $x ELSE $y END");
+}
+
+# A join condition that has no key but in each of its alternatives.
+sub either_key
+{
+	my ($left, $right) = @_;
+	my $key = sub {
+		my $column = one_of(qw(i4 i8 price amount f8 day t u));
+		return one_of(
+			"$left.$column = $right.$column AND $left.id % 5 = $right.id % 5",
+			"$left.$column IS NOT DISTINCT FROM $right.$column AND $left.band = 3",
+			"$left.id = $right." . one_of(qw(id i2 i8 amount)),
+			"$right.id = $left." . one_of(qw(i4 dom price)));
+	};
+	return '(' . join(' OR ', some(2, 3, $key)) . ')';
+}
+
+# IN, ANY or ALL over a subquery, which may be correlated.
+sub quantified
+{
+	my @columns =
+	  some(1, 2, sub { one_of(qw(i2 i8 price amount f8 day instant span t v c)) });
+	my $from =
+		'FROM '
+	  . one_of(qw(others others lookup nothing))
+	  . ' b WHERE '
+	  . bands('b')
+	  . one_of(
+		q{},
+		" AND b.$columns[0] IS NOT NULL",
+		' AND b.id < a.i2',
+		' AND b.dom = a.dom',
+		' AND b.mood = a.mood');
+	my $left = join ', ', map { "a.$_" } @columns;
+	my $right = join ', ', map { "b.$_" } @columns;
+	my $test =
+	  @columns > 1 || chance(0.2)
+	  ? one_of('NOT IN', 'NOT IN', 'IN', '<> ALL')
+	  : one_of(qw(< <= > >= <>)) . one_of(' ALL', ' ANY');
+	return "($left) $test (SELECT $right $from)";
+}
+
 # Each returns a query, and whether the order of its rows is fixed.
 my %kinds = (
 	values => sub {
@@ -373,7 +436,7 @@ my %kinds = (
 			one_of(qw(rank dense_rank)) . "() OVER (PARTITION BY $key ORDER BY $order)"
 		);
 		my $ranked = "(SELECT a.id, a.t, $rank AS place $from) r WHERE place "
-		  . one_of('= 1', '<= 3', '< 2', '> 2');
+		  . one_of('= 1', '<= 3', '< 2', '> 2', '<= (SELECT 2)');
 		return (
 			one_of(
 				"SELECT * FROM $ranked",
@@ -382,6 +445,91 @@ my %kinds = (
 				"SELECT v, sum(id) FROM (SELECT DISTINCT ON ($key) a.id, a.v $from ORDER BY $key, $order, a.id) d GROUP BY 1",
 				"SELECT string_agg(a.v, ',' ORDER BY $order, a.id), mode() WITHIN GROUP (ORDER BY a.i2) $from GROUP BY $key"
 			),
+			0);
+	},
+	quotients => sub {
+		my $value = quotient(1 + int rand 3, qw(a.i2 a.i4 a.i8 a.price a.amount));
+		my $total = one_of(qw(sum avg var_pop stddev_samp)) . "($value)";
+		my $of_totals = quotient(
+			1 + int rand 2, 'avg(a.price)', 'avg(a.i8)', 'sum(a.amount)',
+			'stddev(a.i4)', 'count(*)');
+		my $groups =
+		  'FROM facts a WHERE ' . bands('a') . ' GROUP BY a.id / ' . one_of(2, 50);
+		return per_row($value) if chance(0.4);
+		return (
+			one_of(
+				"SELECT $total, count($value), sum($value) $groups",
+				"SELECT $of_totals $groups HAVING avg(a.price) > 0.1",
+				"SELECT sum(x), avg(x / 3), count(DISTINCT x) FROM (SELECT $of_totals AS x $groups) g"
+			),
+			0);
+	},
+	alternatives => sub {
+		my $on = chance(0.7) ? either_key('a', 'b') : join_condition('a', 'b');
+		my $left = '(SELECT * FROM facts WHERE id % 3 = 0 AND id < 3000)';
+		my $right =
+			'(SELECT * FROM '
+		  . one_of(qw(others others lookup nothing))
+		  . ' WHERE id < 3000)';
+		($left, $right) = ($right, $left) if chance(0.5);
+		my $from = one_of(
+			"$left a " . one_of(qw(INNER LEFT RIGHT)) . " JOIN $right b ON $on",
+			"$left a WHERE "
+			  . one_of('EXISTS', 'NOT EXISTS')
+			  . " (SELECT FROM $right b WHERE $on)");
+		return (
+			one_of(
+				"SELECT a.id, a.t FROM $from",
+				"SELECT a.band, count(*), sum(a.id) FROM $from GROUP BY 1",
+				"SELECT count(*) FROM (SELECT a.id FROM $from LIMIT 20) l",
+				"SELECT n, (SELECT count(*) FROM (SELECT a.id FROM $from OFFSET 0) j WHERE id % 3 = n OR n = 0) FROM generate_series(0, 2) n"
+			),
+			0);
+	},
+	quantifiers => sub {
+		my $test = quantified();
+		my $from = 'FROM facts a WHERE a.id % 5 = 0 AND a.id < 3000';
+		return (
+			one_of(
+				("SELECT a.id $from AND $test") x 2,
+				"SELECT a.id $from AND NOT ($test)",
+				"SELECT a.id $from AND (a.flag OR $test)",
+				"SELECT a.id, $test $from",
+				"SELECT $test, count(*) $from GROUP BY 1"),
+			0);
+	},
+	lists => sub {
+		my $value = one_of('a.i2', 'a.i8', 'a.day', 'a.f8 + 0', 'a.id * n', 'a.id % n');
+		my $order = "ORDER BY $value" . one_of(q{}, ' DESC');
+		my @totals = some(
+			1, 2,
+			sub {
+				one_of(
+					"percentile_disc(ARRAY[0.99, 0, 0.5, 0.501, 1]) WITHIN GROUP ($order)",
+					'percentile_cont(0.37) WITHIN GROUP (ORDER BY a.i4 / n)',
+					"mode() WITHIN GROUP ($order)",
+					"md5(string_agg(a.t, n::text $order, a.id, n))",
+					"md5(array_agg(a.amount $order, a.id)::text)",
+					"md5(array_agg(DISTINCT $value)::text)");
+			});
+		my $by = one_of('()', 'a.flag', 'least(a.id, 40)', 'ROLLUP (a.flag, a.mood)');
+		return (
+			'SELECT '
+			  . join(', ', @totals)
+			  . " FROM facts a, generate_series(1, 8) n GROUP BY $by",
+			0);
+	},
+	ties => sub {
+		my ($from, $tables) = source(0);
+		my $key = column_of(one_of(qw(int date uuid)), $tables);
+		my $order = one_of(q{}, ' DESC', ' NULLS FIRST');
+		my $first = 'FETCH FIRST ' . one_of(1, 7, 60) . ' ROWS';
+		return (
+			one_of(
+				"SELECT a.id $from ORDER BY $key$order $first WITH TIES",
+				"SELECT $key $from ORDER BY 1$order OFFSET 3 $first ONLY",
+				"SELECT count(*), $key $from GROUP BY 2 ORDER BY 1$order $first WITH TIES",
+				"SELECT DISTINCT $key, (" . window_call($tables) . ")::text $from"),
 			0);
 	},
 	sets => sub {
@@ -463,6 +611,10 @@ my %operators = (
 	distinct => 'MergeTreeAggregate',
 	nested => 'MergeTreeAggregate',
 	limits => 'MergeTreeTop',
+	ties => 'MergeTreeTop',
+	lists => 'MergeTreeAggregate',
+	quotients => 'MergeTreeAggregate',
+	alternatives => 'MergeTreeJoin',
 	windows => 'MergeTreeGroupSort',
 	joins => 'MergeTreeJoin');
 

@@ -6,7 +6,8 @@ use MergetreeTest qw(start_node);
 use RandomQueries qw(load_twins compare_queries @KINDS);
 use Test::More;
 
-my %counts = (values => 450, patterns => 200, filters => 150);
+my %counts =
+  (values => 450, patterns => 200, filters => 150, alternatives => 15, lists => 10);
 my $node = start_node('random');
 
 load_twins($node, 1, 340, 128);
