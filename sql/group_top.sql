@@ -32,7 +32,9 @@ INSERT INTO queries (query) VALUES
  -- It shows here.
  ('SELECT array_agg(i) FROM (SELECT DISTINCT ON (many) i FROM @ ORDER BY many, i) s'),
  -- Workers must be told this limit.
- ('SELECT sum(i) FROM (SELECT i, row_number() OVER (PARTITION BY few ORDER BY i) AS r FROM @) s WHERE r <= (SELECT 3)');
+ ('SELECT sum(i) FROM (SELECT i, row_number() OVER (PARTITION BY few ORDER BY i) AS r FROM @) s WHERE r <= (SELECT 3)'),
+ -- The inner order decides which row is first.
+ ('SELECT DISTINCT ON (few) i FROM (SELECT DISTINCT ON (few, many) * FROM @ ORDER BY few, many DESC, i) s ORDER BY few');
 
 CREATE FUNCTION digest(query text, source text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

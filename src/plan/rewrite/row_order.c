@@ -126,6 +126,6 @@ bool
 mt_shows_given_order(const MtRewrite *rewrite, Query *query)
 {
 	return reads_given_order(rewrite, query) &&
-		   (mt_computes_in_order(query) ||
+		   (mt_computes_in_order(query) || query->hasDistinctOn ||
 			(query->sortClause == NIL && query->groupClause == NIL && !query->hasAggs));
 }
