@@ -197,8 +197,12 @@ set_aside(MtGroups *groups)
 		MemoryContext caller = MemoryContextSwitchTo(groups->context);
 		bool first = groups->depth == 0;
 
+		/* From a half of the memory beside a small table, to a quarter beside the
+		 * largest. */
+		Size room = groups->memory / 2 - groups->limit / 4 * 3;
+
 		level->partitions = mt_partitions_create(
-			&groups->format, groups->depth, first ? groups->memory / 4 : 0,
+			&groups->format, groups->depth, first ? room : 0,
 			mt_stream_create(first ? groups->team : NULL, groups->stream),
 			groups->usage);
 		MemoryContextSwitchTo(caller);
