@@ -24,9 +24,12 @@
 
 /* The rules of one step are alternatives. */
 static const MtRewriteRule steps[][2] = {
+	/* Subqueries in expressions */
 	{mt_simplify_quantifiers},
 	{mt_decorrelate_wanted_keys, mt_decorrelate_all_keys},
 	{mt_join_not_in},
+
+	/* The FROM list and what it reads */
 	{mt_join_gates},
 	{mt_join_lateral_values},
 	{mt_group_set_operations},
