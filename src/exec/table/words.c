@@ -8,6 +8,7 @@
 #include "compat.h"
 
 #include "miscadmin.h"
+#include "port/pg_bitutils.h"
 
 #include "column/simd.h"
 #include "exec/table/equality.h"
@@ -218,11 +219,13 @@ array_pays(const MtWordTable *table)
 
 	double entries = (double) ((Size) 1 << bits);
 
+	/* A hash table has twice as many slots as tuples, each as large as four entries. */
+	bool is_dense = entries <= 8.0 * (double) pg_nextpower2_64(Max(table->count, 1));
+
 	return bits <= FREE_ARRAY_BITS ||
-		   ((entries * sizeof(uint32) <= table->max_array ||
-			 entries <= 8.0 * table->count) &&
-			entries <= 8 * Max(table->lookups, table->anticipated) &&
-			(bits <= SPARSE_ARRAY_BITS || entries <= 8.0 * table->count));
+		   (entries <= 8 * Max(table->lookups, table->anticipated) &&
+			(is_dense || (bits <= SPARSE_ARRAY_BITS &&
+						  entries * sizeof(uint32) <= table->max_array)));
 }
 
 /* Choose the structure for this many more tuples, and rebuild it if need be. */
