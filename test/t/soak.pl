@@ -128,6 +128,8 @@ my %killed;
 my $first_xid = $primary->safe_psql('postgres', 'SELECT pg_current_xact_id()');
 for my $round (1 .. $kills)
 {
+	# Left to itself, the standby may fall further behind than the WAL that is kept.
+	$primary->wait_for_catchup($standby);
 	my @loads =
 	  (start_load($primary, @primary_load), start_load($standby, @standby_load));
 	sleep 0.3 + rand 1.5;
